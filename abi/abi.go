@@ -1,0 +1,104 @@
+// Package abi defines the messages that pass between a Holdfast host and its
+// plugins. Go authors use them through package guest.
+//
+// The host sends a [Request] and the plugin answers with a [Reply]. While it
+// works, a plugin may send a [HostRequest] and get a [HostReply]. Under the
+// direct calling convention the messages are MessagePack; under the Extism
+// convention they are JSON, with the same field names.
+//
+// The ABI grows without breaking. Fields are named, and a reader ignores those
+// it does not know. An operation, command, action or capability that a side
+// does not know gets the error [Unsupported]. A new kind of event goes only to
+// a plugin that lists the matching feature in its [Manifest].
+package abi
+
+//go:generate go tool msgp -file . -o codec_gen.go -io=false -tests=false
+
+//msgp:tag json
+
+// Version changes only if old plugins can no longer run. Additions do not
+// change it.
+const Version = 1
+
+// An Op names what the host asks of a plugin.
+type Op string
+
+// The operations. Each uses the field of the same name in [Request] and [Reply].
+const (
+	OpDescribe Op = "describe" // every module
+	OpDecode   Op = "decode"   // adapters
+	OpEncode   Op = "encode"
+	OpStep     Op = "step" // providers
+	OpOpen     Op = "open" // ledgers
+	OpCommit   Op = "commit"
+	OpGet      Op = "get"
+	OpScan     Op = "scan"
+)
+
+// A Request is one call from the host.
+type Request struct {
+	Op Op `json:"op"`
+	// Plugin names one of the module's plugins, of the kind that Op belongs to.
+	// It is empty for describe.
+	Plugin string `json:"plugin,omitempty"`
+	// Config is the operator's settings for the plugin: a JSON object that has
+	// passed the plugin's schema.
+	Config string `json:"config,omitempty"`
+
+	Describe *Describe `json:"describe,omitempty"`
+	Decode   *Decode   `json:"decode,omitempty"`
+	Encode   *Encode   `json:"encode,omitempty"`
+	Step     *Step     `json:"step,omitempty"`
+	Commit   *Commit   `json:"commit,omitempty"`
+	Get      *Get      `json:"get,omitempty"`
+	Scan     *Scan     `json:"scan,omitempty"`
+}
+
+// A Reply answers a [Request] with Error, or with the field named by its Op.
+type Reply struct {
+	Error *Error `json:"error,omitempty"`
+
+	Describe *Manifest     `json:"describe,omitempty"`
+	Decode   *Decoded      `json:"decode,omitempty"`
+	Encode   *ClientReply  `json:"encode,omitempty"`
+	Step     *StepResult   `json:"step,omitempty"`
+	Open     *LedgerInfo   `json:"open,omitempty"`
+	Commit   *CommitResult `json:"commit,omitempty"`
+	Get      *Page         `json:"get,omitempty"`
+	Scan     *Page         `json:"scan,omitempty"`
+}
+
+// Describe asks a module what it holds, and tells it about the host.
+type Describe struct {
+	ABI      int      `json:"abi"`
+	Features []string `json:"features,omitempty"`
+}
+
+// A Manifest describes a module.
+type Manifest struct {
+	ABI      int          `json:"abi"`
+	Features []string     `json:"features,omitempty"`
+	Plugins  []PluginInfo `json:"plugins"`
+}
+
+// A Kind is the role that a plugin plays.
+type Kind string
+
+// The kinds of plugin.
+const (
+	KindAdapter  Kind = "adapter"
+	KindProvider Kind = "provider"
+	KindLedger   Kind = "ledger"
+)
+
+// PluginInfo describes one plugin. Kind and Name together are unique in a module.
+type PluginInfo struct {
+	Kind    Kind   `json:"kind"`
+	Name    string `json:"name"`
+	Version string `json:"version"`
+	// ConfigSchema is a JSON Schema for the plugin's config. If it is empty,
+	// the plugin takes no config.
+	ConfigSchema string `json:"config_schema,omitempty"`
+	// Capabilities are those the plugin needs, besides log.
+	Capabilities []Capability `json:"capabilities,omitempty"`
+}

@@ -1,0 +1,52 @@
+// Package api holds the data that Holdfast's Go API and HTTP routes exchange.
+// The JSON tags are the wire format.
+package api
+
+// A Role is how much a caller may do.
+type Role string
+
+// The roles. Each may do all that the one before it may.
+const (
+	RoleClient   Role = "client"   // its own runs
+	RoleOperator Role = "operator" // all of its tenant's runs, and seals, forks and resolutions
+	RoleAdmin    Role = "admin"    // also the host itself
+)
+
+// A Caller is who a request is from.
+type Caller struct {
+	Tenant  string `json:"tenant"`
+	Subject string `json:"subject"`
+	Role    Role   `json:"role"`
+	// ByToken is set if the caller is the config's token named Subject. Its
+	// runs pause if the operator withdraws that token.
+	ByToken bool `json:"-"`
+}
+
+// An Action is something that a caller needs authority for.
+type Action string
+
+// The actions.
+const (
+	ActionSubmit  Action = "submit"
+	ActionRead    Action = "read" // checked when output is released, after any wait
+	ActionCancel  Action = "cancel"
+	ActionPause   Action = "pause"
+	ActionResume  Action = "resume"
+	ActionResolve Action = "resolve"
+	ActionSeal    Action = "seal"
+	ActionFork    Action = "fork"
+	// ActionEffect is checked before each model or tool call, for the caller
+	// who submitted the run.
+	ActionEffect Action = "effect"
+)
+
+// An Access is one question of authority.
+type Access struct {
+	Caller Caller
+	Action Action
+	Agent  string
+	// RunID is set if the action is on a run that exists.
+	RunID string
+	// Tool is set for an effect that is a tool call.
+	Tool string
+}

@@ -1,0 +1,75 @@
+package api
+
+import (
+	"errors"
+	"fmt"
+)
+
+// A Code says why a request was refused or a run did not succeed.
+type Code string
+
+// The codes that refuse a request.
+const (
+	CodeInvalidRequest       Code = "invalid_request"
+	CodeKeyRequired          Code = "key_required"
+	CodeConfirmationRequired Code = "confirmation_required"
+	CodeUnauthenticated      Code = "unauthenticated"
+	CodeForbidden            Code = "forbidden"
+	CodeAdmissionRefused     Code = "admission_refused"  // by the admission hook, for good
+	CodeAdmissionDeferred    Code = "admission_deferred" // by the admission hook, for now
+	CodeNotFound             Code = "not_found"          // no such route
+	CodeMethodNotAllowed     Code = "method_not_allowed"
+	CodeAgentUnknown         Code = "agent_unknown"
+	CodeRunNotFound          Code = "run_not_found"
+	CodeNotSealable          Code = "not_sealable"
+	CodeNameTaken            Code = "name_taken"
+	CodeWrongState           Code = "wrong_state"
+	CodeKeyConflict          Code = "key_conflict"
+	CodeOverloaded           Code = "overloaded"
+	CodeStorageFailed        Code = "storage_failed" // the outcome is unknown: retry with the same key
+	CodeShuttingDown         Code = "shutting_down"  // likewise
+	CodeRecordDamaged        Code = "record_damaged"
+)
+
+// The codes that end a run.
+const (
+	CodeUpstreamFailed  Code = "upstream_failed"
+	CodeTruncated       Code = "truncated"
+	CodeBudgetExhausted Code = "budget_exhausted"
+	CodeCrashLoop       Code = "crash_loop"
+	CodeEffectFailed    Code = "effect_failed"
+	CodeCancelled       Code = "cancelled"
+)
+
+// The codes that do either.
+const (
+	CodeAgentSealed  Code = "agent_sealed"
+	CodeTooLarge     Code = "too_large"
+	CodePluginFailed Code = "plugin_failed"
+	CodeUnsupported  Code = "unsupported"
+	CodeInternal     Code = "internal"
+)
+
+// An Error is a refusal or a run's failure.
+type Error struct {
+	Code    Code   `json:"code"`
+	Message string `json:"message"`
+	// RunID names the run that holds the key, for [CodeKeyConflict].
+	RunID string `json:"run_id,omitempty"`
+}
+
+// Errorf returns an error with the given code and a formatted message.
+func Errorf(code Code, format string, args ...any) *Error {
+	return &Error{Code: code, Message: fmt.Sprintf(format, args...)}
+}
+
+// Error returns the message and the code.
+func (e *Error) Error() string { return fmt.Sprintf("%s (%s)", e.Message, e.Code) }
+
+// CodeOf returns the code of the [*Error] in err's chain, or "" if there is none.
+func CodeOf(err error) Code {
+	if e, ok := errors.AsType[*Error](err); ok {
+		return e.Code
+	}
+	return ""
+}

@@ -1,0 +1,54 @@
+package api
+
+import "time"
+
+// An EventType says what happened to a run. Readers skip types they do not know.
+type EventType string
+
+// The types of event, with the fields that each sets.
+const (
+	EventAdmitted     EventType = "admitted"     // Text is the task; By
+	EventStarted      EventType = "started"      // Attempt
+	EventModelCalled  EventType = "model_called" // the output begins afresh
+	EventText         EventType = "text"         // Text is more output
+	EventTextVoided   EventType = "text_voided"  // discard the text since the last model_called
+	EventModelReplied EventType = "model_replied"
+	EventToolCalled   EventType = "tool_called"   // Tool, Effect, Attempt; the first attempt has the arguments in Text
+	EventToolReturned EventType = "tool_returned" // Tool, Effect, IsError; Text is the result
+	EventToolLost     EventType = "tool_lost"     // Tool, Effect, Note: an attempt got no result
+	EventInterrupted  EventType = "interrupted"   // Note is "crash" or "shutdown"
+	EventPaused       EventType = "paused"        // Note, By
+	EventResumed      EventType = "resumed"       // By
+	EventUnknown      EventType = "unknown"
+	EventResolved     EventType = "resolved" // Tool, Effect, Decision, Note, By
+	EventSucceeded    EventType = "succeeded"
+	EventFailed       EventType = "failed"    // Error
+	EventCancelled    EventType = "cancelled" // Error, By
+)
+
+// An Event is one durable entry of a run's history.
+type Event struct {
+	// Offset counts from 1, with no gaps.
+	Offset int64     `json:"offset"`
+	Type   EventType `json:"type"`
+	At     time.Time `json:"at"`
+
+	Text    string `json:"text,omitempty"`
+	Attempt int    `json:"attempt,omitzero"`
+	Tool    string `json:"tool,omitempty"`
+	// Effect is the tool call's key.
+	Effect   string   `json:"effect,omitempty"`
+	IsError  bool     `json:"is_error,omitzero"`
+	Decision Decision `json:"decision,omitempty"`
+	Note     string   `json:"note,omitempty"`
+	// By is the subject who caused the event.
+	By    string `json:"by,omitempty"`
+	Error *Error `json:"error,omitempty"`
+}
+
+// An EventPage is a stretch of a run's events.
+type EventPage struct {
+	Events []Event `json:"events"`
+	// More is set if the run already has later events.
+	More bool `json:"more,omitzero"`
+}

@@ -1,0 +1,129 @@
+package api
+
+import (
+	"encoding/json"
+	"time"
+)
+
+// A Submission asks for a run.
+type Submission struct {
+	// Key is the idempotency key. Over HTTP it is the Idempotency-Key header.
+	Key   string `json:"-"`
+	Agent string `json:"agent"`
+	Task  string `json:"task"`
+	// Context is a JSON object that the model sees beside the task.
+	Context json.RawMessage `json:"context,omitempty"`
+	// Thread is reserved. A submission that sets it is refused.
+	Thread string `json:"thread,omitempty"`
+	// ConfirmWrites must be set to start an agent that writes.
+	ConfirmWrites bool `json:"confirm_writes,omitzero"`
+}
+
+// A State is where a run stands.
+type State string
+
+// The states.
+const (
+	Queued    State = "queued"
+	Running   State = "running"
+	Waiting   State = "waiting"
+	Paused    State = "paused"
+	Unknown   State = "unknown" // a tool call's outcome is not known; see [Resolution]
+	Succeeded State = "succeeded"
+	Failed    State = "failed"
+	Cancelled State = "cancelled"
+)
+
+// Active reports whether a run in this state moves on by itself.
+func (s State) Active() bool { return s == Queued || s == Running }
+
+// Final reports whether this state is never left.
+func (s State) Final() bool { return s == Succeeded || s == Failed || s == Cancelled }
+
+// A Run is one admitted request and what has come of it.
+type Run struct {
+	ID      string `json:"id"`
+	Agent   string `json:"agent"`
+	Subject string `json:"subject"`
+	// Lineage lists the agents that Agent was forked from, nearest first.
+	Lineage []string `json:"lineage,omitempty"`
+	State   State    `json:"state"`
+	// Output is the final text, or the partial text of a run that has not succeeded.
+	Output string `json:"output"`
+	// Truncated: the model's length limit cut Output short.
+	Truncated bool   `json:"truncated,omitzero"`
+	Error     *Error `json:"error,omitempty"`
+	// Attempt counts the times the run was started: 1, and 1 more after each interruption.
+	Attempt int `json:"attempt"`
+	// Note says why the run was last interrupted.
+	Note string `json:"note,omitempty"`
+	// UnknownEffects are tool calls that were sent and have no result, in a run
+	// that is unknown or final.
+	UnknownEffects []Effect `json:"unknown_effects,omitempty"`
+	Usage          Usage    `json:"usage"`
+	// Redactions counts the secrets that were masked.
+	Redactions int `json:"redactions"`
+	// Events is the offset of the run's last event.
+	Events    int64     `json:"events"`
+	CreatedAt time.Time `json:"created_at"`
+	UpdatedAt time.Time `json:"updated_at"`
+
+	// Replayed is set in the answer to a submission whose key was already
+	// admitted. Over HTTP it is the Idempotent-Replayed header.
+	Replayed bool `json:"-"`
+	// CancelTooLate is set in the answer to a cancel of a run that had already
+	// succeeded or failed.
+	CancelTooLate bool `json:"cancel_too_late,omitzero"`
+}
+
+// An Effect identifies one tool call.
+type Effect struct {
+	// Key is the Idempotency-Key that the tool received, the same on every attempt.
+	Key  string `json:"key"`
+	Tool string `json:"tool"`
+}
+
+// Usage is what a run has spent. A call that is sent again counts again.
+type Usage struct {
+	ModelCalls   int   `json:"model_calls"`
+	ToolCalls    int   `json:"tool_calls"`
+	InputTokens  int64 `json:"input_tokens"`
+	OutputTokens int64 `json:"output_tokens"`
+}
+
+// A Filter selects a page of runs, newest first. Its zero value selects the first page of all.
+type Filter struct {
+	Agent string
+	State State
+	// Limit is 50 if zero, and at most 500.
+	Limit int
+	// Cursor is the NextCursor of the page before.
+	Cursor string
+}
+
+// A RunPage is one page of a list. It may be short, or even empty, before the
+// end: the list is over when NextCursor is empty.
+type RunPage struct {
+	Runs       []Run  `json:"runs"`
+	NextCursor string `json:"next_cursor,omitempty"`
+}
+
+// A Decision is an operator's ruling on a tool call of unknown outcome.
+type Decision string
+
+// The decisions.
+const (
+	DecideResult Decision = "result" // it happened; give the model Output
+	DecideRetry  Decision = "retry"  // it did not happen; send it again
+	DecideFail   Decision = "fail"   // end the run as failed
+)
+
+// A Resolution settles one of an unknown run's effects.
+type Resolution struct {
+	// Effect is the effect's key. It may be left out if the run has only one.
+	Effect   string   `json:"effect,omitempty"`
+	Decision Decision `json:"decision"`
+	Output   string   `json:"output,omitempty"`
+	// Note records the evidence or the reason.
+	Note string `json:"note,omitempty"`
+}

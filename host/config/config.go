@@ -1,0 +1,122 @@
+// Package config holds a host's settings, and reads them from TOML. An embedder
+// may also fill in a [Config] directly; a zero value takes its default.
+package config
+
+// Config is all of a host's settings.
+type Config struct {
+	// DataDir holds the root key, the seals and an embedded ledger.
+	DataDir string `toml:"data_dir"`
+	// CacheDir holds compiled plugins. The default is in the user's cache directory.
+	CacheDir string `toml:"cache_dir"`
+	// Listen is the address for the serve command.
+	Listen string `toml:"listen"`
+
+	Ledger    Ledger              `toml:"ledger"`
+	Tokens    map[string]Token    `toml:"tokens"`
+	Secrets   map[string]Secret   `toml:"secrets"`
+	Providers map[string]Provider `toml:"providers"`
+	Tools     map[string]Tool     `toml:"tools"`
+	Agents    map[string]Agent    `toml:"agents"`
+	// Adapters are mounted at /NAME/{agent}. The stock "mcp" is there by default.
+	Adapters map[string]Adapter `toml:"adapters"`
+	Limits   Limits             `toml:"limits"`
+}
+
+// Plugin selects a plugin and gives it its settings.
+type Plugin struct {
+	// Source is a stock plugin's name, or the path of a .wasm file.
+	Source string `toml:"plugin"`
+	// Name picks one plugin from a file that holds several of the kind.
+	Name string `toml:"plugin_name"`
+	// Config is checked against the plugin's own schema, so it has no Go type here.
+	Config map[string]any `toml:"config"`
+}
+
+// Ledger is where runs are kept. The default is "sqlite".
+type Ledger struct {
+	Plugin
+	// AllowVolatile accepts a ledger that forgets everything when the host stops.
+	AllowVolatile bool `toml:"allow_volatile"`
+}
+
+// A Secret says where a value comes from. Exactly one field is set.
+type Secret struct {
+	Env  string `toml:"env"`
+	File string `toml:"file"`
+	// Value is for embedders. A config file cannot set it.
+	Value string `toml:"-"`
+}
+
+// A Token lets a caller in. Its name in Tokens is the caller's subject.
+type Token struct {
+	Secret
+	// Tenant is "default" if empty.
+	Tenant string `toml:"tenant"`
+	// Role is "client" (the default), "operator" or "admin".
+	Role string `toml:"role"`
+}
+
+// An Endpoint is an outside service and the credential that goes to it.
+type Endpoint struct {
+	// URL is the only place that requests may go.
+	URL string `toml:"url"`
+	// Secret names an entry of Secrets.
+	Secret string `toml:"secret"`
+	// SecretHeader carries the bare secret. If empty, it goes as a bearer token.
+	SecretHeader string `toml:"secret_header"`
+	// Timeout is the longest silence to bear from a provider's service (5
+	// minutes by default), or the longest that a tool call may take (1 minute).
+	Timeout Duration `toml:"timeout"`
+}
+
+// A Provider is a provider plugin and the service that it talks to.
+type Provider struct {
+	Plugin
+	Endpoint
+}
+
+// A Tool is an HTTP endpoint that a model may call.
+type Tool struct {
+	Endpoint
+	Description string `toml:"description"`
+	// Effect says what may be done when a call's outcome is unknown:
+	// "repeatable", "keyed" or "once" (the default).
+	Effect string `toml:"effect"`
+	// Schema is a JSON Schema for the arguments. The default takes any object.
+	Schema string `toml:"schema"`
+}
+
+// An Agent is a provider, instructions and tools under a name.
+type Agent struct {
+	Provider     string   `toml:"provider"`
+	Description  string   `toml:"description"`
+	Instructions string   `toml:"instructions"`
+	Tools        []string `toml:"tools"`
+	// Capabilities and Exclusions tell clients, in words, what the agent is and is not for.
+	Capabilities []string `toml:"capabilities"`
+	Exclusions   []string `toml:"exclusions"`
+	// RequiredContext lists the keys that a submission's context must have.
+	RequiredContext []string `toml:"required_context"`
+	// Writes marks the agent as writing even if all its tools are repeatable.
+	Writes   bool `toml:"writes"`
+	Sealable bool `toml:"sealable"`
+	// MaskShapes, if false, leaves text that only looks like a secret unmasked.
+	MaskShapes *bool  `toml:"mask_shapes"`
+	Budget     Budget `toml:"budget"`
+}
+
+// A Budget bounds one run. Calls that are sent again count again.
+type Budget struct {
+	// ModelCalls is 100 by default, and ToolCalls 1,000.
+	ModelCalls int `toml:"model_calls"`
+	ToolCalls  int `toml:"tool_calls"`
+	// Tokens counts input and output together. Zero sets no bound.
+	Tokens int64 `toml:"tokens"`
+}
+
+// An Adapter is an adapter plugin behind the MCP door.
+type Adapter struct {
+	Plugin
+	// ConfirmWrites confirms, in advance, every run that comes through this adapter.
+	ConfirmWrites bool `toml:"confirm_writes"`
+}

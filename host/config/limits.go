@@ -1,0 +1,38 @@
+package config
+
+import "time"
+
+// Limits bound what a request, an upstream service or a plugin may cost. The
+// comments give the defaults.
+type Limits struct {
+	RequestBody Size `toml:"request_body"` // 4 MiB
+	JSONDepth   int  `toml:"json_depth"`   // 64
+	Task        Size `toml:"task"`         // 1 MiB
+	Context     Size `toml:"context"`      // 1 MiB
+	ContextKeys int  `toml:"context_keys"` // 64
+	KeyLength   int  `toml:"key_length"`   // 255
+
+	ModelReply Size `toml:"model_reply"` // 16 MiB
+	ToolResult Size `toml:"tool_result"` // 16 MiB
+
+	PluginFile   Size     `toml:"plugin_file"`   // 64 MiB
+	PluginMemory Size     `toml:"plugin_memory"` // 128 MiB
+	PluginCall   Duration `toml:"plugin_call"`   // 5 s
+	// PluginInstances caps the live instances of all adapters and providers.
+	PluginInstances int `toml:"plugin_instances"` // 16
+
+	// UnfinishedRuns is for each tenant. Past it, submissions are refused.
+	UnfinishedRuns int `toml:"unfinished_runs"` // 100,000
+	// RunningRuns is for the host. Past it, runs are queued.
+	RunningRuns int `toml:"running_runs"` // 10,000
+	// Crashes is how many crashes a run survives at one step, at least 5.
+	Crashes int `toml:"crashes"` // 8
+
+	ShutdownGrace Duration `toml:"shutdown_grace"` // 5 s
+}
+
+// A Size is a number of bytes.
+type Size int64
+
+// A Duration is a length of time.
+type Duration time.Duration
