@@ -1,7 +1,5 @@
 package config
 
-import "time"
-
 // Limits bound what a request, an upstream service or a plugin may cost. The
 // comments give the defaults.
 type Limits struct {
@@ -31,8 +29,7 @@ type Limits struct {
 	ShutdownGrace Duration `toml:"shutdown_grace"` // 5 s
 }
 
-// A Size is a number of bytes.
-type Size int64
-
-// A Duration is a length of time.
-type Duration time.Duration
+const (
+	maxKeyLength = 255
+	minCrashes   = 5
+)
