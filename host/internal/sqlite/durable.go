@@ -109,21 +109,19 @@ func (c *conn) checkpoint() error {
 	if c.walPages < c.walPagesStuck+checkpointPages {
 		return nil
 	}
-	if err := c.db.BusyTimeout(checkpointWait); err != nil {
-		return err
-	}
+	_ = c.db.BusyTimeout(checkpointWait) // neither call can fail
 	_, _, err := c.db.WALCheckpoint("main", sqlite3.CHECKPOINT_RESTART)
+	_ = c.db.BusyTimeout(lockWait)
 	switch {
 	case errors.Is(err, sqlite3.BUSY):
 		// A long read, such as a backup. Do not make every commit wait for it.
 		c.walPagesStuck = c.walPages
 	case err != nil:
-		c.failure = err
 		return err
 	default:
 		c.walPages, c.walPagesStuck = 0, 0
 	}
-	return c.db.BusyTimeout(lockWait)
+	return nil
 }
 
 func syncFile(path string, flag int) error {

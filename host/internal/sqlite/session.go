@@ -3,30 +3,39 @@ package sqlite
 import (
 	"context"
 	"errors"
+	"time"
 
 	"github.com/ncruces/go-sqlite3"
 
 	"github.com/holdfast/holdfast/abi"
 )
 
+// sessionLimit bounds one plugin call's SQL, which the sandbox does not time. It
+// is long because a slow disk counts towards it.
+const sessionLimit = 30 * time.Second
+
+var errSessionLimit = errors.New("a plugin call may use the database for at most " + sessionLimit.String())
+
 // A Session serves one plugin call.
 type Session struct {
 	db     *DB
 	ctx    context.Context
+	cancel context.CancelFunc
 	writer *conn // held while the write transaction is open
 }
 
-// Begin starts a session, whose statements are interrupted when ctx ends. The
-// caller must call [Session.End].
+// Begin starts a session, whose statements are interrupted when ctx ends or the
+// time limit passes. The caller must call [Session.End].
 func (db *DB) Begin(ctx context.Context) *Session {
-	return &Session{db: db, ctx: ctx}
+	ctx, cancel := context.WithTimeoutCause(ctx, sessionLimit, errSessionLimit)
+	return &Session{db: db, ctx: ctx, cancel: cancel}
 }
 
 // Handle runs a batch as [abi.SQL] describes.
 func (s *Session) Handle(req *abi.HostRequest) *abi.HostReply {
 	results, err := s.batch(req.SQL)
 	if err != nil {
-		s.End()
+		s.releaseWriter()
 		return &abi.HostReply{Error: coded(err)}
 	}
 	return &abi.HostReply{SQL: &abi.SQLResult{Results: results}}
@@ -34,6 +43,11 @@ func (s *Session) Handle(req *abi.HostRequest) *abi.HostReply {
 
 // End rolls back the write transaction, if it is open.
 func (s *Session) End() {
+	s.releaseWriter()
+	s.cancel()
+}
+
+func (s *Session) releaseWriter() {
 	if s.writer != nil {
 		s.writer.rollback()
 		s.db.writer <- s.writer
@@ -93,7 +107,7 @@ func (s *Session) write(batch *abi.SQL) (results []abi.Rows, err error) {
 		return c.control(`COMMIT`)
 	})
 	if batch.Commit {
-		s.End()
+		s.releaseWriter()
 	}
 	return results, err
 }

@@ -4,6 +4,7 @@ import (
 	"context"
 	"strconv"
 	"testing"
+	"testing/synctest"
 	"time"
 
 	"github.com/google/go-cmp/cmp"
@@ -124,6 +125,18 @@ func TestAnEndlessStatementIsInterrupted(t *testing.T) {
 	for range readerCount {
 		wantRows(t, db, 1)
 	}
+}
+
+func TestASessionHasATimeLimit(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		db, _ := newDB(t)
+		s := db.Begin(t.Context())
+		defer s.End()
+		ok(t, send(s, abi.SQL{Begin: true, Statements: statements(`INSERT INTO t VALUES (1)`)}))
+		time.Sleep(sessionLimit + time.Second)
+		refused(t, send(s, abi.SQL{Commit: true}), abi.Unavailable, "at most 30s")
+		wantRows(t, db, 0)
+	})
 }
 
 func TestASecondWriterWaitsOnlyAsLongAsItsContext(t *testing.T) {
