@@ -68,6 +68,29 @@ type Reply struct {
 	Scan     *Page         `json:"scan,omitempty"`
 }
 
+// Answers reports whether the reply has the field for op.
+func (r *Reply) Answers(op Op) bool {
+	switch op {
+	case OpDescribe:
+		return r.Describe != nil
+	case OpDecode:
+		return r.Decode != nil
+	case OpEncode:
+		return r.Encode != nil
+	case OpStep:
+		return r.Step != nil
+	case OpOpen:
+		return r.Open != nil
+	case OpCommit:
+		return r.Commit != nil
+	case OpGet:
+		return r.Get != nil
+	case OpScan:
+		return r.Scan != nil
+	}
+	return false
+}
+
 // Describe asks a module what it holds, and tells it about the host.
 type Describe struct {
 	ABI      int      `json:"abi"`

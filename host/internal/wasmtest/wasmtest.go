@@ -1,0 +1,44 @@
+// Package wasmtest builds Wasm guests for tests.
+package wasmtest
+
+import (
+	"os"
+	"os/exec"
+	"path/filepath"
+	"testing"
+)
+
+// Rogue is the import path of a guest that misbehaves on request. It holds a
+// provider, an adapter and two ledgers; its package comment lists what they do.
+const Rogue = "github.com/holdfast/holdfast/host/internal/wasmtest/testdata/rogue"
+
+// Build compiles a main package, given by import path or by a path relative to
+// the test's directory, into a plugin module.
+func Build(t testing.TB, pkgPath string) []byte {
+	t.Helper()
+	file := filepath.Join(t.TempDir(), "plugin.wasm")
+	// With no commit or build id in it, the module keeps its digest, and so its
+	// place in CacheDir, until its own sources change.
+	cmd := exec.CommandContext(t.Context(), "go", "build", "-buildmode=c-shared", "-trimpath",
+		"-buildvcs=false", "-ldflags=-s -w -buildid=", "-o", file, pkgPath)
+	cmd.Env = append(os.Environ(), "GOOS=wasip1", "GOARCH=wasm", "CGO_ENABLED=0", "GOFLAGS=-mod=readonly")
+	if out, err := cmd.CombinedOutput(); err != nil {
+		t.Fatalf("building %s: %v\n%s", pkgPath, err, out)
+	}
+	wasm, err := os.ReadFile(file)
+	if err != nil {
+		t.Fatal(err)
+	}
+	return wasm
+}
+
+// CacheDir returns a cache of compiled code that all test binaries share and
+// that outlives them, since compiling a guest takes seconds.
+func CacheDir(t testing.TB) string {
+	t.Helper()
+	base, err := os.UserCacheDir()
+	if err != nil {
+		return t.TempDir()
+	}
+	return filepath.Join(base, "holdfast-test")
+}

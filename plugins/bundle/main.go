@@ -1,0 +1,20 @@
+// Bundle is the Wasm module that holds every stock plugin. Running
+// "go generate ./plugins" builds it into plugins/stock.wasm.
+package main
+
+import (
+	"github.com/holdfast/holdfast/abi/guest"
+	"github.com/holdfast/holdfast/plugins/ledger/memory"
+	"github.com/holdfast/holdfast/plugins/ledger/sqlite"
+	"github.com/holdfast/holdfast/plugins/provider/echo"
+)
+
+func init() {
+	guest.Register(
+		memory.Plugin(),
+		sqlite.Plugin(),
+		echo.Plugin(),
+	)
+}
+
+func main() {}
