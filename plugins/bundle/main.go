@@ -7,6 +7,7 @@ import (
 	"github.com/holdfast/holdfast/plugins/ledger/memory"
 	"github.com/holdfast/holdfast/plugins/ledger/sqlite"
 	"github.com/holdfast/holdfast/plugins/provider/echo"
+	"github.com/holdfast/holdfast/plugins/provider/openai"
 )
 
 func init() {
@@ -14,6 +15,7 @@ func init() {
 		memory.Plugin(),
 		sqlite.Plugin(),
 		echo.Plugin(),
+		openai.Plugin(),
 	)
 }
 

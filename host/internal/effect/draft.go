@@ -181,9 +181,9 @@ func (d *draft) finishParts(sawEcho bool) []abi.Part {
 }
 
 func (d *draft) clean(mask func(string) (string, int), s string) string {
-	s, masked := mask(validUTF8(s))
+	s, masked := mask(s)
 	d.masked += masked
-	return s
+	return validUTF8(s)
 }
 
 // shareText gives each text part its stretch of the text. The borders are the

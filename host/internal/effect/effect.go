@@ -16,8 +16,8 @@ const maxMessage = 1 << 10
 // safeMessage redacts a message and only then shortens it, since a secret that
 // was cut in two would no longer be found.
 func safeMessage(r *redact.Redactor, message string) (string, int) {
-	message, masked := r.Text(validUTF8(message))
-	return shorten(message, maxMessage), masked
+	message, masked := r.Text(message)
+	return shorten(validUTF8(message), maxMessage), masked
 }
 
 func shorten(s string, limit int) string {

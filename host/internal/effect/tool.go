@@ -64,7 +64,8 @@ func (t *Tool) Call(ctx context.Context, call ToolCall) ToolOutcome {
 		return noResult(Lost, err.Error(), 0)
 	}
 
-	text, masked := call.Redactor.JSON(validUTF8(string(body)))
+	text, masked := call.Redactor.JSON(string(body))
+	text = validUTF8(text)
 	switch {
 	case status < 200 || status >= 500:
 		return noResult(Lost, withStatus(status, text), masked)

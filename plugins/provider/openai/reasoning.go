@@ -1,0 +1,65 @@
+package openai
+
+import (
+	"encoding/binary"
+
+	"github.com/tidwall/gjson"
+
+	"github.com/holdfast/holdfast/abi"
+)
+
+// OpenRouter streams reasoning_details a few words at a time, and wants them
+// back unchanged. Kept as they came, a secret in the reasoning would be stored
+// in fragments that the host cannot recognise. So they go in two opaque parts:
+//
+//	words:  the text of all the details, end to end, still JSON-escaped
+//	layout: for each detail a zero byte, the JSON before its text, the length
+//	        of its text, and the JSON after it
+//
+// If the host drops either, none of the reasoning goes back.
+const (
+	layoutIndex = 0
+	wordsIndex  = 1
+)
+
+func (s *step) keepReasoning(detail gjson.Result) {
+	before, words, after := detail.Raw, "", ""
+	for _, member := range []string{"text", "summary"} {
+		if text := gjson.Get(detail.Raw, member); text.Str != "" {
+			start, end := text.Index+1, text.Index+len(text.Raw)-1
+			before, words, after = detail.Raw[:start], detail.Raw[start:end], detail.Raw[end:]
+			break
+		}
+	}
+	layout := appendString(binary.AppendVarint(appendString([]byte{0}, before), int64(len(words))), after)
+	s.emit(layoutIndex, abi.Part{Kind: abi.PartOpaque, Opaque: layout})
+	if words != "" {
+		s.emit(wordsIndex, abi.Part{Kind: abi.PartOpaque, Opaque: []byte(words)})
+	}
+}
+
+// reasoningDetails rebuilds the array, or returns "" if it is not all there.
+func reasoningDetails(parts []abi.Part) string {
+	var layout, words reader
+	for _, p := range parts {
+		switch {
+		case p.Kind != abi.PartOpaque || len(p.Opaque) == 0:
+		case p.Opaque[0] == 0: // JSON never holds a zero byte
+			layout.rest = p.Opaque
+		default:
+			words.rest = p.Opaque
+		}
+	}
+	if !layout.more() {
+		return ""
+	}
+	w := new(writer).raw("[")
+	for layout.more() {
+		layout.take(1)
+		w.item(layout.string()).raw(string(words.take(layout.number()))).raw(layout.string())
+	}
+	if w.raw("]"); layout.bad || words.bad || words.more() || !gjson.ValidBytes(w.b) {
+		return ""
+	}
+	return string(w.b)
+}
