@@ -13,7 +13,7 @@ import (
 	"github.com/holdfast/holdfast/host/internal/schema"
 )
 
-// ErrCancelled, as the cause of a context's end, says that the run was cancelled
+// ErrCancelled is the cause that ends a call's context if the run was cancelled,
 // and not merely interrupted. The provider is then told.
 var ErrCancelled = errors.New("the run was cancelled")
 
@@ -137,19 +137,16 @@ const cancelGrace = 1500 * time.Millisecond
 // the outcome, so errors are dropped.
 func (s *session) cancel(ctx context.Context) {
 	ctx, stop := context.WithTimeout(context.WithoutCancel(ctx), cancelGrace)
-	go func() {
-		defer stop()
-		actions, err := s.ask(ctx, abi.Event{Kind: abi.EventCancel})
-		if err != nil || len(actions) == 0 || actions[len(actions)-1].Kind != abi.ActionRequest {
-			return
-		}
-		req, err := s.prepare(actions[len(actions)-1].Request)
-		if err != nil {
-			return
-		}
-		if resp, err := req.Send(ctx, s.maxFrame()); err == nil {
-			resp.Release()
-		}
-	}()
-	<-ctx.Done()
+	defer stop()
+	actions, err := s.ask(ctx, abi.Event{Kind: abi.EventCancel})
+	if err != nil || len(actions) == 0 || actions[len(actions)-1].Kind != abi.ActionRequest {
+		return
+	}
+	req, err := s.prepare(actions[len(actions)-1].Request)
+	if err != nil {
+		return
+	}
+	if resp, err := req.Send(ctx, s.maxFrame()); err == nil {
+		resp.Release()
+	}
 }

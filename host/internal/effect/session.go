@@ -88,7 +88,22 @@ func (s *session) ask(ctx context.Context, event abi.Event) ([]abi.Action, error
 	if err := ctx.Err(); err != nil {
 		return nil, err
 	}
-	reply, err := s.Plugin.Call(ctx, s.Tenant, &abi.Request{Op: abi.OpStep, Step: &abi.Step{State: s.state, Event: event}})
+	var (
+		req      = &abi.Request{Op: abi.OpStep, Step: &abi.Step{State: s.state, Event: event}}
+		reply    *abi.Reply
+		err      error
+		answered = make(chan struct{})
+	)
+	// A plugin that hangs stops only at its time limit, and a cancel must not wait for that.
+	go func() {
+		defer close(answered)
+		reply, err = s.Plugin.Call(ctx, s.Tenant, req)
+	}()
+	select {
+	case <-ctx.Done():
+		return nil, ctx.Err()
+	case <-answered:
+	}
 	switch {
 	case err != nil:
 		return nil, &failure{api.CodePluginFailed, err.Error()}

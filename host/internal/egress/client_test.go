@@ -3,6 +3,7 @@ package egress
 import (
 	"context"
 	"errors"
+	"fmt"
 	"io"
 	"net/http"
 	"net/http/httptest"
@@ -19,7 +20,7 @@ import (
 func hangsUpOnSecond(t *testing.T) (url string, requests *atomic.Int32) {
 	requests = new(atomic.Int32)
 	return serve(t, func(_ http.ResponseWriter, r *http.Request) {
-		io.Copy(io.Discard, r.Body)
+		_, _ = io.Copy(io.Discard, r.Body)
 		if requests.Add(1) == 2 {
 			panic(http.ErrAbortHandler)
 		}
@@ -85,7 +86,7 @@ func TestNotSent(t *testing.T) {
 
 func TestOnlyFreshPostsAvoidIdleConnections(t *testing.T) {
 	server := httptest.NewUnstartedServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		io.WriteString(w, r.Proto+" "+r.RemoteAddr)
+		fmt.Fprint(w, r.Proto+" "+r.RemoteAddr)
 	}))
 	server.EnableHTTP2 = true
 	server.StartTLS()
@@ -111,7 +112,7 @@ func TestErrorBodiesComeWhole(t *testing.T) {
 	const body = "data: a\n\ndata: b\n\n"
 	server := serve(t, func(w http.ResponseWriter, _ *http.Request) {
 		w.WriteHeader(http.StatusBadGateway)
-		io.WriteString(w, body)
+		fmt.Fprint(w, body)
 	})
 	_, got, err := fetch(t, endpoint(t, server.URL, "", ""), abi.HTTPRequest{Method: "GET", Framing: abi.FrameSSE})
 	if err != nil || len(got) != 1 || got[0] != body {
@@ -121,7 +122,7 @@ func TestErrorBodiesComeWhole(t *testing.T) {
 
 func TestBrokenBodyLosesOnlyItsLastEvent(t *testing.T) {
 	server := serve(t, func(w http.ResponseWriter, _ *http.Request) {
-		io.WriteString(w, "data: a\n\ndata: b\n")
+		fmt.Fprint(w, "data: a\n\ndata: b\n")
 		w.(http.Flusher).Flush()
 		panic(http.ErrAbortHandler)
 	})
@@ -137,7 +138,7 @@ func TestReleaseSavesTheConnection(t *testing.T) {
 		w.Header().Set("Peer", r.RemoteAddr)
 		w.(http.Flusher).Flush()
 		<-proceed
-		io.WriteString(w, "data: [DONE]\n\n")
+		fmt.Fprint(w, "data: [DONE]\n\n")
 	})
 	e := endpoint(t, server.URL, "", "")
 	peers := map[abi.Header]bool{}
@@ -182,7 +183,7 @@ func overPipe(t *testing.T) (*Client, *Response, *io.PipeWriter) {
 func TestReadAheadIsBoundedAndIsNotSilence(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		_, resp, w := overPipe(t)
-		go io.WriteString(w, strings.Repeat("data: x\n\n", maxBacklog))
+		go fmt.Fprint(w, strings.Repeat("data: x\n\n", maxBacklog))
 		time.Sleep(time.Hour)
 		batch, err := resp.Next()
 		if err != nil || batch.Bytes < maxBacklog || batch.Bytes > maxBacklog+readSize || len(batch.Frames) != int(batch.Bytes/9) {
@@ -199,7 +200,7 @@ func TestTimeoutIsForSilence(t *testing.T) {
 		_, resp, w := overPipe(t)
 		for range 5 {
 			time.Sleep(59 * time.Second)
-			io.WriteString(w, ": alive\n")
+			fmt.Fprint(w, ": alive\n")
 			if _, err := resp.Next(); err != nil {
 				t.Fatal(err)
 			}

@@ -106,7 +106,8 @@ func (s *lineSplitter) split(p []byte, each func(line []byte)) error {
 func (s *lineSplitter) finish(rest []byte) []byte {
 	line := rest
 	if len(s.partial) > 0 {
-		line, s.partial = append(s.partial, rest...), nil
+		s.partial = append(s.partial, rest...)
+		line, s.partial = s.partial, nil
 	}
 	if !s.started {
 		line, s.started = bytes.TrimPrefix(line, []byte("\uFEFF")), true

@@ -2,6 +2,7 @@ package egress
 
 import (
 	"errors"
+	"fmt"
 	"io"
 	"net/http"
 	"net/http/httptest"
@@ -86,7 +87,7 @@ func TestBadEndpoints(t *testing.T) {
 }
 
 func TestPathsStayUnderTheURL(t *testing.T) {
-	server := serve(t, func(w http.ResponseWriter, r *http.Request) { io.WriteString(w, r.RequestURI) })
+	server := serve(t, func(w http.ResponseWriter, r *http.Request) { fmt.Fprint(w, r.RequestURI) })
 	for _, tc := range []struct{ base, path, want string }{
 		{"/v1", "/chat", "/v1/chat"},
 		{"/v1/", "/chat", "/v1/chat"},
@@ -136,7 +137,7 @@ func TestRefusedRequests(t *testing.T) {
 
 func TestCredential(t *testing.T) {
 	server := serve(t, func(w http.ResponseWriter, r *http.Request) {
-		io.WriteString(w, r.Header.Get("Authorization")+"|"+r.Header.Get("X-Key")+"|"+r.Header.Get("X-Own"))
+		fmt.Fprint(w, r.Header.Get("Authorization")+"|"+r.Header.Get("X-Key")+"|"+r.Header.Get("X-Own"))
 	})
 	for _, tc := range []struct{ secret, header, want string }{
 		{"value", "", "Bearer value||own"},
