@@ -1,5 +1,5 @@
 // Package guest is the Go SDK for Holdfast plugins. Implement [Adapter],
-// [Provider] or [Ledger], and call Register from an init function of a main
+// [Provider] or [Ledger], and call [Register] from an init function of a main
 // package:
 //
 //	func init() {

@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/holdfast/holdfast/abi"
+	"github.com/holdfast/holdfast/plugins"
 )
 
 func TestCall(t *testing.T) {
@@ -78,12 +79,12 @@ func TestGuestSeesOnlyClockAndRandomness(t *testing.T) {
 func TestGoGuestCollectsItsGarbage(t *testing.T) {
 	wasm := build(t, directGuestPath)
 	t.Run("small messages", func(t *testing.T) {
-		p := provider(t, load(t, wasm, Options{MaxMemory: 24 << 20}))
+		p := provider(t, load(t, wasm, Options{MaxMemory: 16 << 20}))
 		task := strings.Repeat("x", 1<<10)
 		for range 100 {
 			wantAnswer(t, p, "a", "litter", "litter")
 		}
-		for range 20_000 {
+		for range 8000 {
 			wantAnswer(t, p, "a", task, task)
 		}
 	})
@@ -135,4 +136,9 @@ func TestCloseInterruptsCalls(t *testing.T) {
 		_, err = m.sandbox.Load(t.Context(), "late.wasm", wasm)
 		wantError(t, err, "shutting down")
 	})
+}
+
+func TestStockBundleLoads(t *testing.T) {
+	m := load(t, plugins.Stock(), Options{})
+	wantAnswer(t, bind(t, m, Binding{Kind: abi.KindProvider, Name: "echo"}), "a", "hello", "hello")
 }

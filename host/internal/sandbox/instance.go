@@ -7,10 +7,12 @@ import (
 	"fmt"
 	"log/slog"
 	"strings"
+	"sync/atomic"
 	"time"
 
 	"github.com/tetratelabs/wazero"
 	"github.com/tetratelabs/wazero/experimental"
+	"github.com/tetratelabs/wazero/sys"
 
 	"github.com/holdfast/holdfast/abi"
 )
@@ -29,6 +31,7 @@ type instance struct {
 	codec   codec
 	guest   guest
 	output  output
+	exit    atomic.Pointer[sys.ExitError] // set once the module has closed
 
 	access             access // of the call in progress
 	request, hostReply []byte // encoded
@@ -51,7 +54,7 @@ func (s *Sandbox) start(prog *program, logger *slog.Logger) (*instance, error) {
 	ctx := experimental.WithMemoryAllocator(in.ctx, &memoryBudget{limit: uint64(s.opts.MaxMemory), exceeded: in.stop})
 	// Both wazero and Extism report some exits with status 0 as success.
 	ctx = experimental.WithCloseNotifier(ctx, experimental.CloseNotifyFunc(func(_ context.Context, status uint32) {
-		in.stop(fmt.Errorf("it exited with status %d", status))
+		in.exit.Store(sys.NewExitError(status))
 	}))
 
 	err := in.run(max(s.opts.CallTimeout, minStartTime), func() (err error) {
@@ -106,7 +109,10 @@ func (in *instance) run(limit time.Duration, enter func() error) (err error) {
 		if r := recover(); r != nil {
 			err = fmt.Errorf("%v", r)
 		}
-		if err != nil {
+		exit := in.exit.Load()
+		if _, exited := errors.AsType[*sys.ExitError](err); exit != nil && (exited || err == nil) {
+			in.stop(fmt.Errorf("it exited with status %d", exit.ExitCode()))
+		} else if err != nil {
 			cause, _, _ := strings.Cut(in.sandbox.clean(err.Error(), maxErrorBytes), "\nwasm stack trace:")
 			in.stop(errors.New("it failed: " + cause))
 		}

@@ -30,7 +30,7 @@ func newWatchdog(parent context.Context, limit time.Duration) *watchdog {
 	w := &watchdog{limit: limit}
 	w.ctx, w.stop = context.WithCancelCause(parent)
 	w.timer = time.AfterFunc(time.Hour, w.expire)
-	w.timer.Stop()
+	w.timer.Stop() // until arm
 	return w
 }
 

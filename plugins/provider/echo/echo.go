@@ -3,6 +3,8 @@
 package echo
 
 import (
+	"strings"
+
 	"github.com/holdfast/holdfast/abi"
 	"github.com/holdfast/holdfast/abi/guest"
 )
@@ -25,14 +27,14 @@ func (provider) Step(_ *guest.Call, step *abi.Step) (*abi.StepResult, error) {
 		return nil, abi.Errorf(abi.Invalid, "the start event has no task")
 	}
 
-	var task string
+	var task strings.Builder
 	for _, part := range event.Turn.Messages[0].Parts {
 		if part.Kind == abi.PartText {
-			task += part.Text
+			task.WriteString(part.Text)
 		}
 	}
 	return &abi.StepResult{Actions: []abi.Action{
-		{Kind: abi.ActionDelta, Delta: &abi.Delta{Part: abi.Part{Kind: abi.PartText, Text: task}}},
+		{Kind: abi.ActionDelta, Delta: &abi.Delta{Part: abi.Part{Kind: abi.PartText, Text: task.String()}}},
 		{Kind: abi.ActionFinish, Finish: &abi.Finish{}},
 	}}, nil
 }

@@ -1,0 +1,96 @@
+package sandbox
+
+import (
+	"bytes"
+	"runtime"
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/tinylib/msgp/msgp"
+
+	"github.com/holdfast/holdfast/abi"
+)
+
+func TestMalformedDirectReply(t *testing.T) {
+	actions := func(count uint32, body []byte) []byte {
+		return append(msgp.AppendArrayHeader([]byte("\x81\xa4step\x81\xa7actions"), count), body...)
+	}
+	outside := const32(1 << 30)
+	hostCall := func(args ...[]byte) []byte {
+		return append(slices.Concat(args...), opCall, 0, opUnreachable)
+	}
+	for name, c := range map[string]struct {
+		stub stub
+		want string
+	}{
+		"empty":           {stub{}, "malformed"},
+		"JSON":            {stub{reply: []byte(`{"step":{}}`)}, "malformed"},
+		"wrong type":      {stub{reply: pack(object{"step": "done"})}, "malformed"},
+		"wrong field":     {stub{reply: pack(object{"get": object{}})}, `neither "error" nor "step"`},
+		"trailing bytes":  {stub{reply: append(pack(object{"step": object{}}), 0)}, "1 bytes follow"},
+		"false length":    {stub{reply: actions(250_000, nil)}, "malformed"},
+		"huge length":     {stub{reply: actions(1<<32-1, nil)}, "limits.plugin_memory"},
+		"many elements":   {stub{reply: actions(300_000, bytes.Repeat([]byte{0x80}, 300_000))}, "limits.plugin_memory"},
+		"deep":            {stub{reply: slices.Concat([]byte("\x81\xa1x"), bytes.Repeat([]byte{0x91}, 1000), []byte{0})}, "nested"},
+		"reply outside":   {stub{body: span(1<<30, 10)}, "reply outside its memory"},
+		"request outside": {stub{body: hostCall(outside, const32(1), const32(0), const32(0))}, "request outside its memory"},
+		"buffer outside":  {stub{body: hostCall(const32(0), const32(1), outside, const32(999))}, "buffer outside its memory"},
+	} {
+		t.Run(name, func(t *testing.T) {
+			p := provider(t, load(t, c.stub.wasm(), Options{MaxMemory: 16 << 20}))
+			var before, after runtime.MemStats
+			runtime.ReadMemStats(&before)
+			_, err := p.Call(t.Context(), "a", stepRequest(""))
+			runtime.ReadMemStats(&after)
+			wantError(t, err, "provider stub (test.wasm): step: ", c.want)
+			wantCode(t, err, "")
+			if spent := after.TotalAlloc - before.TotalAlloc; spent > 4<<20 {
+				t.Errorf("the call allocated %d bytes", spent)
+			}
+		})
+	}
+}
+
+func TestMalformedExtismReply(t *testing.T) {
+	p := provider(t, load(t, build(t, extismGuestPath), Options{}))
+	for _, c := range []struct{ task, want string }{
+		{`raw `, "malformed"},
+		{`raw {"step":`, "malformed"},
+		{`raw {"step":{}} {}`, "malformed"},
+		{`raw {"step":{"state":"not base64"}}`, "malformed"},
+		{`raw null`, `neither "error" nor "step"`},
+		{`raw {"Step":{}}`, `neither "error" nor "step"`},
+		{`raw {"x":` + strings.Repeat("[", 100), "nested"},
+	} {
+		_, err := p.Call(t.Context(), "a", stepRequest(c.task))
+		wantError(t, err, c.want)
+		wantCode(t, err, "")
+	}
+}
+
+func TestElementLimitCountsAllArrays(t *testing.T) {
+	message := &abi.Reply{Decode: &abi.Decoded{Reply: &abi.ClientReply{Tools: make([]abi.Tool, 2)}}, Get: &abi.Page{Entries: make([]abi.Entry, 3)}}
+	for _, c := range []codec{msgpackCodec{}, jsonCodec{}} {
+		data, err := c.encode(nil, message)
+		must(t, err)
+		must(t, c.decode(data, new(abi.Reply), 5))
+		wantError(t, c.decode(data, new(abi.Reply), 4), "limits.plugin_memory")
+	}
+}
+
+func FuzzDecode(f *testing.F) {
+	f.Add(manifestOf(abi.PluginInfo{Kind: abi.KindLedger, Capabilities: []abi.Capability{abi.CapSQL}}))
+	f.Add([]byte(`{"step":{"state":"AA==","actions":[{"kind":"finish","finish":{}}]}}`))
+	f.Fuzz(func(t *testing.T, data []byte) {
+		for _, c := range []codec{msgpackCodec{}, jsonCodec{}} {
+			var reply abi.Reply
+			if c.decode(data, &reply, 1000) != nil {
+				continue
+			}
+			again, err := c.encode(nil, &reply)
+			must(t, err)
+			must(t, c.decode(again, new(abi.Reply), 1000))
+		}
+	})
+}
