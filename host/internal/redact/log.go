@@ -2,11 +2,13 @@ package redact
 
 import (
 	"context"
+	"encoding/json"
 	"fmt"
 	"log/slog"
 )
 
-// Handler returns a handler that redacts each record and passes it to next.
+// Handler returns a handler that redacts each record's message, keys and values,
+// and passes it to next. A value that holds a secret becomes a string.
 func Handler(next slog.Handler, r *Redactor) slog.Handler { return handler{next, r} }
 
 type handler struct {
@@ -49,11 +51,40 @@ func (h handler) attrs(attrs []slog.Attr) []slog.Attr {
 }
 
 func (h handler) attr(a slog.Attr) slog.Attr {
-	v := a.Value.Resolve()
-	if v.Kind() == slog.KindGroup {
-		v = slog.GroupValue(h.attrs(v.Group())...)
-	} else if s, n := h.r.Text(fmt.Sprintf("%+v", v.Any())); n > 0 {
-		v = slog.StringValue(s)
+	return slog.Attr{Key: h.text(a.Key), Value: h.value(a.Value.Resolve())}
+}
+
+func (h handler) value(v slog.Value) slog.Value {
+	var renderings []string
+	switch v.Kind() {
+	case slog.KindGroup:
+		return slog.GroupValue(h.attrs(v.Group())...)
+	case slog.KindAny:
+		renderings = render(v.Any())
+	default:
+		renderings = []string{v.String()}
 	}
-	return slog.Attr{Key: h.text(a.Key), Value: v}
+	for _, text := range renderings {
+		if masked, n := h.r.Text(text); n > 0 {
+			return slog.StringValue(masked)
+		}
+	}
+	return v
+}
+
+// render returns what a handler may write for v. JSON follows pointers and
+// marshalers, and fmt shows unexported fields, so each can reveal what the other hides.
+func render(v any) []string {
+	switch v := v.(type) {
+	case []byte:
+		return []string{string(v)}
+	case json.RawMessage:
+		return []string{string(v)}
+	}
+	// A value that cannot be marshaled is not written as JSON either.
+	asJSON, _ := json.Marshal(v)
+	if _, ok := v.(error); ok {
+		return []string{fmt.Sprintf("%+v", v), fmt.Sprint(v), string(asJSON)}
+	}
+	return []string{string(asJSON), fmt.Sprintf("%+v", v)}
 }

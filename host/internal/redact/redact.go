@@ -1,9 +1,18 @@
-// Package redact masks secrets in text.
+// Package redact masks secrets in text: known ones, however they are encoded,
+// and unknown ones that have an unmistakable shape.
+//
+// Four finders each read the original text and report spans: known secrets,
+// vendor keys, URL passwords and private key blocks. Spans that overlap become
+// one mask. A finder can stop at any byte and go on later, so a whole text and
+// a stream take the same path.
+//
+// Redacting twice changes nothing because no finder takes a mask, or a piece of
+// one, as evidence of a secret.
 package redact
 
 import (
-	"slices"
 	"strings"
+	"sync"
 )
 
 const (
@@ -14,76 +23,53 @@ const (
 )
 
 // A Redactor masks secrets. It is immutable and safe for concurrent use.
-type Redactor struct{ secrets []string }
+// Its methods return the number of masks that they made.
+type Redactor struct {
+	known    *dictionary // nil if there are no secrets
+	shapes   bool
+	scanners *sync.Pool
+}
 
-// New returns a Redactor for the secrets of at least MinLength bytes.
+// New returns a Redactor that masks shapes and the given secrets. It skips
+// those shorter than MinLength, which would match ordinary text.
 func New(secrets []string) *Redactor {
-	secrets = slices.DeleteFunc(slices.Clone(secrets), func(s string) bool { return len(s) < MinLength })
-	slices.SortFunc(secrets, func(a, b string) int { return len(b) - len(a) })
-	return &Redactor{secrets}
+	var patterns []string
+	for _, secret := range secrets {
+		// White space around a value is often lost on the way to an echo.
+		if trimmed := strings.TrimSpace(secret); len(trimmed) >= MinLength {
+			secret = trimmed
+		}
+		if len(secret) >= MinLength {
+			patterns = appendForms(patterns, secret)
+		}
+	}
+	r := &Redactor{shapes: true, scanners: &sync.Pool{New: func() any { return new(scanner) }}}
+	if len(patterns) > 0 {
+		r.known = newDictionary(patterns)
+	}
+	return r
 }
 
 // WithoutShapes returns a Redactor that masks known secrets only.
-func (r *Redactor) WithoutShapes() *Redactor { return r }
+func (r *Redactor) WithoutShapes() *Redactor {
+	return &Redactor{known: r.known, scanners: r.scanners}
+}
 
-// Text returns s with its secrets masked, and the number of masks.
+// Text returns s with its secrets masked. It does not allocate if there are none.
 func (r *Redactor) Text(s string) (string, int) {
-	n := 0
-	for _, secret := range r.secrets {
-		n += strings.Count(s, secret)
-		s = strings.ReplaceAll(s, secret, Mask)
-	}
-	return s, n
+	return maskSpans(s, r.find(s, r.known, r.shapes))
 }
 
-// JSON is Text for a JSON document.
-func (r *Redactor) JSON(s string) (string, int) { return r.Text(s) }
-
-// Echoes masks known secrets in an upstream frame or header.
-func (r *Redactor) Echoes(b []byte) ([]byte, int) {
-	s, n := r.Text(string(b))
-	return []byte(s), n
-}
-
-// Contains reports whether b holds a known secret.
+// Contains reports whether b holds a known secret, in any form.
 func (r *Redactor) Contains(b []byte) bool {
-	_, n := r.Echoes(b)
-	return n > 0
+	return r.known != nil && len(r.find(string(b), r.known, false)) > 0
 }
 
-// A Stream redacts a text that comes in chunks.
-type Stream struct {
-	r    *Redactor
-	held string
-}
-
-// Stream starts a text.
-func (r *Redactor) Stream() *Stream { return &Stream{r: r} }
-
-// Write adds a chunk, and returns the text that is safe to show.
-func (s *Stream) Write(chunk string) (string, int) {
-	s.held += chunk
-	for _, secret := range s.r.secrets {
-		for n := 1; n < len(secret); n++ {
-			if strings.HasSuffix(s.held, secret[:n]) {
-				return "", 0
-			}
-		}
-	}
-	return s.End()
-}
-
-// End returns the rest of a complete text.
-func (s *Stream) End() (string, int) {
-	held := s.held
-	s.held = ""
-	return s.r.Text(held)
-}
-
-// Abort returns the rest of a text that was cut.
-func (s *Stream) Abort() (string, int) {
-	if held, _ := s.End(); len(held) < MinLength {
-		return held, 0
-	}
-	return Mask, 1
+// find returns the spans to mask in a complete text, in order and apart.
+func (r *Redactor) find(s string, known *dictionary, shapes bool) []span {
+	sc := r.scanners.Get().(*scanner)
+	defer r.scanners.Put(sc)
+	sc.reset(known, shapes)
+	sc.scan(s, true)
+	return merge(sc.found)
 }
