@@ -40,6 +40,7 @@ type step struct {
 	state
 	config  string
 	actions []abi.Action
+	text    []byte // not yet in actions, so that a batch of chunks makes one delta
 	decided bool
 }
 
@@ -64,13 +65,23 @@ func (provider) Step(call *guest.Call, in *abi.Step) (*abi.StepResult, error) {
 	default:
 		return nil, abi.Errorf(abi.Unsupported, "the %q event is unknown, or lacks its data", event.Kind)
 	}
+	s.flushText()
 	return &abi.StepResult{State: s.encode(), Actions: s.actions}, nil
 }
 
+func (s *step) flushText() {
+	if text := string(s.text); text != "" {
+		s.text = s.text[:0]
+		s.emit(0, abi.Part{Kind: abi.PartText, Text: text})
+	}
+}
+
 func (s *step) emit(index int, part abi.Part) {
+	s.flushText()
 	s.actions = append(s.actions, abi.Action{Kind: abi.ActionDelta, Delta: &abi.Delta{Index: index, Part: part}})
 }
 
 func (s *step) decide(action abi.Action) {
+	s.flushText()
 	s.actions, s.decided = append(s.actions, action), true
 }

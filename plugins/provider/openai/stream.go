@@ -55,7 +55,7 @@ func (s *step) conclude(otherwise string) {
 		return
 	}
 	if s.textHalf != "" {
-		s.emit(0, abi.Part{Kind: abi.PartText, Text: "\uFFFD"})
+		s.text = append(s.text, "\uFFFD"...)
 	}
 	s.decide(abi.Action{Kind: abi.ActionFinish, Finish: &abi.Finish{
 		Truncated: s.ending == truncated, InputTokens: s.inputTokens, OutputTokens: s.outputTokens,
@@ -163,9 +163,7 @@ func (s *step) readDelta(delta gjson.Result, whole bool) {
 }
 
 func (s *step) readText(value gjson.Result) {
-	if text := joinSurrogates(&s.textHalf, value); text != "" {
-		s.emit(0, abi.Part{Kind: abi.PartText, Text: text})
-	}
+	s.text = append(s.text, joinSurrogates(&s.textHalf, value)...)
 }
 
 func (s *step) readCall(index int64, id string, function gjson.Result) {
