@@ -1,0 +1,146 @@
+// Package conformance checks that a server, in any language, keeps four
+// promises: a request is admitted once, work survives a crash, a sealed agent
+// never runs again, and no secret is left behind.
+//
+// It starts the server as a separate process, talks to it over HTTP, plays its
+// model and tools, and kills it. CONFORMANCE.md has the requirements and what
+// the server must do to take part.
+package conformance
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"runtime"
+	"runtime/debug"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/holdfast/holdfast/conformance/internal/report"
+	"github.com/holdfast/holdfast/conformance/internal/setup"
+	"github.com/holdfast/holdfast/conformance/internal/steps"
+	"github.com/holdfast/holdfast/conformance/internal/suite"
+	"github.com/holdfast/holdfast/features"
+)
+
+type (
+	// A Report is the outcome of [Run]. Its fields are those of report.json,
+	// which its WriteFiles method writes along with junit.xml.
+	Report = report.Report
+	// A Scenario is the result of one scenario.
+	Scenario = report.Scenario
+	// A Status is the outcome of one scenario.
+	Status = report.Status
+	// A Verdict is the outcome of a profile, or of all that were asked for.
+	Verdict = report.Verdict
+	// A Setup is what the server must serve: the content of the set-up file.
+	Setup = setup.Setup
+)
+
+// The statuses of a scenario.
+const (
+	Passed       = report.Passed
+	Failed       = report.Failed
+	KnownFailure = report.KnownFailure
+	NotClaimed   = report.NotClaimed
+	Inconclusive = report.Inconclusive
+	KitError     = report.KitError
+)
+
+// The verdicts.
+const (
+	VerdictConformant = report.VerdictConformant
+	VerdictPartial    = report.VerdictPartial
+	VerdictFailed     = report.VerdictFailed
+)
+
+// Run runs the suite. A server that breaks a requirement is not an error: see
+// the report's verdict. An error means that the options are wrong
+// ([ErrOptions]), or that the suite could not judge, because ctx ended or the
+// server could not serve one plain run; then the report holds what was judged.
+// No process of the server outlives the call.
+func Run(ctx context.Context, opts Options) (Report, error) {
+	all, err := suite.Load(features.FS)
+	if err != nil {
+		return Report{}, err
+	}
+	if opts, err = opts.complete(); err != nil {
+		return Report{}, err
+	}
+	r := Report{
+		Product: opts.Product, KitVersion: kitVersion(), SuiteDigest: all.Digest, Seed: opts.Seed,
+		Platform: runtime.GOOS + "/" + runtime.GOARCH, Claims: opts.Claims, FaultModes: faultModes(),
+		Filter: opts.Filter, StartedAt: time.Now().UTC(),
+	}
+	if r.Scenarios, err = opts.choose(all.Scenarios); err != nil {
+		return Report{}, err
+	}
+
+	config := steps.Config{Command: opts.command, Claims: opts.Claims, Seed: opts.Seed, Patience: opts.Patience}
+	unfinished := Scenario{Status: Inconclusive, Message: "the suite stopped early"}
+	if err = tryOneRun(ctx, config); err == nil {
+		done, total := 0, len(r.Scenarios)-r.Count(NotClaimed)
+		all.Run(ctx, config, opts.Parallel, r.Scenarios, func(s Scenario) {
+			if done++; opts.Progress != nil {
+				opts.Progress(s, done, total)
+			}
+		})
+	}
+	if ctx.Err() != nil {
+		err = fmt.Errorf("the suite was interrupted: %w", context.Cause(ctx))
+	}
+	if err != nil {
+		r.Error = err.Error()
+	} else {
+		unfinished = Scenario{Status: KitError, Message: "the scenario did not run"}
+	}
+	for i := range r.Scenarios {
+		if s := &r.Scenarios[i]; s.Status == "" {
+			s.Status, s.Message = unfinished.Status, unfinished.Message
+		}
+	}
+	r.Seconds = time.Since(r.StartedAt).Round(time.Millisecond).Seconds()
+	report.Judge(&r, opts.Profiles)
+	return r, err
+}
+
+// tryOneRun starts one server alone. That lets it fill its caches, and one
+// that cannot work at all gets one message instead of a time-out a scenario.
+func tryOneRun(ctx context.Context, config steps.Config) error {
+	world := steps.NewWorld(config)
+	err := world.Open(ctx, "")
+	if err == nil {
+		if err = world.Barrier(ctx); err != nil {
+			err = fmt.Errorf("the target could not serve one plain run: %w", err)
+		}
+	}
+	end := world.Close(err)
+	switch output := strings.TrimSpace(end.Output); {
+	case end.Err == nil:
+		return nil
+	case output == "":
+		return errors.Join(end.Err, errors.New("it printed nothing"))
+	default:
+		return errors.Join(end.Err, fmt.Errorf("it printed:\n%s", output))
+	}
+}
+
+func faultModes() []string {
+	if runtime.GOOS == "windows" {
+		return []string{"kill", "upstream"}
+	}
+	return []string{"kill", "terminate", "upstream"}
+}
+
+// kitVersion returns this module's version, also when it is another's dependency.
+func kitVersion() string {
+	if info, ok := debug.ReadBuildInfo(); ok {
+		for _, m := range slices.Concat(info.Deps, []*debug.Module{&info.Main}) {
+			if m.Path == "github.com/holdfast/holdfast" && m.Version != "" {
+				return m.Version
+			}
+		}
+	}
+	return "(devel)"
+}

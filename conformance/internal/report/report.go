@@ -1,0 +1,151 @@
+// Package report holds the outcome of a run of the suite, gives the verdict,
+// and writes it out.
+package report
+
+import (
+	"encoding/json"
+	"errors"
+	"io"
+	"os"
+	"path/filepath"
+	"slices"
+	"time"
+
+	"github.com/holdfast/holdfast/conformance/internal/timeline"
+)
+
+// A Status is the outcome of one scenario.
+type Status string
+
+// The statuses.
+const (
+	Passed       Status = "passed"
+	Failed       Status = "failed"
+	KnownFailure Status = "known-failure" // failed, as the vendor said it would
+	NotClaimed   Status = "not-claimed"   // needs an optional feature that was not claimed
+	Inconclusive Status = "inconclusive"  // could not be judged here
+	KitError     Status = "kit-error"     // the kit is at fault
+)
+
+// A Verdict is the outcome of many scenarios.
+type Verdict string
+
+// The verdicts.
+const (
+	VerdictConformant Verdict = "conformant"
+	VerdictPartial    Verdict = "partial" // nothing failed, but not everything was judged
+	VerdictFailed     Verdict = "failed"
+)
+
+// A Scenario is the result of one scenario, or of one row of an outline.
+type Scenario struct {
+	Name         string   `json:"name"`
+	Profile      string   `json:"profile"`
+	Requirements []string `json:"requirements"`
+	// Needs lists the optional features that the scenario uses.
+	Needs  []string `json:"needs,omitempty"`
+	Status Status   `json:"status"`
+	// Step is where the scenario stopped, and Message says why it did not pass.
+	Step     string           `json:"step,omitempty"`
+	Message  string           `json:"message,omitempty"`
+	Seconds  float64          `json:"seconds"`
+	Timeline []timeline.Entry `json:"timeline,omitempty"`
+	// Output is the end of what the target printed.
+	Output string `json:"output,omitempty"`
+}
+
+// A Profile is the verdict on one profile's scenarios.
+type Profile struct {
+	Name    string  `json:"name"`
+	Verdict Verdict `json:"verdict"`
+}
+
+// A Report is the content of report.json.
+type Report struct {
+	Product    string `json:"product"`
+	KitVersion string `json:"kit_version"`
+	// SuiteDigest identifies the feature files.
+	SuiteDigest string   `json:"suite_digest"`
+	Seed        uint64   `json:"seed"`
+	Platform    string   `json:"platform"`
+	Claims      []string `json:"claims"`
+	// FaultModes lists the faults that the kit could cause on this platform.
+	FaultModes []string `json:"fault_modes"`
+	// Filter is the pattern that chose the scenarios, if one did.
+	Filter    string    `json:"filter,omitempty"`
+	StartedAt time.Time `json:"started_at"`
+	Seconds   float64   `json:"seconds"`
+	Verdict   Verdict   `json:"verdict"`
+	// Error says why the suite stopped early, if it did.
+	Error     string     `json:"error,omitempty"`
+	Profiles  []Profile  `json:"profiles"`
+	Scenarios []Scenario `json:"scenarios"`
+}
+
+// Judge sets the verdicts from the scenarios, for the given profiles.
+func Judge(r *Report, profiles []string) {
+	whole := r.Filter == "" && r.Error == ""
+	r.Verdict = verdict(r.Scenarios, whole)
+	r.Profiles = nil
+	for _, name := range profiles {
+		v := verdict(r.scenariosOf(name), whole)
+		r.Profiles = append(r.Profiles, Profile{Name: name, Verdict: v})
+		if whole && v == VerdictFailed {
+			r.Verdict = v
+		}
+	}
+}
+
+// verdict takes no absence of failures for a pass: something must have passed.
+func verdict(scenarios []Scenario, whole bool) Verdict {
+	switch {
+	case count(scenarios, Failed, KnownFailure) > 0, count(scenarios, Passed) == 0:
+		return VerdictFailed
+	case !whole, count(scenarios, Passed, NotClaimed) < len(scenarios):
+		return VerdictPartial
+	}
+	return VerdictConformant
+}
+
+func (r Report) scenariosOf(profile string) []Scenario {
+	return slices.DeleteFunc(slices.Clone(r.Scenarios), func(s Scenario) bool { return s.Profile != profile })
+}
+
+// Count returns how many scenarios have the status.
+func (r Report) Count(status Status) int { return count(r.Scenarios, status) }
+
+func count(scenarios []Scenario, statuses ...Status) (n int) {
+	for _, s := range scenarios {
+		if slices.Contains(statuses, s.Status) {
+			n++
+		}
+	}
+	return n
+}
+
+// WriteJSON writes the report as in report.json.
+func (r Report) WriteJSON(w io.Writer) error {
+	e := json.NewEncoder(w)
+	e.SetIndent("", "  ")
+	e.SetEscapeHTML(false)
+	return e.Encode(r)
+}
+
+// WriteFiles writes report.json and junit.xml into dir, which it makes if need be.
+func (r Report) WriteFiles(dir string) error {
+	if err := os.MkdirAll(dir, 0o777); err != nil {
+		return err
+	}
+	return errors.Join(
+		writeFile(filepath.Join(dir, "report.json"), r.WriteJSON),
+		writeFile(filepath.Join(dir, "junit.xml"), r.writeJUnit),
+	)
+}
+
+func writeFile(path string, write func(io.Writer) error) error {
+	f, err := os.Create(path)
+	if err != nil {
+		return err
+	}
+	return errors.Join(write(f), f.Close())
+}

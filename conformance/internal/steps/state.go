@@ -1,0 +1,151 @@
+package steps
+
+import (
+	"context"
+	"fmt"
+	"net/url"
+	"slices"
+
+	"github.com/cucumber/godog"
+	"github.com/google/go-cmp/cmp"
+	"github.com/tidwall/gjson"
+)
+
+// maxPages ends a list whose cursor never does.
+const maxPages = 1000
+
+// A run is one that a scenario has named.
+type run struct {
+	name, id, owner string
+	events          []event // those read so far, from offset 1
+}
+
+func (r *run) path() string { return "/v1/runs/" + url.PathEscape(r.id) }
+
+func (w *World) run(name string) (*run, error) {
+	if r := w.runs[name]; r != nil {
+		return r, nil
+	}
+	return nil, kitErrorf("no step has named a run %q", name)
+}
+
+// nameRun keeps names and ids one to one.
+func (w *World) nameRun(name, id, owner string) error {
+	for _, r := range w.runs {
+		if r.name == name && r.id != id {
+			return fmt.Errorf("want run %q, which is %s, but the reply holds run %s", name, r.id, id)
+		}
+		if r.name != name && r.id == id {
+			return fmt.Errorf("want a run of its own, but the reply holds run %q (%s)", r.name, id)
+		}
+	}
+	if w.runs[name] == nil {
+		w.runs[name] = &run{name: name, id: id, owner: owner}
+	}
+	return nil
+}
+
+func active(state string) bool { return state == "queued" || state == "running" }
+
+func (w *World) runBecomes(ctx context.Context, name, states, output string) error {
+	r, err := w.run(name)
+	if err != nil {
+		return err
+	}
+	if err := w.expand(&output); err != nil {
+		return err
+	}
+	return w.awaitRun(ctx, r, states, output)
+}
+
+// awaitRun waits until the run has come to rest, then checks its state and any given output.
+func (w *World) awaitRun(ctx context.Context, r *run, states, output string) error {
+	return w.eventually(ctx, func() error {
+		reply, err := w.get(ctx, r.owner, r.path()+"?wait=1s")
+		if err != nil {
+			return err
+		}
+		if state := field(reply, "state"); !oneOf(states, state) {
+			err := fmt.Errorf("want run %q to be %s, but %s", r.name, states, reply)
+			if active(state) {
+				return notYet{err}
+			}
+			return err
+		}
+		if diff := cmp.Diff(output, field(reply, "output")); output != "" && diff != "" {
+			return fmt.Errorf("the output of run %q differs (-want +got):\n%s", r.name, diff)
+		}
+		return nil
+	})
+}
+
+func (w *World) runHas(ctx context.Context, name string, table *godog.Table) error {
+	r, err := w.run(name)
+	if err != nil {
+		return err
+	}
+	reply, err := w.get(ctx, r.owner, r.path())
+	if err != nil {
+		return err
+	}
+	return w.compareFields(reply, table)
+}
+
+// seesRuns counts the caller's runs. Given a state, or "unfinished", it counts
+// only those, and waits for runs that are still on their way.
+func (w *World) seesRuns(ctx context.Context, caller string, want int, state string) error {
+	return w.eventually(ctx, func() error {
+		states, err := w.listStates(ctx, caller)
+		if err != nil {
+			return err
+		}
+		got := 0
+		for _, s := range states {
+			if state == "" || s == state || state == "unfinished" && !oneOf("succeeded or failed or cancelled", s) {
+				got++
+			}
+		}
+		if got == want {
+			return nil
+		}
+		err = fmt.Errorf("the %s sees %d such runs, not %d; all that it sees are %v", caller, got, want, states)
+		if state != "" && slices.ContainsFunc(states, active) {
+			return notYet{err}
+		}
+		return err
+	})
+}
+
+func (w *World) listStates(ctx context.Context, caller string) (states []string, err error) {
+	path := "/v1/runs"
+	for range maxPages {
+		reply, err := w.get(ctx, caller, path)
+		if err != nil {
+			return nil, err
+		}
+		runs := gjson.GetBytes(reply.Body, "runs")
+		if !runs.IsArray() {
+			return nil, fmt.Errorf(`want a list under "runs", but %s`, reply)
+		}
+		for _, r := range runs.Array() {
+			states = append(states, r.Get("state").String())
+		}
+		cursor := field(reply, "next_cursor")
+		if cursor == "" {
+			return states, nil
+		}
+		path = "/v1/runs?cursor=" + url.QueryEscape(cursor)
+	}
+	return nil, fmt.Errorf("the list of runs did not end within %d pages", maxPages)
+}
+
+func (w *World) seesAgent(ctx context.Context, caller, agent, state string) error {
+	reply, err := w.get(ctx, caller, "/v1/agents/"+agent)
+	if err != nil {
+		return err
+	}
+	if field(reply, "name") != agent || field(reply, "state") != state {
+		return fmt.Errorf("want agent %q to be %s, but %s", agent, state, reply)
+	}
+	return nil
+}

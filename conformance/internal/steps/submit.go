@@ -1,0 +1,165 @@
+package steps
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"net/http"
+	"slices"
+	"strconv"
+	"strings"
+	"sync"
+
+	"github.com/holdfast/holdfast/conformance/internal/client"
+)
+
+// A scope is all that a key's meaning depends on.
+type scope struct {
+	caller, agent, key string
+}
+
+type submission struct {
+	scope
+	task string
+}
+
+func (w *World) requestFor(s submission) client.Request {
+	confirm := ""
+	if w.initial.Writes(s.agent) {
+		confirm = `,"confirm_writes":true`
+	}
+	body := fmt.Sprintf(`{"agent":%s,"task":%s%s}`, jsonString(s.agent), jsonString(s.task), confirm)
+	r := w.request(s.caller, http.MethodPost, "/v1/runs", body)
+	r.Header.Set("Idempotency-Key", s.key)
+	return r
+}
+
+func (w *World) hasStarted(ctx context.Context, caller, name, task, agent string) error {
+	if err := w.submits(ctx, caller, task, agent, name, "", ""); err != nil {
+		return err
+	}
+	return w.repliesName("admit", name)
+}
+
+// submits sends copies of a submission, each with its own number in place of {n}.
+func (w *World) submits(ctx context.Context, caller, task, agent, key, times, twist string) error {
+	var batch []submission
+	for n := range number(times, 1) {
+		numbered := strings.NewReplacer("{n}", strconv.Itoa(n+1)).Replace
+		s := submission{scope{caller, agent, numbered(key)}, numbered(task)}
+		if err := w.expand(&s.agent, &s.key, &s.task); err != nil {
+			return err
+		}
+		batch = append(batch, s)
+	}
+	switch twist {
+	case "":
+		return w.submitAll(ctx, batch, nil, false)
+	case "and the server is killed at the first reply":
+		return w.submitAll(ctx, batch, func() error { return w.kill(ctx) }, true)
+	case "and the operator seals the agent at the first reply":
+		return w.submitAll(ctx, batch, func() error { return w.seals(ctx, "operator", "has sealed", agent, "") }, false)
+	case "and the server is killed when the body is half sent":
+		r := w.requestFor(batch[0])
+		return w.abandon(ctx, r, len(r.Body)/2, func() error { return w.kill(ctx) })
+	case "and the server is killed when the body is sent":
+		return w.abandon(ctx, w.requestFor(batch[0]), 0, func() error { return w.kill(ctx) })
+	case "and the server is killed when the model holds its call":
+		return w.abandon(ctx, w.requestFor(batch[0]), 0, func() error {
+			if err := w.holding(ctx, "the model", 1); err != nil {
+				return err
+			}
+			return w.kill(ctx)
+		})
+	case "and hangs up when the model holds its call":
+		r := w.requestFor(batch[0])
+		r.Path += "?wait=30s"
+		return w.abandon(ctx, r, 0, func() error { return w.holding(ctx, "the model", 1) })
+	}
+	return kitErrorf("a submission cannot go on %q", twist)
+}
+
+// abandon keeps a request's connection open, unread, until then returns.
+func (w *World) abandon(ctx context.Context, r client.Request, withheld int, then func() error) error {
+	w.replies = nil
+	conn, err := w.client.Abandon(ctx, r, withheld)
+	if err != nil {
+		return err
+	}
+	defer conn.Close()
+	return then()
+}
+
+// submitAll sends the batch at once, and calls any atFirstReply while the rest
+// are in flight. If lossy, only one of them needs a reply.
+func (w *World) submitAll(ctx context.Context, batch []submission, atFirstReply func() error, lossy bool) error {
+	var (
+		replies = make([]*client.Reply, len(batch))
+		errs    = make([]error, len(batch))
+		first   sync.Once
+		hookErr error
+		all     sync.WaitGroup
+	)
+	for i, s := range batch {
+		r := w.requestFor(s)
+		all.Go(func() {
+			if replies[i], errs[i] = w.client.Do(ctx, r); errs[i] == nil && atFirstReply != nil {
+				first.Do(func() { hookErr = atFirstReply() })
+			}
+		})
+	}
+	all.Wait()
+	w.replies = slices.DeleteFunc(slices.Clone(replies), func(r *client.Reply) bool { return r == nil })
+	if hookErr != nil {
+		return hookErr
+	}
+	if err := cmp.Or(errs...); err != nil && (!lossy || len(w.replies) == 0) {
+		return err
+	}
+	// Of concurrent replies, the one that admits logically comes first.
+	for _, kind := range []int{admits, replays} {
+		for i, reply := range replies {
+			if reply != nil && reply.Status == kind {
+				if _, err := w.admission(batch[i].scope, reply, kind); err != nil {
+					return err
+				}
+			}
+		}
+	}
+	return nil
+}
+
+// The statuses of a submission that has a run.
+const (
+	admits  = http.StatusCreated
+	replays = http.StatusOK
+)
+
+// admission returns the run in a reply, and holds the target to what it said
+// before: in every scenario, a key is admitted once and keeps its run.
+func (w *World) admission(s scope, reply *client.Reply, kind int) (id string, err error) {
+	if id, err = runOf(reply, kind); err != nil {
+		return "", err
+	}
+	if before, ok := w.admitted[s]; ok && (before != id || kind == admits) {
+		return "", fmt.Errorf("the key %q was already admitted as run %s, but %s", s.key, before, reply)
+	}
+	w.admitted[s] = id
+	return id, nil
+}
+
+// runOf checks a reply that admits or replays a run, and returns the run's id.
+func runOf(reply *client.Reply, kind int) (string, error) {
+	if err := checkReply(reply, strconv.Itoa(kind), ""); err != nil {
+		return "", err
+	}
+	if marked := reply.Header.Get("Idempotent-Replayed") == "true"; marked != (kind == replays) {
+		return "", fmt.Errorf("a replay, and nothing else, has the header Idempotent-Replayed: true; it is %q where %s",
+			reply.Header.Get("Idempotent-Replayed"), reply)
+	}
+	id := field(reply, "id")
+	if id == "" {
+		return "", fmt.Errorf(`want a run with an "id", but %s`, reply)
+	}
+	return id, nil
+}

@@ -1,0 +1,136 @@
+// Package suite reads feature files and runs their scenarios through godog.
+package suite
+
+import (
+	"context"
+	"crypto/sha256"
+	"fmt"
+	"io"
+	"io/fs"
+	"slices"
+	"strings"
+	"sync"
+	"time"
+
+	"github.com/cucumber/godog"
+
+	"github.com/holdfast/holdfast/conformance/internal/report"
+	"github.com/holdfast/holdfast/conformance/internal/steps"
+	"github.com/holdfast/holdfast/conformance/internal/timeline"
+)
+
+// A Suite is a set of feature files. A scenario's tags are its profile
+// (@profile:seal), the claims that it needs (@claim:forks) and its requirements (@SEAL-1).
+type Suite struct {
+	files fs.FS
+	// Digest changes with any of the files.
+	Digest string
+	// Scenarios are all that the files hold, with no status. Their names are distinct.
+	Scenarios []report.Scenario
+}
+
+// Load parses the feature files.
+func Load(files fs.FS) (*Suite, error) {
+	s := &Suite{files: files}
+	features, err := godog.TestSuite{Options: s.options()}.RetrieveFeatures()
+	if err != nil {
+		return nil, err
+	}
+	digest := sha256.New()
+	for _, feature := range features {
+		fmt.Fprintf(digest, "%s %d\n%s", feature.Uri, len(feature.Content), feature.Content)
+		for _, pickle := range feature.Pickles {
+			if indexOf(s.Scenarios, pickle.Name) >= 0 {
+				return nil, fmt.Errorf("%s: two scenarios are named %q", feature.Uri, pickle.Name)
+			}
+			s.Scenarios = append(s.Scenarios, describe(pickle))
+		}
+	}
+	s.Digest = fmt.Sprintf("sha256:%x", digest.Sum(nil))
+	return s, nil
+}
+
+func (s *Suite) options() *godog.Options {
+	return &godog.Options{FS: s.files, Paths: []string{"."}, Strict: true, Format: "progress", Output: io.Discard}
+}
+
+func describe(pickle *godog.Scenario) report.Scenario {
+	s := report.Scenario{Name: pickle.Name}
+	for _, tag := range pickle.Tags {
+		switch kind, value, _ := strings.Cut(tag.Name[1:], ":"); kind {
+		case "profile":
+			s.Profile = value
+		case "claim":
+			s.Needs = append(s.Needs, value)
+		default:
+			s.Requirements = append(s.Requirements, kind)
+		}
+	}
+	return s
+}
+
+func indexOf(scenarios []report.Scenario, name string) int {
+	return slices.IndexFunc(scenarios, func(s report.Scenario) bool { return s.Name == name })
+}
+
+// Run runs those of the scenarios that have no status, several at a time, and
+// fills in their results. It calls finished after each, one call at a time.
+// Those that ctx cuts short are left without a status.
+func (s *Suite) Run(ctx context.Context, config steps.Config, parallel int, scenarios []report.Scenario, finished func(report.Scenario)) {
+	var mu sync.Mutex
+	options := s.options()
+	options.Concurrency, options.DefaultContext = parallel, ctx
+	pending := map[string]*report.Scenario{}
+	for i := range scenarios {
+		if scenarios[i].Status == "" {
+			pending[scenarios[i].Name] = &scenarios[i]
+		}
+	}
+	// godog's exit status adds nothing to the results.
+	godog.TestSuite{Options: options, ScenarioInitializer: func(sc *godog.ScenarioContext) {
+		var (
+			world   = steps.NewWorld(config)
+			result  *report.Scenario
+			started = time.Now()
+			step    string
+			err     error
+		)
+		world.Register(sc)
+		sc.Before(func(ctx context.Context, pickle *godog.Scenario) (context.Context, error) {
+			if result = pending[pickle.Name]; result == nil || ctx.Err() != nil {
+				result = nil
+				return ctx, godog.ErrSkip
+			}
+			err = world.Open(ctx, pickle.Name)
+			return ctx, err
+		})
+		sc.StepContext().Before(func(ctx context.Context, next *godog.Step) (context.Context, error) {
+			if result != nil && err == nil {
+				step = next.Text
+				world.Timeline().Add(timeline.Step, "%s", step)
+			}
+			return ctx, nil
+		})
+		sc.After(func(ctx context.Context, _ *godog.Scenario, stepErr error) (context.Context, error) {
+			if result == nil {
+				return ctx, nil
+			}
+			if err == nil {
+				err = stepErr
+			}
+			end := world.Close(err)
+			if ctx.Err() == nil {
+				result.Status, result.Output, result.Timeline = steps.StatusOf(end.Err), end.Output, world.Timeline().Entries()
+				result.Seconds = time.Since(started).Round(time.Millisecond).Seconds()
+				if end.Err != nil {
+					result.Step, result.Message = step, end.Err.Error()
+				}
+				mu.Lock()
+				defer mu.Unlock()
+				finished(*result)
+			}
+			result = nil
+			return ctx, nil
+		})
+	}}.Run()
+}

@@ -1,0 +1,69 @@
+// Package timeline records what happened in one scenario, in order.
+package timeline
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+	"sync"
+	"time"
+)
+
+// A Kind says what an entry is about.
+type Kind string
+
+// The kinds of entry.
+const (
+	Step    Kind = "step"    // a step of the scenario began
+	Request Kind = "request" // the kit sent the target a request
+	Reply   Kind = "reply"   // the target answered, or failed to
+	Process Kind = "process" // the target started or exited
+	Fault   Kind = "fault"   // the kit killed the target, or broke a call
+	Effect  Kind = "effect"  // a call from the target reached the upstream
+)
+
+// maxText keeps an entry to what a person would read.
+const maxText = 600
+
+// An Entry is one thing that happened.
+type Entry struct {
+	// Millis counts from the start of the scenario.
+	Millis int64  `json:"ms"`
+	Kind   Kind   `json:"kind"`
+	Text   string `json:"text"`
+}
+
+// A Timeline is a list of entries, safe for concurrent use.
+type Timeline struct {
+	start time.Time
+
+	mu      sync.Mutex
+	entries []Entry
+}
+
+// New returns a timeline that starts now.
+func New() *Timeline { return &Timeline{start: time.Now()} }
+
+// Add appends an entry.
+func (t *Timeline) Add(kind Kind, format string, args ...any) {
+	text := Clip(fmt.Sprintf(format, args...))
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	t.entries = append(t.entries, Entry{Millis: time.Since(t.start).Milliseconds(), Kind: kind, Text: text})
+}
+
+// Entries returns the entries so far.
+func (t *Timeline) Entries() []Entry {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	return slices.Clone(t.entries)
+}
+
+// Clip shortens text for a message, and says how much it left out.
+func Clip(text string) string {
+	text = strings.TrimSpace(text)
+	if len(text) <= maxText {
+		return text
+	}
+	return fmt.Sprintf("%s… (%d more bytes)", strings.ToValidUTF8(text[:maxText], ""), len(text)-maxText)
+}

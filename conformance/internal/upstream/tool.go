@@ -1,0 +1,43 @@
+package upstream
+
+import (
+	"errors"
+	"io"
+	"net/http"
+	"strings"
+
+	"github.com/tidwall/gjson"
+)
+
+func (u *Upstream) serveTool(w http.ResponseWriter, r *http.Request, body []byte) {
+	call := &Received{
+		Party: strings.TrimPrefix(r.URL.Path, "/"),
+		Turn:  1,
+		Key:   r.Header.Get("Idempotency-Key"),
+		Text:  string(body),
+		Raw:   raw(r, body, u.credentials.Tools),
+	}
+	script := u.receive(call)
+	err := checkPost(r, u.credentials.Tools)
+	if err == nil && (!gjson.ValidBytes(body) || !gjson.ParseBytes(body).IsObject()) {
+		err = errors.New("the body is not a JSON object")
+	}
+	if err != nil {
+		u.refuse(w, call, err)
+		return
+	}
+	w.Header().Set("Content-Type", "text/plain; charset=utf-8")
+	for _, line := range script.linesFor(call.Turn, call.Try, "OK.") {
+		if line.Action == Say {
+			send(w, line.Value)
+		} else if u.interfere(w, r, call, line) {
+			return
+		}
+	}
+}
+
+// send writes text at once. Errors are dropped: targets are killed mid-answer.
+func send(w http.ResponseWriter, text string) {
+	_, _ = io.WriteString(w, text)
+	_ = http.NewResponseController(w).Flush()
+}
