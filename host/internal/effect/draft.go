@@ -5,7 +5,6 @@ import (
 	"cmp"
 	"slices"
 	"strings"
-	"unicode/utf8"
 
 	"github.com/holdfast/holdfast/abi"
 	"github.com/holdfast/holdfast/host/api"
@@ -27,8 +26,7 @@ type draft struct {
 	byKey map[partKey]*draftPart // those that are not text
 
 	stream  *redact.Stream
-	rawText int    // bytes given to stream
-	partial string // the start of a character, from stream
+	rawText int // bytes given to stream
 	text    strings.Builder
 	taken   int // bytes of text
 }
@@ -118,16 +116,10 @@ func (d *draft) part(key partKey) *draftPart {
 	return p
 }
 
-// release adds redacted text, but for a last character that is not all there yet.
+// release adds what the stream lets go, which never ends within a character.
 func (d *draft) release(text string, masked int) {
 	d.masked += masked
-	text = d.partial + text
-	whole := len(text)
-	if last := runeStart(text, whole-1); whole > 0 && !utf8.FullRuneInString(text[last:]) {
-		whole = last
-	}
-	d.text.WriteString(validUTF8(text[:whole]))
-	d.partial = text[whole:]
+	d.text.WriteString(validUTF8(text))
 }
 
 // endText releases what the stream has held back. If the text was cut short,
@@ -138,7 +130,6 @@ func (d *draft) endText(complete bool) {
 	} else {
 		d.release(d.stream.Abort())
 	}
-	d.text.WriteString(validUTF8(d.partial))
 }
 
 func (d *draft) hasNewText() bool { return d.text.Len() > d.taken }
