@@ -133,7 +133,7 @@ func testValues(t *testing.T, l *Ledger) {
 // testFullBatches shows that the declared limits fit the default limits.plugin_memory.
 func testFullBatches(t *testing.T, l *Ledger) {
 	info := open(t, l)
-	for _, shape := range []struct{ value, rounds int }{{info.MaxValue - 8, 8}, {248, 2}} {
+	for _, shape := range []struct{ value, rounds int }{{info.MaxValue - 8, 8}, {1016, 2}} {
 		names := make([]string, info.MaxBatch/(shape.value+8))
 		for i := range names {
 			names[i] = fmt.Sprintf("%08d", i)

@@ -19,7 +19,7 @@ const (
 	shmSuffix = "-shm"
 
 	// checkpointPages is how far the write-ahead log grows between checkpoints.
-	checkpointPages = 8192
+	checkpointPages = 4096
 	// checkpointWait is how long a checkpoint waits for reads in flight.
 	checkpointWait = 100 * time.Millisecond
 )
