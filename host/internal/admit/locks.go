@@ -1,0 +1,39 @@
+package admit
+
+import (
+	"context"
+	"sync"
+)
+
+// keyLocks is a lock for each key, which takes room only while it is held.
+type keyLocks struct {
+	mu sync.Mutex
+	// held has a channel for each locked key, closed when it is unlocked.
+	held map[string]chan struct{}
+}
+
+func (l *keyLocks) lock(ctx context.Context, key string) (unlock func(), err error) {
+	l.mu.Lock()
+	for l.held[key] != nil {
+		released := l.held[key]
+		l.mu.Unlock()
+		select {
+		case <-released:
+		case <-ctx.Done():
+			return nil, ctx.Err()
+		}
+		l.mu.Lock()
+	}
+	defer l.mu.Unlock()
+	if l.held == nil {
+		l.held = map[string]chan struct{}{}
+	}
+	released := make(chan struct{})
+	l.held[key] = released
+	return func() {
+		l.mu.Lock()
+		defer l.mu.Unlock()
+		delete(l.held, key)
+		close(released)
+	}, nil
+}

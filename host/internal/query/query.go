@@ -1,0 +1,114 @@
+// Package query reads runs and waits for them. It knows nothing of the engine,
+// so no read can admit, wake or dispatch anything, and all that it shows is durable.
+package query
+
+import (
+	"context"
+	"iter"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/holdfast/holdfast/host/api"
+	"github.com/holdfast/holdfast/host/internal/run"
+	"github.com/holdfast/holdfast/host/internal/store"
+)
+
+// A Reader is safe for concurrent use.
+type Reader struct {
+	Store *store.Store
+	// Closing ends every wait when it is closed.
+	Closing <-chan struct{}
+}
+
+// Latest reads a run as it now is. A run that the caller may not see is not found.
+func (q *Reader) Latest(ctx context.Context, by api.Caller, id string) (*store.Commit, error) {
+	head, err := q.Store.Head(ctx, by.Tenant, id)
+	if err != nil {
+		return nil, err
+	}
+	if head == nil || !visible(by, head) {
+		return nil, ErrNotFound()
+	}
+	return &store.Commit{Head: *head}, nil
+}
+
+// ErrNotFound is the one answer for a run that does not exist and a run that is another's.
+func ErrNotFound() error {
+	return api.Errorf(api.CodeRunNotFound, "there is no such run; check its id, and that it belongs to you")
+}
+
+func visible(by api.Caller, head *run.Head) bool {
+	return by.Role != api.RoleClient || head.Subject == by.Subject
+}
+
+// Wait follows a run from a commit that was read after the watch began, until
+// the run is neither queued nor running or the time is up.
+func (q *Reader) Wait(ctx context.Context, watch *store.Watch, last *store.Commit, limit time.Duration) (*store.Commit, error) {
+	if limit <= 0 || !last.Head.State.Active() {
+		return last, nil
+	}
+	timer := time.NewTimer(limit)
+	defer timer.Stop()
+	for last.Head.State.Active() {
+		select {
+		case next := <-watch.C:
+			if next.Head.Offset > last.Head.Offset {
+				last = next
+			}
+		case <-timer.C:
+			return last, nil
+		case <-q.Closing:
+			return last, nil
+		case <-ctx.Done():
+			return nil, ctx.Err()
+		}
+	}
+	return last, nil
+}
+
+// events yields a run's events in (after, upTo]. It reads the ledger only if
+// the commit in hand does not have them.
+func (q *Reader) events(ctx context.Context, c *store.Commit, after, upTo int64) iter.Seq2[run.Event, error] {
+	if len(c.Events) == 0 || c.Events[0].Offset > after+1 {
+		return q.Store.Events(ctx, c.Head.ID, after, upTo)
+	}
+	return func(yield func(run.Event, error) bool) {
+		for _, e := range c.Events {
+			if after < e.Offset && e.Offset <= upTo && !yield(e, nil) {
+				return
+			}
+		}
+	}
+}
+
+// View returns a run as the API shows it, with its output.
+func (q *Reader) View(ctx context.Context, c *store.Commit) (api.Run, error) {
+	var output strings.Builder
+	for e, err := range q.events(ctx, c, c.Head.OutputFrom, c.Head.OutputTo) {
+		if err != nil {
+			return api.Run{}, err
+		}
+		if e.Type == api.EventText {
+			output.WriteString(e.Text)
+		}
+	}
+	view := Summary(&c.Head)
+	view.Output = output.String()
+	return view, nil
+}
+
+// Summary returns a run as the API shows it, without its output.
+func Summary(h *run.Head) api.Run {
+	view := api.Run{
+		ID: h.ID, Agent: h.Agent, Subject: h.Subject, Lineage: slices.Clone(h.Lineage),
+		State: h.State, Truncated: h.Truncated, Error: h.Failure.Err(), Attempt: h.Attempt, Note: h.Note,
+		Usage:      api.Usage{ModelCalls: h.ModelCalls, ToolCalls: h.ToolCalls, InputTokens: h.InputTokens, OutputTokens: h.OutputTokens},
+		Redactions: h.Masked, Events: h.Offset,
+		CreatedAt: time.UnixMicro(h.CreatedAt).UTC(), UpdatedAt: time.UnixMicro(h.UpdatedAt).UTC(),
+	}
+	for _, call := range h.Unknown {
+		view.UnknownEffects = append(view.UnknownEffects, api.Effect{Key: call.Key, Tool: call.Tool})
+	}
+	return view
+}

@@ -1,0 +1,150 @@
+package run
+
+import (
+	"cmp"
+	"slices"
+
+	"github.com/holdfast/holdfast/host/api"
+)
+
+// An Input is something that happens to a run. All its text is redacted
+// already, and Masked counts the masks in it. This file has the inputs from
+// people and the host; result.go has those from effects.
+type Input interface{ apply(*step) error }
+
+// Admit begins a run, from a State that has only its Origin.
+type Admit struct {
+	Task, Context string
+	Masked        int
+}
+
+func (in Admit) apply(st *step) error {
+	if st.world.Sealed {
+		return st.sealedFailure().Err()
+	}
+	st.emit(Event{Type: api.EventAdmitted, Text: in.Task, Context: in.Context, Masked: in.Masked, By: st.State.Subject})
+	return nil
+}
+
+// Nudge says only that the world has changed: a seal, a shutdown, a free slot.
+type Nudge struct{}
+
+func (Nudge) apply(*step) error { return nil }
+
+// Recover is the first input after a host takes a run over. Whatever the run
+// had in flight is lost.
+type Recover struct{}
+
+func (Recover) apply(st *step) error {
+	s := &st.State
+	if s.State == api.Running {
+		st.emit(Event{Type: api.EventInterrupted, Note: NoteCrash})
+	}
+	for _, c := range slices.Clone(s.calls) {
+		if c.inFlight {
+			st.emit(Event{Type: api.EventToolLost, Key: c.key, Tool: c.part.Name, Note: "the host stopped before the result came"})
+		}
+	}
+	switch {
+	case s.State == api.Queued && s.crashes > st.world.MaxCrashes:
+		st.fail(api.CodeCrashLoop, "the host went down %d times at one step of this run, which may be the cause; limits.crashes sets how often it may", s.crashes)
+	case s.State == api.Paused && s.blocked && !st.obstructed():
+		st.emit(Event{Type: api.EventResumed})
+	}
+	return nil
+}
+
+func (st *step) obstructed() bool {
+	if len(st.State.calls) == 0 {
+		return st.world.Obstacle("") != ""
+	}
+	return slices.ContainsFunc(st.dueCalls(), func(c call) bool { return st.world.Obstacle(c.part.Name) != "" })
+}
+
+// Cancel ends the run, unless it has ended.
+type Cancel struct{ By string }
+
+func (in Cancel) apply(st *step) error {
+	if !st.State.State.Final() {
+		st.emit(Event{Type: api.EventCancelled, By: in.By, Failure: &Failure{api.CodeCancelled, "the run was cancelled"}})
+	}
+	return nil
+}
+
+// Pause stops the run until [Resume]. Tool calls in flight go on to their end.
+type Pause struct{ By string }
+
+func (in Pause) apply(st *step) error {
+	switch s := &st.State; {
+	case s.State.Active(), s.State == api.Paused && s.blocked:
+		st.emit(Event{Type: api.EventPaused, Note: NotePause, By: in.By})
+	case s.State != api.Paused:
+		return st.wrongState("only a queued or running run can be paused")
+	}
+	return nil
+}
+
+// Resume lets a paused run go on.
+type Resume struct{ By string }
+
+func (in Resume) apply(st *step) error {
+	switch state := st.State.State; {
+	case state == api.Paused:
+		st.emit(Event{Type: api.EventResumed, By: in.By})
+	case !state.Active():
+		return st.wrongState("only a paused run can be resumed")
+	}
+	return nil
+}
+
+// Resolve is an operator's decision on a call whose outcome is unknown.
+type Resolve struct {
+	api.Resolution
+	By     string
+	Masked int
+}
+
+func (in Resolve) apply(st *step) error {
+	s := &st.State
+	if s.State != api.Unknown {
+		return st.wrongState("only an unknown run can be resolved")
+	}
+	if !slices.Contains([]api.Decision{api.DecideResult, api.DecideRetry, api.DecideFail}, in.Decision) {
+		return api.Errorf(api.CodeInvalidRequest, `the decision must be "result", "retry" or "fail"`)
+	}
+	if in.Output != "" && in.Decision != api.DecideResult {
+		return api.Errorf(api.CodeInvalidRequest, `only the decision "result" takes an output`)
+	}
+	if in.Effect == "" && len(s.Unknown) > 1 && in.Decision != api.DecideFail {
+		return api.Errorf(api.CodeInvalidRequest, "the run has %d effects of unknown outcome; name one by its key", len(s.Unknown))
+	}
+	i := slices.IndexFunc(s.Unknown, func(c CallRef) bool { return in.Effect == "" || c.Key == in.Effect })
+	if i < 0 {
+		return api.Errorf(api.CodeInvalidRequest, "the run has no unknown effect with that key; see its unknown_effects")
+	}
+
+	c := s.Unknown[i]
+	st.emit(Event{Type: api.EventResolved, Key: c.Key, Tool: c.Tool, Decision: in.Decision, Note: in.Note, By: in.By, Masked: in.Masked})
+	switch in.Decision {
+	case api.DecideResult:
+		st.emit(Event{Type: api.EventToolReturned, Key: c.Key, Tool: c.Tool, Text: in.Output})
+	case api.DecideFail:
+		st.fail(api.CodeEffectFailed, "%s failed the run over its call of tool %q", cmp.Or(in.By, "an operator"), c.Tool)
+	}
+	return nil
+}
+
+func (st *step) wrongState(rule string) error {
+	if st.world.Sealed {
+		return st.sealedFailure().Err()
+	}
+	return api.Errorf(api.CodeWrongState, "the run's state is %s, and %s", st.State.State, rule)
+}
+
+// Err returns the failure as the API shows it. A nil failure gives nil.
+func (f *Failure) Err() *api.Error {
+	if f == nil {
+		return nil
+	}
+	return &api.Error{Code: f.Code, Message: f.Message}
+}

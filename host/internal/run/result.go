@@ -1,0 +1,137 @@
+package run
+
+import (
+	"slices"
+
+	"github.com/holdfast/holdfast/abi"
+	"github.com/holdfast/holdfast/host/api"
+)
+
+// ModelText is more output from the model call that began in the given attempt.
+type ModelText struct {
+	Attempt int
+	Text    string
+	Masked  int
+}
+
+func (in ModelText) apply(st *step) error {
+	if !st.State.CallingModel() || st.State.Attempt != in.Attempt {
+		return ErrStale
+	}
+	if in.Text != "" {
+		st.emit(Event{Type: api.EventText, Text: in.Text, Masked: in.Masked})
+	}
+	return nil
+}
+
+// ModelResend asks leave to send the model call again. Leave is given if the
+// run is still calling the model after the step.
+type ModelResend struct{ Attempt int }
+
+func (in ModelResend) apply(st *step) error {
+	if err := (ModelText{Attempt: in.Attempt}).apply(st); err != nil {
+		return err
+	}
+	st.emit(Event{Type: api.EventTextVoided})
+	st.resending = true
+	return nil
+}
+
+// ModelEnded ends a model call, with Failure or with a message.
+type ModelEnded struct {
+	Attempt int
+	// Tail is the text that has not come as [ModelText].
+	Tail    string
+	Masked  int
+	Failure *Failure
+
+	Parts []abi.Part
+	// Rejected gives, by call id, the error that a call gets in place of being sent.
+	Rejected                  map[string]string
+	Truncated                 bool
+	InputTokens, OutputTokens int64
+}
+
+func (in ModelEnded) apply(st *step) error {
+	if err := (ModelText{Attempt: in.Attempt, Text: in.Tail}).apply(st); err != nil {
+		return err
+	}
+	if in.Failure != nil {
+		st.emit(Event{Type: api.EventFailed, Failure: in.Failure, Masked: in.Masked})
+		return nil
+	}
+
+	reply := &Reply{Parts: slices.Clone(in.Parts), Truncated: in.Truncated, InputTokens: max(in.InputTokens, 0), OutputTokens: max(in.OutputTokens, 0)}
+	for i, p := range reply.Parts {
+		if p.Kind == abi.PartText {
+			reply.TextSizes = append(reply.TextSizes, len(p.Text))
+			reply.Parts[i].Text = ""
+		}
+	}
+	st.emit(Event{Type: api.EventModelReplied, Reply: reply, Masked: in.Masked})
+
+	calls, budget := slices.Clone(st.State.calls), st.world.Budget.ToolCalls
+	switch {
+	case len(calls) == 0:
+		st.emit(Event{Type: api.EventSucceeded})
+	case len(calls) > budget:
+		st.fail(api.CodeBudgetExhausted, "the model made %d tool calls at once, and the agent's budget.tool_calls is %d", len(calls), budget)
+	default:
+		for _, c := range calls {
+			if reason, ok := in.Rejected[c.part.CallID]; ok {
+				st.emit(Event{Type: api.EventToolReturned, Key: c.key, Tool: c.part.Name, Text: reason, IsError: true})
+			}
+		}
+	}
+	return nil
+}
+
+// ToolReturned is a tool's result. It is recorded whatever has become of the
+// run, since the effect has happened.
+type ToolReturned struct {
+	Key     string
+	Text    string
+	IsError bool
+	Masked  int
+}
+
+func (in ToolReturned) apply(st *step) error {
+	c := st.State.findCall(in.Key)
+	if c == nil || !c.inFlight {
+		return ErrStale
+	}
+	e := Event{Type: api.EventToolReturned, Key: c.key, Tool: c.part.Name, Text: in.Text, IsError: in.IsError, Masked: in.Masked}
+	if st.world.Sealed {
+		e.Text, e.Masked, e.Note = "", 0, "the result came after the seal, and was dropped"
+	}
+	st.emit(e)
+	return nil
+}
+
+// ToolFailed says that an attempt gave no result.
+type ToolFailed struct {
+	Key    string
+	Reason string
+	// Unsent: the request certainly never left the host.
+	Unsent bool
+	Masked int
+}
+
+func (in ToolFailed) apply(st *step) error {
+	c := st.State.findCall(in.Key)
+	if c == nil || !c.inFlight {
+		return ErrStale
+	}
+	st.emit(Event{Type: api.EventToolLost, Key: c.key, Tool: c.part.Name, Note: in.Reason, Unsent: in.Unsent, IsError: true, Masked: in.Masked})
+	// The model is told of a failure only if nothing can have been written.
+	if c.failures >= maxFailures && !c.stuck(st.world.Class(c.part.Name)) && !st.State.State.Final() {
+		st.emit(Event{Type: api.EventToolReturned, Key: c.key, Tool: c.part.Name, Text: "The tool failed: " + in.Reason, IsError: true})
+	}
+	return nil
+}
+
+// WillRetry reports whether the call is to be sent again if this attempt gives
+// no result, so that its sender knows to back off.
+func (c ToolCall) WillRetry(unsent bool) bool {
+	return c.Failures+1 < maxFailures && (unsent || c.Class != Once)
+}

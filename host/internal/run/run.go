@@ -1,0 +1,89 @@
+// Package run is the life of one run, as a state machine with no I/O and no clock.
+//
+// [Step] decides: it turns an input into events to commit and effects to send
+// afterwards. State changes only by applying events, and [Replay] applies the
+// same events in the same way, so a recovered run is the run that crashed.
+package run
+
+import (
+	"crypto/rand"
+	"encoding/base32"
+	"encoding/binary"
+	"fmt"
+	"time"
+
+	"github.com/holdfast/holdfast/abi"
+	"github.com/holdfast/holdfast/host/api"
+)
+
+// A State is everything known about a run. It is a value: a step leaves the
+// one it was given as it was, though only one successor may be kept.
+type State struct {
+	Head
+	// Context is the JSON object that came with the task.
+	Context string
+	// History is the conversation so far. It ends with a user or tool message
+	// whenever the model is due.
+	History []abi.Message
+
+	// calls are those of the last reply, until all have results.
+	calls []call
+	// text is the output of the last model call.
+	text  []string
+	model modelPhase
+	// crashes counts those since the run last got anywhere.
+	crashes int
+	// blocked: the host paused the run, not a person.
+	blocked bool
+}
+
+type modelPhase int
+
+const (
+	modelIdle      modelPhase = iota
+	modelCalling              // a call is in flight
+	modelAbandoned            // a call was cut off, and its text is not yet voided
+)
+
+// CallingModel reports whether the run wants the answer to a model call.
+func (s *State) CallingModel() bool { return s.model == modelCalling }
+
+// Settled reports whether nothing more can happen to the run: it is final, and
+// no late tool result is on its way.
+func (s *State) Settled() bool { return s.State.Final() && !s.callsInFlight() }
+
+// Caller returns who admitted the run.
+func (o *Origin) Caller() api.Caller {
+	return api.Caller{Tenant: o.Tenant, Subject: o.Subject, Role: o.Role, ByToken: o.ByToken}
+}
+
+// Replay rebuilds a run from its head and all its events.
+func Replay(head Head, events []Event) (State, error) {
+	s := State{Head: Head{Origin: head.Origin, Fence: head.Fence}}
+	for i := range events {
+		if events[i].Offset != s.Offset+1 {
+			return State{}, fmt.Errorf("event %d is missing", s.Offset+1)
+		}
+		if err := s.apply(&events[i]); err != nil {
+			return State{}, fmt.Errorf("event %d: %w", events[i].Offset, err)
+		}
+	}
+	if s.Offset != head.Offset {
+		return State{}, fmt.Errorf("it has %d events, and should have %d", s.Offset, head.Offset)
+	}
+	return s, nil
+}
+
+// NewID returns a run id. Ids sort by time, so that the ledger's writes land
+// together and a scan lists runs in order.
+func NewID(now time.Time) string {
+	var id [15]byte
+	binary.BigEndian.PutUint64(id[:], uint64(now.UnixMicro())<<8)
+	_, _ = rand.Read(id[7:]) // never fails
+	return "run_" + idEncoding.EncodeToString(id[:])
+}
+
+// IDLength is the length of every run id.
+const IDLength = len("run_") + 24
+
+var idEncoding = base32.NewEncoding("0123456789abcdefghjkmnpqrstvwxyz")

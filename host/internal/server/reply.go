@@ -1,0 +1,94 @@
+package server
+
+import (
+	"net/http"
+	"strconv"
+
+	"github.com/go-json-experiment/json"
+	"github.com/go-json-experiment/json/jsontext"
+
+	"github.com/holdfast/holdfast/host/api"
+)
+
+// A problem is an error in the form of RFC 9457.
+type problem struct {
+	Type   string   `json:"type"`
+	Title  string   `json:"title"`
+	Status int      `json:"status"`
+	Code   api.Code `json:"code"`
+	Detail string   `json:"detail"`
+	RunID  string   `json:"run_id,omitempty"`
+}
+
+func statusOf(code api.Code) int {
+	switch code {
+	case api.CodeInvalidRequest, api.CodeKeyRequired, api.CodeConfirmationRequired, api.CodeUnsupported:
+		return http.StatusBadRequest
+	case api.CodeUnauthenticated:
+		return http.StatusUnauthorized
+	case api.CodeForbidden, api.CodeAdmissionRefused:
+		return http.StatusForbidden
+	case api.CodeNotFound, api.CodeAgentUnknown, api.CodeRunNotFound:
+		return http.StatusNotFound
+	case api.CodeMethodNotAllowed:
+		return http.StatusMethodNotAllowed
+	case api.CodeNotSealable, api.CodeNameTaken, api.CodeWrongState:
+		return http.StatusConflict
+	case api.CodeAgentSealed:
+		return http.StatusGone
+	case api.CodeTooLarge:
+		return http.StatusRequestEntityTooLarge
+	case api.CodeKeyConflict:
+		return http.StatusUnprocessableEntity
+	case api.CodeOverloaded, api.CodeAdmissionDeferred:
+		return http.StatusTooManyRequests
+	case api.CodeStorageFailed, api.CodeShuttingDown:
+		return http.StatusServiceUnavailable
+	}
+	return http.StatusInternalServerError
+}
+
+func problemOf(e *api.Error) problem {
+	status := statusOf(e.Code)
+	return problem{Type: "about:blank", Title: http.StatusText(status), Status: status, Code: e.Code, Detail: e.Message, RunID: e.RunID}
+}
+
+func writeProblem(w http.ResponseWriter, e *api.Error) {
+	p := problemOf(e)
+	switch p.Status {
+	case http.StatusUnauthorized:
+		w.Header().Set("WWW-Authenticate", "Bearer")
+	case http.StatusTooManyRequests, http.StatusServiceUnavailable:
+		w.Header().Set("Retry-After", "1")
+	}
+	write(w, p.Status, "application/problem+json", p)
+}
+
+func writeJSON(w http.ResponseWriter, status int, v any) { write(w, status, "application/json", v) }
+
+func write(w http.ResponseWriter, status int, contentType string, v any) {
+	body := append(encode(v), '\n')
+	h := w.Header()
+	h.Set("Content-Type", contentType)
+	h.Set("Content-Length", strconv.Itoa(len(body)))
+	h.Set("Cache-Control", "no-store")
+	h.Set("X-Content-Type-Options", "nosniff")
+	w.WriteHeader(status)
+	_, _ = w.Write(body) // a client that has gone can ask again
+}
+
+// encode cannot fail on the API's types once invalid UTF-8 is let through as U+FFFD.
+func encode(v any) []byte {
+	text, _ := json.Marshal(v, jsontext.AllowInvalidUTF8(true))
+	return text
+}
+
+// answer returns a function that sends a service call's result with status 200.
+func answer[T any](w http.ResponseWriter) func(T, error) error {
+	return func(v T, err error) error {
+		if err == nil {
+			writeJSON(w, http.StatusOK, v)
+		}
+		return err
+	}
+}

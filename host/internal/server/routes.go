@@ -1,0 +1,101 @@
+package server
+
+import (
+	"context"
+	"net/http"
+
+	"github.com/holdfast/holdfast/host/api"
+	"github.com/holdfast/holdfast/host/internal/service"
+)
+
+func (s *server) submit(w http.ResponseWriter, r *http.Request, by api.Caller) error {
+	wait, err := waitParam(r)
+	if err != nil {
+		return err
+	}
+	var sub api.Submission
+	if sub.Key, err = IdempotencyKey(r.Header); err != nil {
+		return err
+	}
+	if err := s.readJSON(r, &sub); err != nil {
+		return err
+	}
+	run, err := s.Service.Submit(r.Context(), by, sub, service.SubmitOptions{Wait: wait})
+	if err != nil {
+		return err
+	}
+	status := http.StatusCreated
+	if run.Replayed {
+		status = http.StatusOK
+		w.Header().Set("Idempotent-Replayed", "true")
+	}
+	// Relative, so that it holds wherever an embedder mounts the handler.
+	w.Header().Set("Location", "runs/"+run.ID)
+	writeJSON(w, status, run)
+	return nil
+}
+
+func (s *server) get(w http.ResponseWriter, r *http.Request, by api.Caller) error {
+	wait, err := waitParam(r)
+	if err != nil {
+		return err
+	}
+	return answer[api.Run](w)(s.Service.Get(r.Context(), by, r.PathValue("id"), wait))
+}
+
+func (s *server) list(w http.ResponseWriter, r *http.Request, by api.Caller) error {
+	q := r.URL.Query()
+	limit, err := count("limit", q.Get("limit"))
+	if err != nil {
+		return err
+	}
+	filter := api.Filter{Agent: q.Get("agent"), State: api.State(q.Get("state")), Limit: limit, Cursor: q.Get("cursor")}
+	return answer[api.RunPage](w)(s.Service.List(r.Context(), by, filter))
+}
+
+func control(do func(context.Context, api.Caller, string) (api.Run, error)) Route {
+	return func(w http.ResponseWriter, r *http.Request, by api.Caller) error {
+		return answer[api.Run](w)(do(r.Context(), by, r.PathValue("id")))
+	}
+}
+
+func (s *server) resolve(w http.ResponseWriter, r *http.Request, by api.Caller) error {
+	var resolution api.Resolution
+	if err := s.readJSON(r, &resolution); err != nil {
+		return err
+	}
+	return answer[api.Run](w)(s.Service.Resolve(r.Context(), by, r.PathValue("id"), resolution))
+}
+
+func (s *server) agent(w http.ResponseWriter, r *http.Request, by api.Caller) error {
+	return answer[api.Agent](w)(s.Service.Agent(r.Context(), by, r.PathValue("name")))
+}
+
+func (s *server) seal(w http.ResponseWriter, r *http.Request, by api.Caller) error {
+	var body struct {
+		Reason string `json:"reason"`
+	}
+	if err := s.readJSON(r, &body); err != nil {
+		return err
+	}
+	return answer[api.Agent](w)(s.Service.Seal(r.Context(), by, r.PathValue("name"), body.Reason))
+}
+
+func (s *server) fork(w http.ResponseWriter, r *http.Request, by api.Caller) error {
+	var body struct {
+		Name string `json:"name"`
+	}
+	if err := s.readJSON(r, &body); err != nil {
+		return err
+	}
+	fork, created, err := s.Service.Fork(r.Context(), by, r.PathValue("name"), body.Name)
+	if err != nil {
+		return err
+	}
+	status := http.StatusOK
+	if created {
+		status = http.StatusCreated
+	}
+	writeJSON(w, status, fork)
+	return nil
+}

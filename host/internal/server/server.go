@@ -1,0 +1,100 @@
+// Package server is the HTTP door: authentication, limits on requests, the core
+// routes, and the way in to each adapter.
+package server
+
+import (
+	"net/http"
+	"strings"
+
+	"github.com/holdfast/holdfast/host/api"
+	"github.com/holdfast/holdfast/host/config"
+	"github.com/holdfast/holdfast/host/internal/service"
+)
+
+// Options are what a handler is made of.
+type Options struct {
+	Service      *service.Service
+	Limits       config.Limits
+	Authenticate func(*http.Request) (api.Caller, error)
+	// Adapters are mounted at /NAME/{agent}.
+	Adapters map[string]Route
+}
+
+// A Route serves an authenticated request. It returns an error only if it has
+// written nothing, and the error is then sent as a problem.
+type Route func(http.ResponseWriter, *http.Request, api.Caller) error
+
+type server struct{ Options }
+
+// New returns the handler for all routes.
+func New(opts Options) http.Handler {
+	s := &server{opts}
+	routes := map[string]Route{
+		"POST /v1/runs":                s.submit,
+		"GET /v1/runs":                 s.list,
+		"GET /v1/runs/{id}":            s.get,
+		"GET /v1/runs/{id}/events":     s.events,
+		"POST /v1/runs/{id}/cancel":    control(s.Service.Cancel),
+		"POST /v1/runs/{id}/pause":     control(s.Service.Pause),
+		"POST /v1/runs/{id}/resume":    control(s.Service.Resume),
+		"POST /v1/runs/{id}/resolve":   s.resolve,
+		"GET /v1/agents/{name}":        s.agent,
+		"POST /v1/agents/{name}/seal":  s.seal,
+		"POST /v1/agents/{name}/forks": s.fork,
+	}
+	for name, route := range opts.Adapters {
+		routes["POST /"+name+"/{agent}"] = route
+	}
+
+	mux := http.NewServeMux()
+	mux.HandleFunc("GET /healthz", s.health)
+	for pattern, route := range routes {
+		mux.Handle(pattern, s.guard(route))
+	}
+	mux.Handle("/", s.guard(noRoute(mux)))
+	return mux
+}
+
+// guard authenticates before anything of the request is read.
+func (s *server) guard(route Route) http.HandlerFunc {
+	return func(w http.ResponseWriter, r *http.Request) {
+		caller, err := s.Authenticate(r)
+		if err != nil && api.CodeOf(err) == "" {
+			err = api.Errorf(api.CodeUnauthenticated, "%v", err)
+		}
+		if err == nil {
+			err = route(w, r, caller)
+		}
+		if err != nil {
+			writeProblem(w, s.Service.Public(err))
+		}
+	}
+}
+
+func (s *server) health(w http.ResponseWriter, _ *http.Request) {
+	if err := s.Service.Ready(); err != nil {
+		// Anyone may ask, so the cause stays in the log.
+		writeProblem(w, &api.Error{Code: api.CodeOf(err), Message: "the host cannot take work now"})
+		return
+	}
+	writeJSON(w, http.StatusOK, struct {
+		Status string `json:"status"`
+	}{"ok"})
+}
+
+// noRoute answers in place of the mux, whose own refusals are plain text.
+func noRoute(mux *http.ServeMux) Route {
+	return func(w http.ResponseWriter, r *http.Request, _ api.Caller) error {
+		var allowed []string
+		for _, method := range []string{http.MethodGet, http.MethodPost} {
+			if _, pattern := mux.Handler(&http.Request{Method: method, URL: r.URL}); pattern != "/" {
+				allowed = append(allowed, method)
+			}
+		}
+		if len(allowed) == 0 {
+			return api.Errorf(api.CodeNotFound, "there is no such route; runs are at /v1/runs")
+		}
+		w.Header().Set("Allow", strings.Join(allowed, ", "))
+		return api.Errorf(api.CodeMethodNotAllowed, "this route takes %s", strings.Join(allowed, " or "))
+	}
+}

@@ -1,0 +1,103 @@
+package service
+
+import (
+	"context"
+	"time"
+
+	"github.com/holdfast/holdfast/host/api"
+	"github.com/holdfast/holdfast/host/config"
+	"github.com/holdfast/holdfast/host/internal/admit"
+	"github.com/holdfast/holdfast/host/internal/run"
+)
+
+// SubmitOptions are what a door adds to a submission.
+type SubmitOptions struct {
+	// Wait is how long to wait for the run to stop.
+	Wait time.Duration
+	// Tracked lists the run in [Service.Pending] until [Service.Collect].
+	Tracked bool
+	// Confirmed: the operator has confirmed writes in advance.
+	Confirmed bool
+}
+
+// Submit admits a run, or finds the one that the key was admitted as.
+func (s *Service) Submit(ctx context.Context, by api.Caller, sub api.Submission, opts SubmitOptions) (api.Run, error) {
+	if err := s.authorize(ctx, api.Access{Caller: by, Action: api.ActionSubmit, Agent: sub.Agent}); err != nil {
+		return api.Run{}, err
+	}
+	// Watching from before the run exists, a caller who waits needs no read of the ledger.
+	id := run.NewID(time.Now())
+	watch := s.opts.Store.Watch(id)
+	defer watch.Close()
+	id, last, err := s.admitter.Submit(ctx, admit.Request{Caller: by, Submission: sub, ID: id, Tracked: opts.Tracked, Confirmed: opts.Confirmed})
+	if err != nil {
+		return api.Run{}, err
+	}
+	if last == nil {
+		view, err := s.Get(ctx, by, id, opts.Wait)
+		if api.CodeOf(err) == api.CodeRunNotFound {
+			err = &api.Error{Code: api.CodeRecordDamaged, RunID: id, Message: "the key's run is missing from the ledger; restore the ledger from a backup to get it back"}
+		}
+		view.Replayed = err == nil
+		return view, err
+	}
+	if last, err = s.reader.Wait(ctx, watch, last, opts.Wait); err != nil {
+		return api.Run{}, err
+	}
+	return s.release(ctx, by, last)
+}
+
+// Cancel ends a run, unless it has ended.
+func (s *Service) Cancel(ctx context.Context, by api.Caller, id string) (api.Run, error) {
+	view, err := s.apply(ctx, by, id, api.ActionCancel, run.Cancel{By: by.Subject})
+	view.CancelTooLate = err == nil && view.State != api.Cancelled
+	return view, err
+}
+
+// Pause stops a run until it is resumed.
+func (s *Service) Pause(ctx context.Context, by api.Caller, id string) (api.Run, error) {
+	return s.apply(ctx, by, id, api.ActionPause, run.Pause{By: by.Subject})
+}
+
+// Resume lets a paused run go on.
+func (s *Service) Resume(ctx context.Context, by api.Caller, id string) (api.Run, error) {
+	return s.apply(ctx, by, id, api.ActionResume, run.Resume{By: by.Subject})
+}
+
+// Resolve records an operator's decision on an effect of unknown outcome.
+func (s *Service) Resolve(ctx context.Context, by api.Caller, id string, r api.Resolution) (api.Run, error) {
+	if limit := s.opts.Limits.ToolResult; config.Size(len(r.Output)) > limit {
+		return api.Run{}, api.Errorf(api.CodeTooLarge, "the output is larger than %v (limits.tool_result)", limit)
+	}
+	in := run.Resolve{Resolution: r, By: by.Subject}
+	var inNote int
+	var err error
+	if in.Note, inNote, err = s.remark("note", r.Note); err != nil {
+		return api.Run{}, err
+	}
+	in.Output, in.Masked = s.opts.Redactor.JSON(validText(r.Output))
+	in.Masked += inNote
+	return s.apply(ctx, by, id, api.ActionResolve, in)
+}
+
+func (s *Service) apply(ctx context.Context, by api.Caller, id string, action api.Action, in run.Input) (api.Run, error) {
+	before, err := s.find(ctx, by, id)
+	if err != nil {
+		return api.Run{}, err
+	}
+	if err := s.authorize(ctx, api.Access{Caller: by, Action: action, Agent: before.Head.Agent, RunID: id}); err != nil {
+		return api.Run{}, err
+	}
+	if err := s.engine.Apply(ctx, &before.Head.Origin, in); err != nil {
+		return api.Run{}, err
+	}
+	return s.Get(ctx, by, id, 0)
+}
+
+// Collect notes that a tracked run's result has reached its client.
+func (s *Service) Collect(ctx context.Context, by api.Caller, r api.Run) error {
+	if !r.State.Final() || r.Subject != by.Subject {
+		return nil
+	}
+	return s.opts.Store.Do(ctx, func() error { return s.opts.Store.Collect(by.Tenant, by.Subject, r.Agent, r.ID) })
+}

@@ -1,0 +1,115 @@
+package store
+
+import (
+	"bytes"
+	"context"
+	"crypto/hmac"
+	"crypto/rand"
+	"encoding/binary"
+	"fmt"
+	"slices"
+
+	"github.com/tinylib/msgp/msgp"
+
+	"github.com/holdfast/holdfast/abi"
+	"github.com/holdfast/holdfast/host/api"
+)
+
+// Every record but meta is stored as
+//
+//	format (1 byte) | form (1) | body | tag (16)
+//
+// The tag is an HMAC of the record's key and the bytes before the tag, so a
+// record that was altered, or moved to another key, is refused. An inline body
+// is MessagePack. A record too long for the ledger is first written, whole, as
+// chunks, and its key then gets a pointer: a nonce (16) and the number of chunks (4).
+const (
+	format = 1
+
+	formInline  = 0
+	formPointer = 1
+
+	headerSize = 2
+	tagSize    = 16
+	nonceSize  = 16
+)
+
+// put encodes a record. If it must be chunked, the chunks are durable on return.
+func (s *Store) put(key []byte, record msgp.MarshalSizer) (abi.Put, error) {
+	value := append(make([]byte, 0, headerSize+record.Msgsize()+tagSize), format, formInline)
+	value, err := record.MarshalMsg(value)
+	if err != nil {
+		return abi.Put{}, err
+	}
+	if value = s.tag(key, value); len(value) <= s.limits.MaxValue {
+		return abi.Put{Key: key, Value: value}, nil
+	}
+
+	nonce := make([]byte, nonceSize)
+	_, _ = rand.Read(nonce) // never fails
+	var chunks []abi.Put
+	for chunk := range slices.Chunk(value, s.limits.MaxValue) {
+		chunks = append(chunks, abi.Put{Key: chunkKey(nonce, len(chunks)), Value: chunk})
+	}
+	for group := range slices.Chunk(chunks, maxTxnValues) {
+		if _, err := s.commit(abi.Txn{Puts: group}); err != nil {
+			return abi.Put{}, err
+		}
+	}
+	pointer := binary.BigEndian.AppendUint32(append([]byte{format, formPointer}, nonce...), uint32(len(chunks)))
+	return abi.Put{Key: key, Value: s.tag(key, pointer)}, nil
+}
+
+func (s *Store) tag(key, value []byte) []byte {
+	return append(value, s.records.sum(key, value)[:tagSize]...)
+}
+
+// decode authenticates an entry and reads it into record.
+func (s *Store) decode(ctx context.Context, e abi.Entry, record msgp.Unmarshaler) error {
+	form, body, err := s.verify(e.Key, e.Value)
+	if err == nil && form == formPointer {
+		var whole []byte
+		if whole, err = s.readChunks(ctx, body); err != nil {
+			return err
+		}
+		_, body, err = s.verify(e.Key, whole)
+	}
+	if err != nil {
+		return err
+	}
+	if _, err := record.UnmarshalMsg(body); err != nil {
+		return errDamaged(e.Key, "cannot be decoded")
+	}
+	return nil
+}
+
+func (s *Store) verify(key, value []byte) (form byte, body []byte, err error) {
+	if len(value) > 0 && value[0] > format {
+		return 0, nil, errDamaged(key, fmt.Sprintf("has format %d, from a newer Holdfast", value[0]))
+	}
+	end := len(value) - tagSize
+	if end < headerSize || !hmac.Equal(value[end:], s.records.sum(key, value[:end])[:tagSize]) {
+		return 0, nil, errDamaged(key, "fails authentication")
+	}
+	return value[1], value[headerSize:end], nil
+}
+
+// readChunks leaves a missing chunk for the whole record's tag to find.
+func (s *Store) readChunks(ctx context.Context, pointer []byte) ([]byte, error) {
+	keys := make([][]byte, binary.BigEndian.Uint32(pointer[nonceSize:]))
+	for i := range keys {
+		keys[i] = chunkKey(pointer[:nonceSize], i)
+	}
+	chunks, err := s.get(ctx, keys...)
+	values := make([][]byte, len(chunks))
+	for i, chunk := range chunks {
+		values[i] = chunk.Value
+	}
+	return bytes.Join(values, nil), err
+}
+
+func errDamaged(key []byte, what string) error {
+	return api.Errorf(api.CodeRecordDamaged, "the stored record %q %s, and is not used; restore the ledger from a backup to get it back", key, what)
+}
+
+func isDamage(err error) bool { return api.CodeOf(err) == api.CodeRecordDamaged }

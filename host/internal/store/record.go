@@ -1,0 +1,41 @@
+package store
+
+import "github.com/holdfast/holdfast/host/internal/run"
+
+// The types in this file are stored. Their field names are a format: add
+// fields freely, and never rename or reuse one.
+
+//go:generate go tool msgp -file record.go -o record_gen.go -io=false -tests=false
+
+// A Binding ties an idempotency key to a request, for good. With neither a
+// RunID nor a Refusal it was deferred, and one later caller may reclaim it.
+type Binding struct {
+	Digest  []byte       `msg:"digest"`
+	RunID   string       `msg:"run,omitempty"`
+	Refusal *run.Failure `msg:"refusal,omitempty"`
+
+	// ID and Version say which record this is, and which version of it was read.
+	ID      []byte `msg:"-"`
+	Version uint64 `msg:"-"`
+}
+
+// A Fork is an agent name that a tenant made from another agent.
+type Fork struct {
+	Tenant string `msg:"tenant"`
+	Name   string `msg:"name"`
+	// Lineage runs from the fork's parent to a configured agent.
+	Lineage []string `msg:"lineage"`
+	By      string   `msg:"by"`
+	// At is in microseconds since 1970.
+	At int64 `msg:"at"`
+}
+
+// A Seal retires one agent in one tenant.
+type Seal struct {
+	Tenant string `msg:"tenant"`
+	Agent  string `msg:"agent"`
+	Reason string `msg:"reason"`
+	By     string `msg:"by"`
+	// At is in microseconds since 1970.
+	At int64 `msg:"at"`
+}
