@@ -4,6 +4,7 @@ package main
 
 import (
 	"github.com/holdfast/holdfast/abi/guest"
+	"github.com/holdfast/holdfast/plugins/adapter/mcp"
 	"github.com/holdfast/holdfast/plugins/ledger/memory"
 	"github.com/holdfast/holdfast/plugins/ledger/sqlite"
 	"github.com/holdfast/holdfast/plugins/provider/echo"
@@ -16,6 +17,7 @@ func init() {
 		sqlite.Plugin(),
 		echo.Plugin(),
 		openai.Plugin(),
+		mcp.Plugin(),
 	)
 }
 

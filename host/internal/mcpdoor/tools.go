@@ -1,0 +1,138 @@
+package mcpdoor
+
+import (
+	"encoding/json"
+	"fmt"
+
+	"github.com/modelcontextprotocol/go-sdk/jsonrpc"
+	"github.com/modelcontextprotocol/go-sdk/mcp"
+
+	"github.com/holdfast/holdfast/abi"
+	"github.com/holdfast/holdfast/host/api"
+	"github.com/holdfast/holdfast/host/internal/jsonin"
+)
+
+func (x *exchange) listTools() ([]*mcp.Tool, error) {
+	decoded, err := x.decode(&abi.Decode{ListTools: true})
+	if err == nil && decoded.Reply == nil {
+		err = x.errAdapter("answered a listing of tools with no reply")
+	}
+	if err != nil {
+		return nil, x.protocolError(err)
+	}
+	tools := []*mcp.Tool{}
+	for _, t := range decoded.Reply.Tools {
+		schema, err := x.cleanJSON("a tool's schema", t.Schema)
+		if err != nil {
+			return nil, x.protocolError(err)
+		}
+		tools = append(tools, &mcp.Tool{Name: x.clean(t.Name), Description: x.clean(t.Description), InputSchema: schema})
+	}
+	return tools, nil
+}
+
+func (x *exchange) callTool(params *mcp.CallToolParamsRaw) (*mcp.CallToolResult, error) {
+	reply, run, err := x.translate(params)
+	if err != nil {
+		return nil, x.protocolError(err)
+	}
+	result := &mcp.CallToolResult{Content: []mcp.Content{&mcp.TextContent{Text: x.clean(reply.Text)}}, IsError: reply.IsError}
+	if reply.Structured != "" {
+		if result.StructuredContent, err = x.cleanJSON("a structured result", reply.Structured); err != nil {
+			return nil, x.protocolError(err)
+		}
+	}
+	if run != nil && run.State.Final() && x.ctx.Err() == nil {
+		x.delivered <- x.deliveries.begin(x.caller, *run)
+	}
+	return result, nil
+}
+
+// translate takes a call through the adapter, the host and the adapter again.
+func (x *exchange) translate(params *mcp.CallToolParamsRaw) (*abi.ClientReply, *api.Run, error) {
+	call := &abi.ToolCall{Name: params.Name, Arguments: string(params.Arguments)}
+	if call.Arguments == "" || call.Arguments == "null" {
+		call.Arguments = "{}"
+	}
+	if err := jsonin.Check("the arguments", []byte(call.Arguments), x.Limits.JSONDepth); err != nil {
+		return nil, nil, err
+	}
+	if len(params.Meta) > 0 {
+		meta, err := json.Marshal(params.Meta)
+		if err != nil {
+			return nil, nil, err
+		}
+		call.Meta = string(meta)
+	}
+
+	decoded, err := x.decode(&abi.Decode{Call: call})
+	switch {
+	case err != nil:
+		return nil, nil, err
+	case (decoded.Command == nil) == (decoded.Reply == nil):
+		return nil, nil, x.errAdapter("must decode a call into a command or a reply")
+	case decoded.Reply != nil:
+		return decoded.Reply, nil, nil
+	}
+
+	outcome, run, err := x.execute(decoded.Command)
+	if api.CodeOf(err) == api.CodeShuttingDown || x.ctx.Err() != nil && err != nil {
+		return nil, nil, err
+	} else if err != nil {
+		outcome = &abi.Encode{Problem: problemOf(x.Service.Public(err))}
+	}
+	outcome.State = decoded.State
+	reply, err := x.ask(&abi.Request{Op: abi.OpEncode, Encode: outcome})
+	if err != nil {
+		return nil, nil, err
+	}
+	return reply.Encode, run, nil
+}
+
+func (x *exchange) decode(d *abi.Decode) (*abi.Decoded, error) {
+	d.Agent = x.agent
+	reply, err := x.ask(&abi.Request{Op: abi.OpDecode, Decode: d})
+	if err != nil {
+		return nil, err
+	}
+	return reply.Decode, nil
+}
+
+func (x *exchange) ask(req *abi.Request) (*abi.Reply, error) {
+	reply, err := x.Adapter.Call(x.ctx, x.caller.Tenant, req)
+	if err == nil {
+		return reply, nil
+	}
+	if closed := x.Service.Ready(); api.CodeOf(closed) == api.CodeShuttingDown {
+		return nil, closed
+	}
+	return nil, api.Errorf(api.CodePluginFailed, "%v", err)
+}
+
+func (x *exchange) errAdapter(fault string) error {
+	return api.Errorf(api.CodePluginFailed, "adapter %q %s", x.Adapter.Info().Name, fault)
+}
+
+// clean is for all that an adapter returns, since it has seen the client's raw request.
+func (x *exchange) clean(text string) string {
+	text, _ = x.Redactor.Text(text)
+	return text
+}
+
+func (x *exchange) cleanJSON(what, text string) (json.RawMessage, error) {
+	if err := jsonin.Check(what, []byte(text), x.Limits.JSONDepth); err != nil {
+		return nil, x.errAdapter("gave bad JSON: " + err.Error())
+	}
+	text, _ = x.Redactor.JSON(text)
+	return json.RawMessage(text), nil
+}
+
+// protocolError is for what the adapter cannot answer. The data holds the code.
+func (x *exchange) protocolError(err error) error {
+	public := x.Service.Public(err)
+	wire := &jsonrpc.Error{Code: jsonrpc.CodeInternalError, Message: public.Error(), Data: fmt.Appendf(nil, `{"code":%q}`, public.Code)}
+	if public.Code == api.CodeInvalidRequest {
+		wire.Code = jsonrpc.CodeInvalidParams
+	}
+	return wire
+}

@@ -1,0 +1,82 @@
+package mcp
+
+import (
+	"strconv"
+	"strings"
+
+	"github.com/holdfast/holdfast/abi"
+	"github.com/holdfast/holdfast/abi/guest"
+)
+
+func (adapter) Encode(_ *guest.Call, e *abi.Encode) (*abi.ClientReply, error) {
+	switch {
+	case e.Problem != nil:
+		return refusal(e.Problem), nil
+	case e.Run != nil:
+		return result(e.Run), nil
+	}
+	return listing(e.Runs, e.Omitted), nil
+}
+
+func refusal(p *abi.Problem) *abi.ClientReply {
+	text := p.Message + " (" + p.Code + ")"
+	if p.Code == "storage_failed" {
+		text += "\nA run may have begun. Call " + recoverTool + " before you call " + runTool + " again."
+	}
+	return &abi.ClientReply{IsError: true, Text: text, Structured: `{"error":` + problemJSON(p) + `}`}
+}
+
+// result gives a successful run's text with nothing added, so that a relay can pass it on as it is.
+func result(run *abi.Run) *abi.ClientReply {
+	reply := &abi.ClientReply{Structured: runJSON(run, `"output":`+quote(run.Output))}
+	resume := "call " + resumeTool + ` with the handle "` + run.ID + `". Do not call ` + runTool + " again."
+	switch {
+	case run.State == "succeeded":
+		reply.Text = run.Output
+	case run.Error != nil:
+		reply.IsError = true
+		reply.Text = "Run " + run.ID + " " + run.State + ": " + run.Error.Message + " (" + run.Error.Code + ")"
+		if run.Output != "" {
+			reply.Text += "\n\nIts output so far:\n" + run.Output
+		}
+	case run.State == "unknown":
+		reply.Text = "The run has stopped: one of its tool calls was sent, and no result came. Once an operator has resolved that, " + resume
+	case run.State == "paused":
+		reply.Text = "The run is paused (" + run.Note + "). Once it has been resumed, " + resume
+	default:
+		reply.Text = "The run is " + run.State + ". To get its result, " + resume
+	}
+	return reply
+}
+
+// listing never picks a run, not even the only one: only the caller knows which task it lost.
+func listing(runs []abi.Run, omitted int) *abi.ClientReply {
+	lines := []string{"These runs have results that you have not had. Find yours by its task, and call " + resumeTool + " with its handle."}
+	if len(runs) == 0 {
+		lines = []string{"You have no runs of this agent that are pending or uncollected."}
+	}
+	items := make([]string, len(runs))
+	for i := range runs {
+		run := &runs[i]
+		items[i] = runJSON(run, `"task":`+quote(run.Task))
+		lines = append(lines, run.ID+" ("+run.State+", begun "+run.CreatedAt+"): "+quote(run.Task))
+	}
+	if omitted > 0 {
+		lines = append(lines, strconv.Itoa(omitted)+" older ones are left out.")
+	}
+	return &abi.ClientReply{
+		Text:       strings.Join(lines, "\n"),
+		Structured: `{"runs":[` + strings.Join(items, ",") + `],"omitted":` + strconv.Itoa(omitted) + `}`,
+	}
+}
+
+func runJSON(run *abi.Run, member string) string {
+	if run.Error != nil {
+		member += `,"error":` + problemJSON(run.Error)
+	}
+	return `{"handle":` + quote(run.ID) + `,"state":` + quote(run.State) + `,"created_at":` + quote(run.CreatedAt) + `,` + member + `}`
+}
+
+func problemJSON(p *abi.Problem) string {
+	return `{"code":` + quote(p.Code) + `,"message":` + quote(p.Message) + `}`
+}
