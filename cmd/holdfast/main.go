@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"os"
 	"os/signal"
+	"runtime/debug"
 	"syscall"
 
 	"github.com/spf13/cobra"
@@ -33,11 +34,13 @@ func main() { os.Exit(execute()) }
 func execute() int {
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
 	defer stop()
+	// A second signal is not caught, so it ends the process at once.
+	context.AfterFunc(ctx, stop)
 	err := newRootCommand().ExecuteContext(ctx)
 	if err == nil {
 		return 0
 	}
-	fmt.Fprintln(os.Stderr, "holdfast:", err)
+	fmt.Fprintln(os.Stderr, "holdfast:", printable(err.Error()))
 	if e, ok := errors.AsType[exitError](err); ok {
 		return e.status
 	}
@@ -46,10 +49,53 @@ func execute() int {
 
 func newRootCommand() *cobra.Command {
 	root := &cobra.Command{
-		Use:           "holdfast",
-		Short:         "A host for durable AI-agent runs",
+		Use:   "holdfast",
+		Short: "A host for durable AI-agent runs",
+		Long: `Holdfast runs AI agents so that a request is admitted once, work survives a
+crash, a sealed agent never runs again, and no secret is left behind.`,
+		Example: `  holdfast run "hello"     answer with the built-in echo agent
+  holdfast init            write a config to start from
+  holdfast conform         check the four promises`,
+		Version:       version(),
 		SilenceErrors: true,
 		SilenceUsage:  true,
 	}
+	root.SetFlagErrorFunc(func(cmd *cobra.Command, err error) error {
+		return fmt.Errorf("%w; see %s --help", err, cmd.CommandPath())
+	})
+	var s settings
+	root.PersistentFlags().StringVar(&s.configFile, "config", "", "the config `FILE` (default "+defaultConfigFile+", or else a built-in config)")
+	root.AddCommand(
+		newInitCommand(&s),
+		newDoctorCommand(&s),
+		newRunCommand(&s),
+		newServeCommand(&s),
+		newRunsCommand(&s),
+		newSealCommand(&s),
+		newMCPCommand(&s),
+		newConformCommand(),
+	)
 	return root
+}
+
+// arguments checks a command's arguments against their names.
+func arguments(names ...string) cobra.PositionalArgs {
+	return func(cmd *cobra.Command, args []string) error {
+		switch {
+		case len(args) < len(names):
+			return fmt.Errorf("%s needs %s; see %[1]s --help", cmd.CommandPath(), names[len(args)])
+		case len(args) > len(names) && len(names) > 0:
+			return fmt.Errorf("%s takes one %s; put it in quotes if it has spaces", cmd.CommandPath(), names[len(names)-1])
+		case len(args) > len(names):
+			return fmt.Errorf("%s does not take %q; see %[1]s --help", cmd.CommandPath(), args[0])
+		}
+		return nil
+	}
+}
+
+func version() string {
+	if info, ok := debug.ReadBuildInfo(); ok && info.Main.Version != "" {
+		return info.Main.Version
+	}
+	return "(devel)"
 }

@@ -1,0 +1,130 @@
+package main
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"log/slog"
+	"strings"
+	"sync/atomic"
+
+	"github.com/spf13/cobra"
+
+	"github.com/holdfast/holdfast/host"
+	"github.com/holdfast/holdfast/host/api"
+)
+
+// A finding is the result of one of the doctor's checks.
+type finding struct {
+	Check  string `json:"check"`
+	OK     bool   `json:"ok"`
+	Detail string `json:"detail"`
+}
+
+func newDoctorCommand(s *settings) *cobra.Command {
+	cmd := &cobra.Command{
+		Use:   "doctor",
+		Short: "Check the config, plugins, ledger and seals",
+		Long:  "Check the config, plugins, ledger and seals. No model or tool is called.",
+		Args:  arguments(),
+		RunE: func(cmd *cobra.Command, _ []string) error {
+			var d diagnosis
+			d.examine(cmd.Context(), s)
+			if err := d.print(cmd.OutOrStdout(), s.json); err != nil {
+				return err
+			}
+			return d.firstProblem
+		},
+	}
+	s.addJSONFlag(cmd)
+	return cmd
+}
+
+type diagnosis struct {
+	findings     []finding
+	firstProblem error
+}
+
+// note records a check, and reports whether it passed.
+func (d *diagnosis) note(check string, err error, format string, args ...any) bool {
+	f := finding{Check: check, OK: err == nil, Detail: fmt.Sprintf(format, args...)}
+	if err != nil {
+		f.Detail, d.firstProblem = err.Error(), cmp.Or(d.firstProblem, err)
+	}
+	d.findings = append(d.findings, f)
+	return f.OK
+}
+
+func (d *diagnosis) examine(ctx context.Context, s *settings) {
+	cfg, source, err := s.load()
+	if !d.note("config", err, "%s: agents %d, providers %d, tools %d", source, len(cfg.Agents), len(cfg.Providers), len(cfg.Tools)) {
+		return
+	}
+	d.note("tokens", checkTokens(cfg), "%d", len(cfg.Tokens))
+
+	_ = s.withLink(true, func(l *link) error { // the config has loaded, and problems are noted
+		counter := &errorCounter{Handler: l.opts.Logger.Handler()}
+		l.opts.Logger = slog.New(counter)
+		err := l.call(ctx, get("/healthz"), &struct{}{})
+		if err == nil && l.own == nil {
+			d.examineBesideServer(ctx, l)
+		} else if !d.note("host", err, "the plugins load, and the ledger and seals in %s are sound", cfg.DataDir) {
+			return nil
+		}
+		if n := counter.errors.Load(); n > 0 {
+			d.note("records", exitError{exitFailed, fmt.Errorf("errors were logged while the ledger was read: %d", n)}, "")
+		}
+		for _, state := range []api.State{api.Unknown, api.Paused} {
+			var page api.RunPage
+			err := l.call(ctx, get("/v1/runs?limit=1&state="+string(state)), &page)
+			if err != nil || len(page.Runs) > 0 {
+				d.note("runs", err, "some are %s; see `holdfast runs list --state %[1]s`", state)
+			}
+		}
+		return nil
+	})
+}
+
+// examineBesideServer checks this config's plugins, which may not be the
+// running host's. Open does that before it finds the data directory locked.
+func (d *diagnosis) examineBesideServer(ctx context.Context, l *link) {
+	h, err := host.Open(ctx, l.cfg, l.opts)
+	if err == nil {
+		err = h.Close(ctx)
+	} else if errors.Is(err, host.ErrLocked) {
+		err = nil
+	}
+	d.note("host", err, "the plugins load, and a running host has the ledger and seals in %s open", l.cfg.DataDir)
+}
+
+func (d *diagnosis) print(out io.Writer, asJSON bool) error {
+	if asJSON {
+		return printJSON(out, struct {
+			OK     bool      `json:"ok"`
+			Checks []finding `json:"checks"`
+		}{d.firstProblem == nil, d.findings})
+	}
+	for _, f := range d.findings {
+		mark := "ok  "
+		if !f.OK {
+			mark = "FAIL"
+		}
+		fmt.Fprintf(out, "%s  %-7s  %s\n", mark, f.Check, strings.ReplaceAll(printable(f.Detail), "\n", "\n               "))
+	}
+	return nil
+}
+
+// An errorCounter counts the errors that a host logs and goes on from, such as a damaged run.
+type errorCounter struct {
+	slog.Handler
+	errors atomic.Int64
+}
+
+func (c *errorCounter) Handle(ctx context.Context, r slog.Record) error {
+	if r.Level >= slog.LevelError {
+		c.errors.Add(1)
+	}
+	return c.Handler.Handle(ctx, r)
+}

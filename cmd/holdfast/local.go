@@ -1,0 +1,156 @@
+package main
+
+import (
+	"cmp"
+	"context"
+	"crypto/rand"
+	"crypto/subtle"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io/fs"
+	"log/slog"
+	"maps"
+	"net"
+	"net/http"
+	"os"
+	"path/filepath"
+	"sync"
+	"time"
+
+	"github.com/gofrs/flock"
+
+	"github.com/holdfast/holdfast/host"
+	"github.com/holdfast/holdfast/host/api"
+	"github.com/holdfast/holdfast/host/config"
+)
+
+// Several commands may use one data directory at once. The one that holds
+// server.lock has the host open, and serves the others on a loopback port that
+// it writes, with a token, to server.json. The file counts only while the lock is held.
+const (
+	serverLockFile = "server.lock"
+	serverFile     = "server.json"
+	tenantHeader   = "Holdfast-Tenant"
+	// localSubject is the subject of all who come in by the data directory.
+	localSubject = "local"
+)
+
+// An address is where a host listens, and a token that it takes.
+type address struct {
+	Format int    `json:"v"`
+	URL    string `json:"url"`
+	Token  string `json:"token"`
+	PID    int    `json:"pid"`
+}
+
+// readServerFile reports false while the lock's holder has published nothing.
+func readServerFile(dataDir string) (addr address, ok bool) {
+	text, err := os.ReadFile(filepath.Join(dataDir, serverFile))
+	return addr, err == nil && json.Unmarshal(text, &addr) == nil && addr.Format == 1
+}
+
+// A localHost is a host open in this process.
+type localHost struct {
+	address
+	cfg     config.Config
+	lock    *flock.Flock
+	host    *host.Host
+	servers []*http.Server
+}
+
+// claimDataDir returns nil if another process has the data directory.
+func claimDataDir(cfg config.Config) (*localHost, error) {
+	if err := os.MkdirAll(cfg.DataDir, 0o700); err != nil {
+		return nil, fmt.Errorf("cannot create the data directory (data_dir): %w", err)
+	}
+	l := &localHost{cfg: cfg, lock: flock.New(filepath.Join(cfg.DataDir, serverLockFile))}
+	if locked, err := l.lock.TryLock(); err != nil {
+		return nil, fmt.Errorf("cannot lock the data directory: %w", err)
+	} else if !locked {
+		return nil, nil
+	}
+	if err := l.unpublish(); err != nil {
+		return nil, errors.Join(err, l.lock.Close())
+	}
+	return l, nil
+}
+
+// open starts the host. One on standby is not published, since it could not run
+// what others sent it; it is soon gone, and they wait.
+func (l *localHost) open(ctx context.Context, opts host.Options) error {
+	listener, err := net.Listen("tcp", "127.0.0.1:0")
+	if err != nil {
+		return err
+	}
+	l.address = address{Format: 1, URL: "http://" + listener.Addr().String(), Token: rand.Text(), PID: os.Getpid()}
+
+	// As one of the config's secrets, the token is masked like them.
+	cfg := l.cfg
+	cfg.Secrets = map[string]config.Secret{"holdfast.local-token": {Value: l.Token}}
+	maps.Copy(cfg.Secrets, l.cfg.Secrets)
+	if l.host, err = host.Open(ctx, cfg, opts); err != nil {
+		return errors.Join(err, listener.Close())
+	}
+	l.serve(listener, http.HandlerFunc(l.serveLocal), opts.Logger)
+	if opts.Standby {
+		return nil
+	}
+	text, err := json.Marshal(l.address)
+	if err != nil {
+		return err
+	}
+	return writePrivate(filepath.Join(cfg.DataDir, serverFile), text, false)
+}
+
+func (l *localHost) serveLocal(w http.ResponseWriter, r *http.Request) {
+	if subtle.ConstantTimeCompare([]byte(r.Header.Get("Authorization")), []byte("Bearer "+l.Token)) != 1 {
+		w.WriteHeader(http.StatusUnauthorized)
+		return
+	}
+	caller := api.Caller{Tenant: cmp.Or(r.Header.Get(tenantHeader), defaultTenant), Subject: localSubject, Role: api.RoleAdmin}
+	l.host.As(caller).Handler().ServeHTTP(w, r)
+}
+
+// serve serves until close. The channel gets the error if it stops sooner.
+func (l *localHost) serve(listener net.Listener, handler http.Handler, log *slog.Logger) <-chan error {
+	server := &http.Server{
+		Handler: handler, ReadHeaderTimeout: 10 * time.Second, IdleTimeout: 2 * time.Minute,
+		ErrorLog: slog.NewLogLogger(log.Handler(), slog.LevelWarn),
+	}
+	l.servers = append(l.servers, server)
+	stopped := make(chan error, 1)
+	go func() { stopped <- server.Serve(listener) }()
+	return stopped
+}
+
+func (l *localHost) unpublish() error {
+	if err := os.Remove(filepath.Join(l.cfg.DataDir, serverFile)); !errors.Is(err, fs.ErrNotExist) {
+		return err
+	}
+	return nil
+}
+
+// close ends within the shutdown grace. The host and its servers stop side by
+// side: closing the host is what ends the requests that wait on a run.
+func (l *localHost) close() error {
+	errs := []error{l.unpublish()}
+	ctx, cancel := context.WithCancel(context.Background())
+	var wg sync.WaitGroup
+	for _, server := range l.servers {
+		wg.Go(func() {
+			if server.Shutdown(ctx) != nil {
+				_ = server.Close() // only connections that would not end are left
+			}
+		})
+	}
+	if l.host != nil {
+		errs = append(errs, l.host.Close(context.Background()))
+	}
+	// With the host closed, a request has nothing left to do but send its reply.
+	lastReplies := time.AfterFunc(time.Duration(l.cfg.Limits.ShutdownGrace)/20, cancel)
+	wg.Wait()
+	lastReplies.Stop()
+	cancel()
+	return errors.Join(append(errs, l.lock.Close())...)
+}

@@ -1,0 +1,127 @@
+package main
+
+import (
+	"context"
+	"crypto/rand"
+	"encoding/json"
+	"errors"
+	"io"
+	"maps"
+	"net/http"
+	"net/url"
+	"strings"
+
+	"github.com/modelcontextprotocol/go-sdk/jsonrpc"
+	"github.com/modelcontextprotocol/go-sdk/mcp"
+	"github.com/spf13/cobra"
+
+	"github.com/holdfast/holdfast/host/api"
+)
+
+func newMCPCommand(s *settings) *cobra.Command {
+	var agent string
+	cmd := &cobra.Command{
+		Use:   "mcp",
+		Short: "Offer one agent over MCP, on standard input and output",
+		Args:  arguments(),
+		RunE: func(cmd *cobra.Command, _ []string) error {
+			return s.withLink(false, func(l *link) (err error) {
+				if agent, err = l.chooseAgent(agent); err != nil {
+					return err
+				}
+				// A wrong agent or token is reported now, and not at the first call.
+				if err := l.call(cmd.Context(), get(agentPath(agent)), &api.Agent{}); err != nil {
+					return err
+				}
+				return (&relay{l, agent}).serve(cmd.Context())
+			})
+		},
+	}
+	cmd.Flags().StringVar(&agent, "agent", "", "the `AGENT` to offer (default: the config's only one)")
+	s.addHostFlags(cmd)
+	return cmd
+}
+
+// A relay speaks MCP on standard input and output, and passes the tool methods
+// on to the host's MCP route.
+type relay struct {
+	link  *link
+	agent string
+}
+
+func (r *relay) serve(ctx context.Context) error {
+	server := mcp.NewServer(&mcp.Implementation{Name: "holdfast", Version: version()}, &mcp.ServerOptions{
+		Capabilities: &mcp.ServerCapabilities{Tools: &mcp.ToolCapabilities{}},
+	})
+	server.AddReceivingMiddleware(func(next mcp.MethodHandler) mcp.MethodHandler {
+		return func(callCtx context.Context, method string, req mcp.Request) (mcp.Result, error) {
+			// The SDK waits for calls in progress when it is told to stop.
+			callCtx, cancel := context.WithCancel(callCtx)
+			defer cancel()
+			defer context.AfterFunc(ctx, cancel)()
+			return r.handle(callCtx, method, req, next)
+		}
+	})
+	if err := server.Run(ctx, &mcp.StdioTransport{}); err != nil && ctx.Err() == nil && !errors.Is(err, io.EOF) {
+		return exitError{exitFailed, err}
+	}
+	return nil
+}
+
+func (r *relay) handle(ctx context.Context, method string, req mcp.Request, next mcp.MethodHandler) (mcp.Result, error) {
+	if call, ok := req.(*mcp.CallToolRequest); ok && call.Params != nil {
+		params := mcp.CallToolParamsRaw{Name: call.Params.Name, Arguments: call.Params.Arguments, Meta: maps.Clone(call.Params.Meta)}
+		// The protocol's own entries describe the client's connection, not this one.
+		maps.DeleteFunc(params.Meta, func(key string, _ any) bool { return strings.HasPrefix(key, "io.modelcontextprotocol/") })
+		result := new(mcp.CallToolResult)
+		return result, r.forward(ctx, method, params, result)
+	}
+	result, err := next(ctx, method, req)
+	if list, ok := result.(*mcp.ListToolsResult); ok && err == nil {
+		var theirs mcp.ListToolsResult
+		err = r.forward(ctx, method, struct{}{}, &theirs)
+		list.Tools = theirs.Tools
+	}
+	return result, err
+}
+
+// forward mints the key here, so that a call which is sent again to the next
+// host is still one run.
+func (r *relay) forward(ctx context.Context, method string, params, result any) error {
+	req := post("/mcp/"+url.PathEscape(r.agent), struct {
+		Version string `json:"jsonrpc"`
+		ID      int    `json:"id"`
+		Method  string `json:"method"`
+		Params  any    `json:"params"`
+	}{"2.0", 1, method, params})
+	req.header = http.Header{"Accept": {"application/json, text/event-stream"}, "Idempotency-Key": {rand.Text()}}
+
+	return persist(ctx, func() error {
+		for data, err := range r.link.stream(ctx, req) {
+			var reply struct {
+				Result json.RawMessage `json:"result"`
+				Error  *jsonrpc.Error  `json:"error"`
+			}
+			if err == nil {
+				err = json.Unmarshal(data, &reply)
+			}
+			switch {
+			case err != nil:
+				return err
+			case reply.Error != nil:
+				return relayError(reply.Error)
+			case reply.Result != nil:
+				return json.Unmarshal(reply.Result, result)
+			}
+		}
+		return lostError{errors.New("the host's reply ended early")}
+	})
+}
+
+func relayError(e *jsonrpc.Error) error {
+	var data api.Error
+	if json.Unmarshal(e.Data, &data) == nil && data.Code == api.CodeShuttingDown {
+		return lostError{e}
+	}
+	return e
+}
