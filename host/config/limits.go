@@ -32,4 +32,6 @@ type Limits struct {
 const (
 	maxKeyLength = 255
 	minCrashes   = 5
+	// maxPluginMemory is all that a 32-bit module can address.
+	maxPluginMemory = 4 * gibibyte
 )

@@ -1,0 +1,238 @@
+package config
+
+import (
+	"encoding/json"
+	"maps"
+	"net"
+	"net/url"
+	"reflect"
+	"regexp"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/holdfast/holdfast/host/api"
+	"github.com/holdfast/holdfast/host/internal/name"
+	"github.com/holdfast/holdfast/host/internal/redact"
+	"github.com/holdfast/holdfast/host/internal/schema"
+)
+
+// Validate checks a config that has its defaults. The error has a line for each
+// problem, in a stable order. It reads no secret and opens no plugin.
+func (c Config) Validate() error {
+	return c.problems().join(func(key) string { return "" })
+}
+
+type validator struct {
+	Config
+	problems
+}
+
+func (c Config) problems() problems {
+	v := &validator{Config: c}
+	if c.DataDir == "" {
+		v.add(key{"data_dir"}, "is empty: name a directory")
+	}
+	if _, port, err := net.SplitHostPort(c.Listen); err != nil || !isPort(port) {
+		v.add(key{"listen"}, `must be a host and a port, such as "127.0.0.1:7420"`)
+	}
+	v.plugin(key{"ledger"}, c.Ledger.Plugin)
+	checkEach(v, "token", c.Tokens, v.token)
+	checkEach(v, "secret", c.Secrets, v.secret)
+	checkEach(v, "provider", c.Providers, v.provider)
+	checkEach(v, "tool", c.Tools, v.tool)
+	checkEach(v, "agent", c.Agents, v.agent)
+	checkEach(v, "adapter", c.Adapters, v.adapter)
+	v.limits(key{"limits"}, c.Limits)
+	return v.problems
+}
+
+// checkEach checks the name and the settings of each entry of a table.
+func checkEach[V any](v *validator, what string, table map[string]V, check func(key, V)) {
+	for _, n := range slices.Sorted(maps.Keys(table)) {
+		k := key{what + "s", n}
+		if err := name.Check(what, n); err != nil {
+			v.add(k, "%v", err)
+		}
+		check(k, table[n])
+	}
+}
+
+// checkReference checks that a table has the entry that a setting names.
+func checkReference[V any](v *validator, k key, what, n string, table map[string]V) {
+	if _, ok := table[n]; ok {
+		return
+	}
+	missing := what + " " + strconv.Quote(n)
+	if what == "secret" {
+		// A common slip is to write the secret itself here.
+		missing = "secret of that name (give the name of a table that sets env or file, never the value)"
+	}
+	if len(table) == 0 {
+		v.add(k, "there is no %s: add one as [%ss.NAME]", missing, what)
+		return
+	}
+	v.add(k, "there is no %s; the nearest valid name is %q", missing, nearest(n, slices.Sorted(maps.Keys(table))))
+}
+
+func (v *validator) token(k key, t Token) {
+	v.secret(k, t.Secret)
+	if err := name.Check("tenant", t.Tenant); err != nil {
+		v.add(k.with("tenant"), "%v", err)
+	}
+	v.oneOf(k.with("role"), t.Role, string(api.RoleClient), string(api.RoleOperator), string(api.RoleAdmin))
+}
+
+var variableName = regexp.MustCompile(`^[A-Za-z_][A-Za-z0-9_]*$`)
+
+func (v *validator) secret(k key, s Secret) {
+	switch sources := slices.DeleteFunc([]string{s.Env, s.File, s.Value}, func(s string) bool { return s == "" }); {
+	case len(sources) == 0:
+		v.add(k, "has no source: set env or file")
+	case len(sources) > 1:
+		v.add(k, "has more than one source: keep only one")
+	}
+	if _, keys := redact.New(nil).Text(s.Env); keys > 0 || s.Env != "" && !variableName.MatchString(s.Env) {
+		v.add(k.with("env"), `must be the name of an environment variable, such as "MODEL_KEY": no $, and not its value`)
+	}
+}
+
+func (v *validator) provider(k key, p Provider) {
+	v.plugin(k, p.Plugin)
+	if p.URL == "" && p.Secret != "" {
+		v.add(k.with("url"), "is missing: a provider that has a secret needs the URL that the secret may go to")
+	}
+	v.endpoint(k, p.Endpoint)
+}
+
+func (v *validator) tool(k key, t Tool) {
+	v.notReserved(k)
+	if t.URL == "" {
+		v.add(k.with("url"), "is missing: give the URL to which calls are posted")
+	}
+	v.endpoint(k, t.Endpoint)
+	v.oneOf(k.with("effect"), t.Effect, "repeatable", "keyed", "once")
+
+	var top map[string]json.RawMessage
+	var kind string
+	if _, err := schema.Compile(t.Schema); err != nil {
+		v.add(k.with("schema"), "%v", err)
+	} else if json.Unmarshal([]byte(t.Schema), &top) != nil || json.Unmarshal(top["type"], &kind) != nil || kind != "object" {
+		v.add(k.with("schema"), `must have "type": "object", since a tool's arguments are an object`)
+	}
+}
+
+func (v *validator) agent(k key, a Agent) {
+	v.notReserved(k)
+	if a.Provider == "" {
+		v.add(k.with("provider"), "is missing: give the name of a [providers.NAME] table")
+	} else {
+		checkReference(v, k.with("provider"), "provider", a.Provider, v.Providers)
+	}
+	listed := map[string]int{}
+	for _, tool := range a.Tools {
+		switch listed[tool]++; listed[tool] {
+		case 1:
+			checkReference(v, k.with("tools"), "tool", tool, v.Tools)
+		case 2:
+			v.add(k.with("tools"), "lists %q more than once: keep one", tool)
+		}
+	}
+	budget := k.with("budget")
+	v.positive(budget.with("model_calls"), int64(a.Budget.ModelCalls))
+	v.positive(budget.with("tool_calls"), int64(a.Budget.ToolCalls))
+	if a.Budget.Tokens < 0 {
+		v.add(budget.with("tokens"), "must be positive, or 0 for no bound")
+	}
+}
+
+func (v *validator) adapter(k key, a Adapter) {
+	if n := k[1]; n == "v1" || n == "healthz" || n == "metrics" {
+		v.add(k, "/%s is one of the host's own routes: choose another name", n)
+	}
+	v.plugin(k, a.Plugin)
+}
+
+func (v *validator) limits(k key, l Limits) {
+	for field, value := range reflect.ValueOf(l).Fields() {
+		v.positive(k.with(field.Tag.Get("toml")), value.Int())
+	}
+	if l.KeyLength > maxKeyLength {
+		v.add(k.with("key_length"), "must be at most %d", maxKeyLength)
+	}
+	if l.PluginMemory > maxPluginMemory {
+		v.add(k.with("plugin_memory"), "must be at most %v, which is all that a plugin can address", maxPluginMemory)
+	}
+	if 0 < l.Crashes && l.Crashes < minCrashes {
+		v.add(k.with("crashes"), "must be at least %d", minCrashes)
+	}
+}
+
+func (v *validator) plugin(k key, p Plugin) {
+	const remedy = "give a stock plugin's name or the path of a .wasm file"
+	switch {
+	case p.Source == "":
+		v.add(k.with("plugin"), "is missing: %s", remedy)
+	case strings.HasPrefix(p.Source, "oci://"):
+		v.add(k.with("plugin"), "oci:// sources are not supported: download the plugin and give the path of its .wasm file")
+	case !p.IsFile() && name.Check("plugin", p.Source) != nil:
+		v.add(k.with("plugin"), "is not a plugin: %s", remedy)
+	}
+	if _, err := p.JSON(); err != nil {
+		v.add(k.with("config"), "%v: remove that value", err)
+	}
+}
+
+var headerName = regexp.MustCompile("^[A-Za-z0-9!#$%&'*+.^_`|~-]+$")
+
+// endpoint never quotes the URL or the header, either of which may hold a credential.
+func (v *validator) endpoint(k key, e Endpoint) {
+	switch u, err := url.Parse(e.URL); {
+	case e.URL == "":
+	case err != nil || u.Scheme != "http" && u.Scheme != "https" || u.Hostname() == "" || u.Port() != "" && !isPort(u.Port()):
+		v.add(k.with("url"), `must be an http or https URL with a host, such as "http://127.0.0.1:8080/v1"`)
+	case u.User != nil:
+		v.add(k.with("url"), "must not hold a user or a password: use secret for the credential")
+	case strings.Contains(e.URL, "#"):
+		v.add(k.with("url"), "must not have a fragment: remove the # and what follows it")
+	}
+	if e.Secret != "" {
+		checkReference(v, k.with("secret"), "secret", e.Secret, v.Secrets)
+	}
+	taken := []string{"connection", "content-length", "content-type", "host", "idempotency-key", "transfer-encoding"}
+	switch header := k.with("secret_header"); {
+	case e.SecretHeader == "":
+	case !headerName.MatchString(e.SecretHeader):
+		v.add(header, `must be a header's name alone, such as "X-Api-Key"`)
+	case slices.Contains(taken, strings.ToLower(e.SecretHeader)):
+		v.add(header, `names a header that the request itself needs: choose another, such as "X-Api-Key"`)
+	case e.Secret == "":
+		v.add(header, "has no secret to carry: set secret, or remove this key")
+	}
+	v.positive(k.with("timeout"), int64(e.Timeout))
+}
+
+func (v *validator) notReserved(k key) {
+	if strings.HasPrefix(k[1], "auto_") {
+		v.add(k, "names that start with auto_ are reserved: choose another")
+	}
+}
+
+func (v *validator) oneOf(k key, value string, choices ...string) {
+	if !slices.Contains(choices, value) {
+		v.add(k, "%q is not valid: use one of %s", value, strings.Join(choices, ", "))
+	}
+}
+
+const notPositive = "must be positive: leave it out for the default"
+
+func (v *validator) positive(k key, n int64) {
+	if n <= 0 {
+		v.add(k, notPositive)
+	}
+}
+
+func isPort(s string) bool {
+	_, err := strconv.ParseUint(s, 10, 16)
+	return err == nil
+}
