@@ -81,6 +81,9 @@ func TestKnownSecrets(t *testing.T) {
 		{"not UTF-8", []string{"abc\xff\xfedefgh"}, "\xffabc%FF\xfedefgh\xc3", "\xff" + Mask + "\xc3"},
 		{"the mask's word", []string{"REDACTED"}, "REDACTED " + Mask, Mask + " " + Mask},
 		{"made by a mask", []string{"abcdefgh", "ED]12345"}, "abcdefgh12345", Mask + "12345"},
+		{"finished by a mask", []string{"abcdefgh", "1234[RED"}, "1234abcdefgh", "1234" + Mask},
+		{"a mask brings a header nearer", []string{strings.Repeat("x.", 80)}, header + strings.Repeat("x.", 80) + body(64), header + Mask + body(64)},
+		{"over a line break in another", []string{"12345678Z", "78abcdefgh"}, "12345678\nabcdefgh", "123456" + Mask},
 		{"start of a key", []string{"ghp_" + body(8)}, "ghp_" + body(36), Mask},
 		{"an escape's last digits start another", []string{"4aaaaaaa", "34zzzzzz"}, `\u0034aaaaaaa`, Mask},
 	} {
