@@ -89,9 +89,10 @@ func TestGoGuestCollectsItsGarbage(t *testing.T) {
 		}
 	})
 	t.Run("large messages", func(t *testing.T) {
-		p := provider(t, load(t, wasm, Options{MaxMemory: 32 << 20}))
-		for i := range 12 {
-			task := strings.Repeat("x", 4<<20+i/3<<16)
+		p := provider(t, load(t, wasm, Options{MaxMemory: 78 << 20, CallTimeout: time.Minute}))
+		// Each needs a new buffer, and there is no room to keep the old ones too.
+		for i := range 6 {
+			task := strings.Repeat("x", 16<<20+i<<16)
 			wantAnswer(t, p, "a", task, task)
 		}
 	})
