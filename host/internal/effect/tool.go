@@ -23,7 +23,9 @@ type ToolCall struct {
 	Key       string
 	Arguments string
 	// Once is set if the call can never be sent again.
-	Once     bool
+	Once bool
+	// InDoubt is set if an earlier attempt may have taken effect.
+	InDoubt  bool
 	Redactor *redact.Redactor
 }
 
@@ -67,7 +69,7 @@ func (t *Tool) Call(ctx context.Context, call ToolCall) ToolOutcome {
 	text, masked := call.Redactor.JSON(string(body))
 	text = validUTF8(text)
 	switch {
-	case status < 200 || status >= 500:
+	case status < 200 || status >= 500 || call.InDoubt && putsOff(status):
 		return noResult(Lost, withStatus(status, text), masked)
 	case tooLarge:
 		return ToolOutcome{IsError: true, Text: fmt.Sprintf(
@@ -77,6 +79,13 @@ func (t *Tool) Call(ctx context.Context, call ToolCall) ToolOutcome {
 		return ToolOutcome{IsError: true, Text: withStatus(status, text), Masked: masked}
 	}
 	return ToolOutcome{Text: text, Masked: masked}
+}
+
+// putsOff reports whether a status means "not now", which says nothing of an
+// earlier attempt. A keyed receiver answers 409 while the first is still running.
+func putsOff(status int) bool {
+	return status == http.StatusRequestTimeout || status == http.StatusConflict ||
+		status == http.StatusTooEarly || status == http.StatusTooManyRequests
 }
 
 func withStatus(status int, body string) string {

@@ -72,7 +72,7 @@ func (p modelProgress) proceed(in run.Input) error {
 // even for a cancelled run, a result is better than an unknown outcome.
 func (e *Engine) callTool(r *owned, call run.ToolCall) {
 	outcome := e.Catalog.Tools[call.Tool](e.ctx, effect.ToolCall{
-		Key: call.Key, Arguments: call.Arguments, Once: call.Class == run.Once, Redactor: r.plan.Redactor,
+		Key: call.Key, Arguments: call.Arguments, Once: call.Class == run.Once, InDoubt: call.InDoubt, Redactor: r.plan.Redactor,
 	})
 	if outcome.Fate == effect.Returned {
 		e.report(r, run.ToolReturned{Key: call.Key, Text: outcome.Text, IsError: outcome.IsError, Masked: outcome.Masked})

@@ -7,6 +7,7 @@ package engine
 
 import (
 	"context"
+	"errors"
 	"log/slog"
 	"maps"
 	"slices"
@@ -54,12 +55,23 @@ type owned struct {
 	plan   *catalog.Plan
 
 	// mu is held from the start of a step until its effects are on their way.
-	mu    sync.Mutex
+	mu    turn
 	state run.State
 	guard store.Guard
 	// dropped: the engine has let go of the run, and must not write it again.
 	dropped   bool
 	stopModel context.CancelCauseFunc
+}
+
+// A turn is a lock that may be held for as long as storage is down. It is a
+// channel so that a test's simulated clock can move while others wait for it.
+type turn chan struct{}
+
+func (t turn) Lock()   { t <- struct{}{} }
+func (t turn) Unlock() { <-t }
+
+func own(state run.State, plan *catalog.Plan, guard store.Guard) *owned {
+	return &owned{origin: state.Origin, plan: plan, mu: make(turn, 1), state: state, guard: guard}
 }
 
 // New returns an engine that owns no runs. Call [Engine.Recover] next.
@@ -94,7 +106,7 @@ func (e *Engine) Recover(ctx context.Context) error {
 			}
 		}
 		u.State.Fence++
-		r := &owned{origin: o, plan: plans[o.Policy], state: u.State, guard: store.Guard{Version: u.Version}}
+		r := own(u.State, plans[o.Policy], store.Guard{Version: u.Version})
 		runs = append(runs, r)
 		e.mu.Lock()
 		e.adopt(r)
@@ -124,7 +136,7 @@ func (e *Engine) room(tenant string) error {
 // is store.ErrConflict if the binding has changed since it was read.
 func (e *Engine) Admit(ctx context.Context, o run.Origin, plan *catalog.Plan, in run.Admit, b store.Binding) (*store.Commit, error) {
 	o.Policy, o.Plugin = plan.Fingerprint, e.Catalog.Providers[plan.Policy.Provider].Digest
-	r := &owned{origin: o, plan: plan, state: run.State{Head: run.Head{Origin: o, Fence: 1}}, guard: store.Guard{Binding: &b}}
+	r := own(run.State{Head: run.Head{Origin: o, Fence: 1}}, plan, store.Guard{Binding: &b})
 	return store.Await(ctx, e.Store, func() (*store.Commit, error) {
 		// The run is adopted before its step looks for a seal, so a seal that the
 		// step misses finds the run.
@@ -153,7 +165,7 @@ func (e *Engine) Apply(ctx context.Context, o *run.Origin, in run.Input) error {
 	r := e.runs[o.ID]
 	e.mu.Unlock()
 	if r != nil {
-		if err := e.Store.Do(ctx, func() error { return e.deliver(r, in) }); err != errDropped { //nolint:errorlint // never wrapped
+		if err := e.Store.Do(ctx, func() error { return e.deliver(r, in) }); !errors.Is(err, errDropped) {
 			return err
 		}
 	}

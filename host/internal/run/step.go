@@ -45,6 +45,8 @@ type ToolCall struct {
 	Class     Class
 	// Failures counts the attempts that have failed before this one.
 	Failures int
+	// InDoubt: an earlier attempt may have taken effect.
+	InDoubt bool
 }
 
 // ErrStale is returned for news of an effect that the run no longer waits for.
@@ -151,7 +153,9 @@ func (st *step) callTools() {
 			e.Text = c.part.Text
 		}
 		st.emit(e)
-		st.CallTools = append(st.CallTools, ToolCall{Key: c.key, Tool: c.part.Name, Arguments: c.part.Text, Class: class, Failures: c.failures})
+		st.CallTools = append(st.CallTools, ToolCall{
+			Key: c.key, Tool: c.part.Name, Arguments: c.part.Text, Class: class, Failures: c.failures, InDoubt: c.doubt,
+		})
 	}
 }
 

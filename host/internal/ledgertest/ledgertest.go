@@ -1,0 +1,174 @@
+// Package ledgertest gives tests a ledger whose commits go wrong on demand. It
+// is the stock memory ledger, run natively, so it outlives the hosts that use it.
+package ledgertest
+
+import (
+	"context"
+	"errors"
+	"sync"
+
+	"github.com/holdfast/holdfast/abi"
+	"github.com/holdfast/holdfast/abi/guest"
+	"github.com/holdfast/holdfast/plugins/ledger/memory"
+)
+
+// A Fault is what happens to one commit.
+type Fault string
+
+// The faults. Each leaves the host with an error, and so with an unknown outcome.
+const (
+	Refuse    Fault = "refuse"     // nothing is written
+	LoseReply Fault = "lose reply" // it is written
+	Delay     Fault = "delay"      // it is written just before the next commit
+	DieBefore Fault = "die before" // the host is cut off, and nothing is written
+	DieAfter  Fault = "die after"  // it is written, and the host is cut off
+)
+
+var errFault = errors.New("injected fault")
+
+// A Disk is the stored data.
+type Disk struct {
+	// Limits are declared to the host, and enforced.
+	Limits abi.LedgerInfo
+	// Observe, if set, sees each transaction as it commits.
+	Observe func(abi.Txn)
+
+	mu      sync.Mutex
+	plugin  guest.Plugin
+	faults  []Fault
+	full    bool
+	delayed []abi.Txn
+	commits int
+}
+
+// New returns an empty disk.
+func New() *Disk {
+	return &Disk{plugin: memory.Plugin(), Limits: abi.LedgerInfo{Durable: true, MaxKey: 512, MaxValue: 64 << 10, MaxBatch: 2 << 20}}
+}
+
+// Inject queues faults for the next commits, in place of any that are left.
+func (d *Disk) Inject(faults ...Fault) {
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	d.faults = faults
+}
+
+// SetFull makes every commit fail, or work again. Reads go on working.
+func (d *Disk) SetFull(full bool) {
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	d.full = full
+}
+
+// Commits counts the batches that hosts have sent.
+func (d *Disk) Commits() int {
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	return d.commits
+}
+
+// Connect returns one host's connection.
+func (d *Disk) Connect() *Ledger { return &Ledger{disk: d} }
+
+func (d *Disk) apply(txns []abi.Txn) ([]abi.TxnResult, error) {
+	size := 0
+	for _, txn := range txns {
+		for _, put := range txn.Puts {
+			if size += len(put.Key) + len(put.Value); len(put.Key) > d.Limits.MaxKey || len(put.Value) > d.Limits.MaxValue || size > d.Limits.MaxBatch {
+				return nil, errors.New("the commit is over the declared limits")
+			}
+		}
+	}
+	result, err := d.plugin.Ledger.Commit(&guest.Call{}, &abi.Commit{Txns: txns})
+	if err != nil {
+		return nil, err
+	}
+	for i, r := range result.Results {
+		if r.Outcome == abi.Committed && d.Observe != nil {
+			d.Observe(txns[i])
+		}
+	}
+	return result.Results, nil
+}
+
+// A Ledger is one host's connection to a disk.
+type Ledger struct {
+	disk *Disk
+	dead bool
+}
+
+// Kill cuts the host off for good, as its death would.
+func (l *Ledger) Kill() {
+	l.disk.mu.Lock()
+	defer l.disk.mu.Unlock()
+	l.dead, l.disk.delayed = true, nil
+}
+
+// Dead reports whether the host has been cut off.
+func (l *Ledger) Dead() bool {
+	l.disk.mu.Lock()
+	defer l.disk.mu.Unlock()
+	return l.dead
+}
+
+// Open declares the disk's limits.
+func (l *Ledger) Open(context.Context) (abi.LedgerInfo, error) {
+	if l.Dead() {
+		return abi.LedgerInfo{}, errFault
+	}
+	return l.disk.Limits, nil
+}
+
+// Commit suffers the next fault, if there is one.
+func (l *Ledger) Commit(_ context.Context, txns []abi.Txn) ([]abi.TxnResult, error) {
+	d := l.disk
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	if l.dead || d.full {
+		return nil, errFault
+	}
+	d.commits++
+	if _, err := d.apply(d.delayed); err != nil {
+		return nil, err
+	}
+	d.delayed = nil
+	if len(d.faults) == 0 {
+		return d.apply(txns)
+	}
+
+	fault := d.faults[0]
+	d.faults = d.faults[1:]
+	l.dead = fault == DieBefore || fault == DieAfter
+	var err error
+	switch fault {
+	case LoseReply, DieAfter:
+		_, err = d.apply(txns)
+	case Delay:
+		d.delayed = txns
+	}
+	return nil, errors.Join(errFault, err)
+}
+
+// Get reads keys.
+func (l *Ledger) Get(_ context.Context, keys [][]byte) ([]abi.Entry, error) {
+	page, err := l.read(func(ledger guest.Ledger) (*abi.Page, error) { return ledger.Get(&guest.Call{}, &abi.Get{Keys: keys}) })
+	return page.Entries, err
+}
+
+// Scan reads a range.
+func (l *Ledger) Scan(_ context.Context, scan abi.Scan) (abi.Page, error) {
+	return l.read(func(ledger guest.Ledger) (*abi.Page, error) { return ledger.Scan(&guest.Call{}, &scan) })
+}
+
+func (l *Ledger) read(f func(guest.Ledger) (*abi.Page, error)) (abi.Page, error) {
+	l.disk.mu.Lock()
+	defer l.disk.mu.Unlock()
+	if l.dead {
+		return abi.Page{}, errFault
+	}
+	page, err := f(l.disk.plugin.Ledger)
+	if err != nil {
+		return abi.Page{}, err
+	}
+	return *page, nil
+}

@@ -1,0 +1,178 @@
+package service
+
+import (
+	"bytes"
+	"context"
+	"errors"
+	"fmt"
+	"log/slog"
+	"math/rand/v2"
+	"os"
+	"path/filepath"
+	"strings"
+	"sync"
+	"testing"
+	"testing/synctest"
+	"time"
+
+	"github.com/holdfast/holdfast/host/config"
+	"github.com/holdfast/holdfast/host/internal/catalog"
+	"github.com/holdfast/holdfast/host/internal/effect"
+	"github.com/holdfast/holdfast/host/internal/ledgertest"
+	"github.com/holdfast/holdfast/host/internal/redact"
+	"github.com/holdfast/holdfast/host/internal/store"
+)
+
+const (
+	simSecret = "correct-horse-battery"
+	simSlots  = 3
+)
+
+// A sim is the real service, engine, state machine and store, between a faulty
+// disk and a model and tools that answer only when the test says so.
+type sim struct {
+	t    *testing.T
+	rand *rand.Rand
+	disk *ledgertest.Disk
+	dir  *sealDir
+	host *simHost
+	// judge is guarded by mu, as is waiting.
+	mu      sync.Mutex
+	judge   judge
+	waiting []*upstreamCall
+	trace   []string
+}
+
+// A simHost is one life of the host.
+type simHost struct {
+	*Service
+	ledger *ledgertest.Ledger
+	store  *store.Store
+}
+
+// An upstreamCall is a model or tool call that waits for the test's answer.
+type upstreamCall struct {
+	ctx    context.Context
+	isTool bool
+	answer chan answer
+}
+
+type answer struct {
+	kind  string
+	tools []string
+	id    int
+}
+
+type sealDir struct {
+	path   string
+	broken bool
+}
+
+func (d *sealDir) Path(name string) string { return filepath.Join(d.path, name) }
+
+func (d *sealDir) Replace(name string, contents []byte) error {
+	if d.broken {
+		return errors.New("injected fault")
+	}
+	return os.WriteFile(d.Path(name), contents, 0o600)
+}
+
+func newSim(t *testing.T, seed uint64, seen coverage) *sim {
+	s := &sim{t: t, rand: rand.New(rand.NewPCG(seed, 0)), disk: ledgertest.New(), dir: &sealDir{path: t.TempDir()}}
+	s.judge = newJudge(t, seen)
+	s.disk.Observe = observer(s)
+	t.Cleanup(func() {
+		s.crash()
+		if t.Failed() {
+			t.Logf("seed %d did:\n%s", seed, strings.Join(s.trace, "\n"))
+		}
+	})
+	s.start()
+	return s
+}
+
+func (s *sim) logf(format string, args ...any) {
+	s.trace = append(s.trace, fmt.Sprintf(format, args...))
+}
+
+// with runs f with the judge to itself.
+func (s *sim) with(f func(*judge)) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	f(&s.judge)
+}
+
+// start brings a host up, as often as faults make it take.
+func (s *sim) start() {
+	s.disk.SetFull(false)
+	s.dir.broken = false
+	for s.host == nil {
+		if err := s.tryStart(); err != nil && !strings.Contains(err.Error(), "injected fault") {
+			s.t.Fatalf("the host cannot start: %v", err)
+		}
+	}
+}
+
+func (s *sim) tryStart() (err error) {
+	h := &simHost{ledger: s.disk.Connect()}
+	log := slog.New(slog.DiscardHandler)
+	key := func(bool) ([]byte, error) { return bytes.Repeat([]byte{7}, 32), nil }
+	if h.store, err = store.Open(context.Background(), h.ledger, key, log); err != nil {
+		return err
+	}
+
+	cfg := config.Config{Tools: map[string]config.Tool{}, Limits: config.Limits{RunningRuns: simSlots, UnfinishedRuns: 8}}
+	agent := config.Agent{Provider: "model", Sealable: true}
+	tools := map[string]catalog.Tool{}
+	for _, class := range []string{"repeatable", "keyed", "once"} {
+		cfg.Tools[class], agent.Tools = config.Tool{Effect: class}, append(agent.Tools, class)
+		tools[class] = func(ctx context.Context, call effect.ToolCall) effect.ToolOutcome { return s.tool(ctx, class, call) }
+	}
+	cfg.Agents = map[string]config.Agent{"a": agent, "b": agent}
+	cfg = cfg.WithDefaults()
+	redactor := redact.New([]string{simSecret})
+	agents, err := catalog.New(cfg, map[string]catalog.Provider{"model": {Call: s.model}}, tools, redactor)
+	if err != nil {
+		return err
+	}
+
+	h.Service, err = Start(context.Background(), Options{Store: h.store, Catalog: agents, Dir: s.dir, Limits: cfg.Limits, Redactor: redactor, Logger: log})
+	if err != nil {
+		h.ledger.Kill()
+		h.store.Close(context.Background())
+		synctest.Wait()
+		return err
+	}
+	s.host = h
+	return nil
+}
+
+// crash leaves the host no chance to write anything more.
+func (s *sim) crash() {
+	if s.host != nil {
+		s.host.ledger.Kill()
+		s.stop(0)
+	}
+}
+
+func (s *sim) stop(grace time.Duration) {
+	ctx, cancel := context.WithTimeout(context.Background(), grace)
+	defer cancel()
+	s.host.Close(ctx)
+	s.host.store.Close(context.Background())
+	s.host.ledger.Kill()
+	s.host = nil
+	synctest.Wait()
+}
+
+// await parks an upstream call until the test answers it or the host drops it.
+func (s *sim) await(ctx context.Context, isTool bool) (answer, bool) {
+	call := &upstreamCall{ctx, isTool, make(chan answer, 1)}
+	s.with(func(*judge) { s.waiting = append(s.waiting, call) })
+	select {
+	case a := <-call.answer:
+		return a, true
+	case <-ctx.Done():
+		return answer{}, false
+	}
+}
