@@ -100,7 +100,7 @@ func Run(ctx context.Context, opts Options) (Report, error) {
 			s.Status, s.Message = unfinished.Status, unfinished.Message
 		}
 	}
-	r.Seconds = time.Since(r.StartedAt).Round(time.Millisecond).Seconds()
+	r.Seconds = report.SecondsSince(r.StartedAt)
 	report.Judge(&r, opts.Profiles)
 	return r, err
 }

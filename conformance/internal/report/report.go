@@ -82,13 +82,20 @@ type Report struct {
 	Scenarios []Scenario `json:"scenarios"`
 }
 
+// SecondsSince returns the time since start, to the millisecond.
+func SecondsSince(start time.Time) float64 { return float64(time.Since(start).Milliseconds()) / 1000 }
+
 // Judge sets the verdicts from the scenarios, for the given profiles.
 func Judge(r *Report, profiles []string) {
 	whole := r.Filter == "" && r.Error == ""
 	r.Verdict = verdict(r.Scenarios, whole)
 	r.Profiles = nil
 	for _, name := range profiles {
-		v := verdict(r.scenariosOf(name), whole)
+		own := r.scenariosOf(name)
+		if len(own) == 0 && r.Filter != "" {
+			continue
+		}
+		v := verdict(own, whole)
 		r.Profiles = append(r.Profiles, Profile{Name: name, Verdict: v})
 		if whole && v == VerdictFailed {
 			r.Verdict = v

@@ -36,6 +36,10 @@ func TestVerdicts(t *testing.T) {
 			t.Errorf("%s: got %s; want %s", name, r.Verdict, c.want)
 		}
 	}
+	filtered := Report{Filter: "x", Scenarios: []Scenario{{Profile: "seal", Status: Passed}}}
+	if Judge(&filtered, []string{"admission", "seal"}); !cmp.Equal(filtered.Profiles, []Profile{{"seal", VerdictPartial}}) {
+		t.Errorf("a filtered run has the profiles %v", filtered.Profiles)
+	}
 	var empty Report
 	if Judge(&empty, nil); empty.Verdict != VerdictFailed {
 		t.Errorf("no scenarios gave %s", empty.Verdict)

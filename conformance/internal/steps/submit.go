@@ -90,21 +90,33 @@ func (w *World) abandon(ctx context.Context, r client.Request, withheld int, the
 	return then()
 }
 
-// submitAll sends the batch at once, and calls any atFirstReply while the rest
-// are in flight. If lossy, only one of them needs a reply.
+// submitAll sends the batch at once. If there is an atFirstReply, half of the
+// batch waits for that moment too: a server that commits in groups could
+// otherwise finish them all and leave nothing to race with. If lossy, only one
+// submission needs a reply.
 func (w *World) submitAll(ctx context.Context, batch []submission, atFirstReply func() error, lossy bool) error {
 	var (
 		replies = make([]*client.Reply, len(batch))
 		errs    = make([]error, len(batch))
 		first   sync.Once
+		moment  = make(chan struct{})
 		hookErr error
 		all     sync.WaitGroup
 	)
 	for i, s := range batch {
 		r := w.requestFor(s)
 		all.Go(func() {
-			if replies[i], errs[i] = w.client.Do(ctx, r); errs[i] == nil && atFirstReply != nil {
-				first.Do(func() { hookErr = atFirstReply() })
+			if atFirstReply != nil && i > len(batch)/2 {
+				<-moment
+			}
+			replies[i], errs[i] = w.client.Do(ctx, r)
+			if atFirstReply != nil {
+				first.Do(func() {
+					close(moment)
+					if hookErr = errs[i]; hookErr == nil {
+						hookErr = atFirstReply()
+					}
+				})
 			}
 		})
 	}

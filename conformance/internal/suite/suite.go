@@ -121,7 +121,7 @@ func (s *Suite) Run(ctx context.Context, config steps.Config, parallel int, scen
 			end := world.Close(err)
 			if ctx.Err() == nil {
 				result.Status, result.Output, result.Timeline = steps.StatusOf(end.Err), end.Output, world.Timeline().Entries()
-				result.Seconds = time.Since(started).Round(time.Millisecond).Seconds()
+				result.Seconds = report.SecondsSince(started)
 				if end.Err != nil {
 					result.Step, result.Message = step, end.Err.Error()
 				}

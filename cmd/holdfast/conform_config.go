@@ -1,0 +1,86 @@
+package main
+
+import (
+	"os"
+	"path/filepath"
+
+	"github.com/pelletier/go-toml/v2"
+
+	"github.com/holdfast/holdfast/conformance"
+)
+
+// conformConfig is the part of a config file that the suite's set-up fills in.
+// Encoding a whole config.Config would spell out every zero value as well.
+type (
+	conformConfig struct {
+		DataDir   string                     `toml:"data_dir"`
+		Listen    string                     `toml:"listen"`
+		Tokens    map[string]conformToken    `toml:"tokens"`
+		Secrets   map[string]conformSecret   `toml:"secrets"`
+		Providers map[string]conformProvider `toml:"providers"`
+		Tools     map[string]conformTool     `toml:"tools"`
+		Agents    map[string]conformAgent    `toml:"agents"`
+	}
+	conformToken struct {
+		Env    string `toml:"env"`
+		Tenant string `toml:"tenant"`
+		Role   string `toml:"role"`
+	}
+	conformSecret struct {
+		Env string `toml:"env"`
+	}
+	conformProvider struct {
+		Plugin string            `toml:"plugin"`
+		URL    string            `toml:"url"`
+		Secret string            `toml:"secret"`
+		Config map[string]string `toml:"config"`
+	}
+	conformTool struct {
+		URL         string `toml:"url"`
+		Secret      string `toml:"secret"`
+		Description string `toml:"description"`
+		Effect      string `toml:"effect"`
+		Schema      string `toml:"schema"`
+	}
+	conformAgent struct {
+		Provider     string   `toml:"provider"`
+		Instructions string   `toml:"instructions"`
+		Tools        []string `toml:"tools"`
+		Sealable     bool     `toml:"sealable"`
+	}
+)
+
+// writeConformConfig turns the suite's set-up into a config file in dir, and
+// returns the arguments that make serve read it.
+func writeConformConfig(s conformance.Setup, dir string) ([]string, error) {
+	const provider = "model"
+	c := conformConfig{
+		DataDir: s.DataDir,
+		Listen:  s.Listen,
+		Tokens:  map[string]conformToken{},
+		Secrets: map[string]conformSecret{},
+		Providers: map[string]conformProvider{provider: {
+			Plugin: "openai", URL: s.Model.URL, Secret: s.Model.Secret, Config: map[string]string{"model": s.Model.Name},
+		}},
+		Tools:  map[string]conformTool{},
+		Agents: map[string]conformAgent{},
+	}
+	for _, t := range s.Tokens {
+		c.Tokens[t.Subject] = conformToken{Env: t.Env, Tenant: t.Tenant, Role: t.Role}
+	}
+	for _, secret := range s.Secrets {
+		c.Secrets[secret.Name] = conformSecret{Env: secret.Env}
+	}
+	for _, t := range s.Tools {
+		c.Tools[t.Name] = conformTool{URL: t.URL, Secret: t.Secret, Description: t.Description, Effect: t.Effect, Schema: string(t.Schema)}
+	}
+	for _, a := range s.Agents {
+		c.Agents[a.Name] = conformAgent{Provider: provider, Instructions: a.Instructions, Tools: a.Tools, Sealable: a.Sealable}
+	}
+	data, err := toml.Marshal(c)
+	if err != nil {
+		return nil, err
+	}
+	path := filepath.Join(dir, "holdfast.toml")
+	return []string{"--config", path}, os.WriteFile(path, data, 0o600)
+}
