@@ -47,8 +47,8 @@ func TestFailureCostsOnlyTheInstance(t *testing.T) {
 				_, err := do(t.Context(), c.plugin, "a", c.task)
 				wantError(t, err, "provider rogue (test.wasm): step: ", c.want)
 				wantCode(t, err, "")
-				if strings.Contains(err.Error(), "\n") || strings.Contains(err.Error(), "goroutine") {
-					t.Errorf("the error holds a stack: %v", err)
+				if strings.Contains(err.Error(), "\n") || !strings.HasSuffix(err.Error(), c.want) {
+					t.Errorf("the error holds more than the cause: %v", err)
 				}
 				wantAnswer(t, c.plugin, "a", "count", "1")
 			})

@@ -105,6 +105,7 @@ func (in *instance) run(limit time.Duration, enter func() error) (err error) {
 	in.arm(limit)
 	defer func() {
 		in.disarm()
+		interrupted := in.err() != nil
 		// wazero panics, for one, when it is refused a module's initial memory.
 		if r := recover(); r != nil {
 			err = fmt.Errorf("%v", r)
@@ -116,7 +117,8 @@ func (in *instance) run(limit time.Duration, enter func() error) (err error) {
 			cause, _, _ := strings.Cut(in.sandbox.clean(err.Error(), maxErrorBytes), "\nwasm stack trace:")
 			in.stop(errors.New("it failed: " + cause))
 		}
-		if err = in.err(); err != nil {
+		// A guest that the host stopped was cut off, and explains nothing.
+		if err = in.err(); err != nil && !interrupted {
 			if words := in.output.lastWords(); words != "" {
 				err = fmt.Errorf("%w: %s", err, words)
 			}
