@@ -104,3 +104,22 @@ func TestOnceCallsGetAFreshConnection(t *testing.T) {
 		t.Errorf("connections: %s, %s, %s", idle.Text, once.Text, again.Text)
 	}
 }
+
+func TestBeingPutOffSettlesNoEarlierAttempt(t *testing.T) {
+	for status, inDoubt := range map[int]effect.Fate{408: effect.Lost, 409: effect.Lost, 429: effect.Lost, 422: effect.Returned} {
+		server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) { w.WriteHeader(status) }))
+		defer server.Close()
+		client := egress.NewClient()
+		defer client.Close()
+		endpoint, err := client.Endpoint(server.URL, "", "", 0)
+		if err != nil {
+			t.Fatal(err)
+		}
+		tool := effect.Tool{Endpoint: endpoint, MaxResult: 100}
+		for doubt, want := range map[bool]effect.Fate{false: effect.Returned, true: inDoubt} {
+			if got := tool.Call(t.Context(), effect.ToolCall{Key: "k", Arguments: "{}", InDoubt: doubt, Redactor: redactor}); got.Fate != want {
+				t.Errorf("HTTP %d, in doubt %v: fate %v, want %v", status, doubt, got.Fate, want)
+			}
+		}
+	}
+}

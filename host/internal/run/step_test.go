@@ -1,0 +1,202 @@
+package run
+
+import (
+	"errors"
+	"fmt"
+	"strings"
+	"testing"
+
+	"github.com/google/go-cmp/cmp"
+
+	"github.com/holdfast/holdfast/abi"
+	"github.com/holdfast/holdfast/host/api"
+)
+
+// A script steps one run. Its tools are named after their classes.
+type script struct {
+	t     *testing.T
+	state State
+	world World
+	log   []Event
+	// keys has the key of each tool call, in the order that they were first sent.
+	keys []string
+}
+
+func begin(t *testing.T) *script {
+	s := &script{t: t, state: State{Head: Head{Origin: Origin{ID: "run_1"}}}, world: World{
+		Budget: Budget{ModelCalls: 100, ToolCalls: 100}, MaxCrashes: 5,
+		Slot: func() bool { return true }, Class: func(tool string) Class { return Class(tool) }, Obstacle: func(string) string { return "" },
+	}}
+	s.do(Admit{Task: "task"}, "admitted started model_called")
+	return s
+}
+
+// do checks an input's events, and that replaying the log gives the same state.
+func (s *script) do(in Input, want string) Change {
+	s.t.Helper()
+	change, err := s.try(in)
+	var types []string
+	for _, e := range change.Events {
+		types = append(types, string(e.Type))
+		if e.Type == api.EventToolCalled && e.Attempt == 1 {
+			s.keys = append(s.keys, e.Key)
+		}
+	}
+	if got := strings.Join(types, " "); err != nil || got != want {
+		s.t.Fatalf("%T gave %q, %v; want %q", in, got, err, want)
+	}
+	s.state, s.log = change.State, append(s.log, change.Events...)
+	replayed, err := Replay(s.state.Head, s.log)
+	if diff := cmp.Diff(s.state, replayed, cmp.AllowUnexported(State{}, call{})); err != nil || diff != "" {
+		s.t.Fatalf("replay: %v\n%s", err, diff)
+	}
+	return change
+}
+
+func (s *script) try(in Input) (Change, error) { return Step(s.state, in, s.world) }
+
+func (s *script) refuse(in Input, code api.Code) {
+	s.t.Helper()
+	change, err := s.try(in)
+	if len(change.Events) > 0 || api.CodeOf(err) != code || code == "" && !errors.Is(err, ErrStale) {
+		s.t.Fatalf("%+v gave %v and %v; want a refusal with %q", in, change.Events, err, code)
+	}
+}
+
+func (s *script) calls(tools ...string) ModelEnded {
+	in := ModelEnded{Attempt: s.state.Attempt}
+	for i, tool := range tools {
+		in.Parts = append(in.Parts, abi.Part{Kind: abi.PartToolCall, CallID: fmt.Sprint(i), Name: tool, Text: "{}"})
+	}
+	return in
+}
+
+func TestHistoryKeepsPartsAndResultsInOrder(t *testing.T) {
+	s := begin(t)
+	reply := s.calls("once", "keyed", "absent")
+	reply.Tail, reply.Rejected = "c", map[string]string{"2": "no such tool"}
+	reply.Parts = []abi.Part{
+		{Kind: abi.PartOpaque, Opaque: []byte{0, 255}}, {Kind: abi.PartText, Text: "a"},
+		reply.Parts[0], {Kind: abi.PartText, Text: "bc"}, reply.Parts[1], reply.Parts[2],
+	}
+	s.do(ModelText{Attempt: 1, Text: "ab"}, "text")
+	s.do(reply, "text model_replied tool_returned tool_called tool_called")
+	s.do(ToolReturned{Key: s.keys[1], Text: "second"}, "tool_returned")
+	s.refuse(ToolReturned{Key: s.keys[1], Text: "again"}, "")
+	s.do(ToolReturned{Key: s.keys[0], Text: "first"}, "tool_returned model_called")
+
+	want := []abi.Message{{Role: abi.RoleAssistant, Parts: reply.Parts}, {Role: abi.RoleTool, Parts: []abi.Part{
+		{Kind: abi.PartToolResult, CallID: "0", Name: "once", Text: "first"},
+		{Kind: abi.PartToolResult, CallID: "1", Name: "keyed", Text: "second"},
+		{Kind: abi.PartToolResult, CallID: "2", Name: "absent", Text: "no such tool", IsError: true},
+	}}}
+	if diff := cmp.Diff(want, s.state.History[1:]); diff != "" {
+		t.Error(diff)
+	}
+
+	// The same id, tool and arguments in a later reply are another call.
+	s.do(s.calls("once", "once"), "model_replied tool_called tool_called")
+	if s.keys[2] == s.keys[0] || s.keys[2] == s.keys[3] {
+		t.Errorf("calls share a key: %q", s.keys)
+	}
+}
+
+func TestEachLostCallFollowsItsClass(t *testing.T) {
+	s := begin(t)
+	s.do(s.calls("once", "keyed", "once"), "model_replied tool_called tool_called tool_called")
+	resent := s.do(Recover{}, "interrupted tool_lost tool_lost tool_lost started tool_called").CallTools
+	if len(resent) != 1 || resent[0].Key != s.keys[1] || !resent[0].InDoubt {
+		t.Fatalf("resent %+v", resent)
+	}
+	s.refuse(Resolve{Resolution: api.Resolution{Decision: api.DecideFail}}, api.CodeWrongState)
+	s.do(ToolReturned{Key: s.keys[1]}, "tool_returned unknown")
+	s.do(Recover{}, "")
+
+	for _, bad := range []api.Resolution{
+		{Decision: api.DecideRetry},
+		{Decision: api.DecideRetry, Effect: s.keys[1]},
+		{Decision: api.DecideRetry, Effect: s.keys[0], Output: "x"},
+		{Decision: "maybe", Effect: s.keys[0]},
+	} {
+		s.refuse(Resolve{Resolution: bad}, api.CodeInvalidRequest)
+	}
+	s.do(Resolve{Resolution: api.Resolution{Decision: api.DecideResult, Effect: s.keys[2]}}, "resolved tool_returned started unknown")
+	s.do(Resolve{Resolution: api.Resolution{Decision: api.DecideRetry}}, "resolved started tool_called")
+	s.do(ToolFailed{Key: s.keys[0]}, "tool_lost unknown")
+	s.do(Resolve{Resolution: api.Resolution{Decision: api.DecideFail}}, "resolved failed")
+}
+
+func TestRetriesAreBounded(t *testing.T) {
+	for _, tc := range []struct {
+		tool   string
+		unsent bool
+		end    string
+	}{
+		{"repeatable", false, "tool_lost tool_returned model_called"},
+		{"keyed", false, "tool_lost unknown"},
+		{"once", true, "tool_lost tool_returned model_called"},
+	} {
+		s := begin(t)
+		s.do(s.calls(tc.tool), "model_replied tool_called")
+		for range maxFailures - 1 {
+			s.do(ToolFailed{Key: s.keys[0], Unsent: tc.unsent}, "tool_lost tool_called")
+		}
+		s.do(ToolFailed{Key: s.keys[0], Unsent: tc.unsent}, tc.end)
+	}
+}
+
+func TestCrashesAreCountedForEachStep(t *testing.T) {
+	s := begin(t)
+	for range 5 {
+		s.do(Recover{}, "interrupted started text_voided model_called")
+	}
+	s.do(s.calls("keyed"), "model_replied tool_called")
+	for range 10 {
+		s.world.Closing = true
+		s.do(Nudge{}, "interrupted")
+		s.world.Closing = false
+		s.do(Recover{}, "tool_lost started tool_called")
+	}
+	for range 5 {
+		s.do(Recover{}, "interrupted tool_lost started tool_called")
+	}
+	s.do(Recover{}, "interrupted tool_lost failed")
+	if s.state.Failure.Code != api.CodeCrashLoop || len(s.state.Unknown) != 1 {
+		t.Errorf("got %+v", s.state.Progress)
+	}
+}
+
+func TestLateNewsChangesNoState(t *testing.T) {
+	s := begin(t)
+	late := s.calls()
+	s.do(Pause{By: "ops"}, "paused")
+	s.refuse(late, "")
+	s.do(Recover{}, "")
+	s.do(Resume{By: "ops"}, "resumed started text_voided model_called")
+	s.refuse(late, "")
+
+	s.do(s.calls("once", "once"), "model_replied tool_called tool_called")
+	s.do(Cancel{}, "cancelled")
+	s.do(ToolReturned{Key: s.keys[0], Text: "late"}, "tool_returned")
+	if want := []CallRef{{s.keys[1], "once"}}; s.state.State != api.Cancelled || !cmp.Equal(s.state.Unknown, want) || s.state.Settled() {
+		t.Errorf("got %+v", s.state.Progress)
+	}
+	s.do(Cancel{}, "")
+	s.refuse(Resume{}, api.CodeWrongState)
+
+	s.world.Sealed = true
+	if e := s.do(ToolReturned{Key: s.keys[1], Text: "later"}, "tool_returned").Events[0]; e.Text != "" || !s.state.Settled() {
+		t.Errorf("a result after the seal was kept as %+v", e)
+	}
+}
+
+func TestSealComesBeforeAnyInput(t *testing.T) {
+	for _, in := range []Input{Nudge{}, Recover{}, Resume{}, ModelResend{1}, ModelText{Attempt: 1, Text: "x"}, ModelEnded{Attempt: 1, Tail: "x"}} {
+		s := begin(t)
+		s.world.Sealed = true
+		change, _ := s.try(in)
+		if len(change.Events) != 1 || change.State.Failure == nil || change.State.Failure.Code != api.CodeAgentSealed || change.CallModel {
+			t.Errorf("%T gave %+v", in, change.Events)
+		}
+	}
+}

@@ -1,0 +1,254 @@
+package store
+
+import (
+	"bytes"
+	"context"
+	"errors"
+	"fmt"
+	"log/slog"
+	"strings"
+	"sync"
+	"testing"
+	"testing/synctest"
+	"time"
+
+	"github.com/holdfast/holdfast/abi"
+	"github.com/holdfast/holdfast/host/api"
+	"github.com/holdfast/holdfast/host/internal/ledgertest"
+	"github.com/holdfast/holdfast/host/internal/run"
+)
+
+func fixedKey(bool) ([]byte, error) { return bytes.Repeat([]byte{7}, 32), nil }
+
+func open(t *testing.T, ledger Ledger) *Store {
+	t.Helper()
+	s, err := Open(t.Context(), ledger, fixedKey, slog.New(slog.DiscardHandler))
+	if err != nil {
+		t.Fatal(err)
+	}
+	t.Cleanup(func() { s.Close(context.Background()) })
+	return s
+}
+
+// A testRun steps a run through the store as its owner would.
+type testRun struct {
+	store *Store
+	state run.State
+	guard Guard
+}
+
+func newRun(s *Store, key string) *testRun {
+	o := run.Origin{ID: run.NewID(time.Now()), Tenant: "acme", Subject: "app", Agent: "child", Lineage: []string{"parent"}}
+	return &testRun{s, run.State{Head: run.Head{Origin: o}}, Guard{Binding: &Binding{ID: []byte(key), RunID: o.ID}}}
+}
+
+func (r *testRun) step(in run.Input) error {
+	change, err := run.Step(r.state, in, run.World{
+		Budget: run.Budget{ModelCalls: 9}, Slot: func() bool { return true }, Obstacle: func(string) string { return "" },
+	})
+	if err != nil {
+		return err
+	}
+	r.guard.Unsealed = true
+	version, err := r.store.SaveRun(&Commit{Head: change.State.Head, Events: change.Events}, r.guard)
+	if err == nil {
+		r.state, r.guard = change.State, Guard{Version: version}
+	}
+	return err
+}
+
+func (r *testRun) must(t *testing.T, inputs ...run.Input) *testRun {
+	t.Helper()
+	for _, in := range inputs {
+		if err := r.step(in); err != nil {
+			t.Fatal(err)
+		}
+	}
+	return r
+}
+
+var admit, text = run.Admit{Task: "hello"}, run.ModelText{Attempt: 1, Text: "x"}
+
+func TestCommitChecksKeyFenceAndSeal(t *testing.T) {
+	s := open(t, ledgertest.New().Connect())
+	owner := newRun(s, "k").must(t, admit)
+	if err := newRun(s, "k").step(admit); !errors.Is(err, ErrConflict) {
+		t.Errorf("a second run under one key: %v", err)
+	}
+	stale := *owner
+	owner.must(t, text)
+	if err := stale.step(run.Cancel{}); !errors.Is(err, ErrConflict) {
+		t.Errorf("a stale owner's commit: %v", err)
+	}
+
+	if err := s.SaveSeal(Seal{Tenant: "acme", Agent: "parent"}); err != nil {
+		t.Fatal(err)
+	}
+	for what, err := range map[string]error{
+		"step": owner.step(text), "admission": newRun(s, "l").step(admit),
+		"fork": s.SaveFork(Fork{Tenant: "acme", Name: "f", Lineage: []string{"child", "parent"}}),
+	} {
+		if !errors.Is(err, ErrConflict) {
+			t.Errorf("%s after a seal on the lineage: %v", what, err)
+		}
+	}
+}
+
+func TestUnknownCommitIsSettled(t *testing.T) {
+	for _, fault := range []ledgertest.Fault{ledgertest.Refuse, ledgertest.LoseReply, ledgertest.Delay} {
+		synctest.Test(t, func(t *testing.T) {
+			disk := ledgertest.New()
+			s := open(t, disk.Connect())
+			disk.Inject(fault, fault)
+			// The next step commits only if the version that settling found is right.
+			newRun(s, "k").must(t, admit, text)
+			disk.Inject(fault)
+			if err := newRun(s, "k").step(admit); !errors.Is(err, ErrConflict) {
+				t.Errorf("%s: another's write was taken for the sender's own: %v", fault, err)
+			}
+		})
+	}
+}
+
+func TestFullDiskRefusesWritesAndServesReads(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		disk := ledgertest.New()
+		s := open(t, disk.Connect())
+		r := newRun(s, "k").must(t, admit)
+		id := r.state.ID
+		disk.SetFull(true)
+		for _, write := range []func() error{
+			func() error { return r.step(text) },
+			func() error { t.Error("a write was begun while storage was failing"); return nil },
+		} {
+			if err := s.Do(t.Context(), write); api.CodeOf(err) != api.CodeStorageFailed {
+				t.Errorf("got %v", err)
+			}
+		}
+		offset := func() int64 {
+			synctest.Wait()
+			head, err := s.Head(t.Context(), "acme", id)
+			if err != nil {
+				t.Fatal(err)
+			}
+			return head.Offset
+		}
+		before := offset()
+
+		disk.SetFull(false)
+		time.Sleep(2 * maxSettlePause)
+		if got := offset(); got != before+1 || s.Err() != nil {
+			t.Errorf("the offset went from %d to %d, and the store's error is %v", before, got, s.Err())
+		}
+	})
+}
+
+// A gatedLedger holds each commit or open until the test lets it through.
+type gatedLedger struct {
+	*ledgertest.Ledger
+	commits, opens chan struct{}
+}
+
+func (l *gatedLedger) Commit(ctx context.Context, txns []abi.Txn) ([]abi.TxnResult, error) {
+	if l.commits != nil {
+		<-l.commits
+	}
+	return l.Ledger.Commit(ctx, txns)
+}
+
+func (l *gatedLedger) Open(ctx context.Context) (abi.LedgerInfo, error) {
+	if l.opens != nil {
+		<-l.opens
+	}
+	return l.Ledger.Open(ctx)
+}
+
+func TestWritesThatWaitShareOneCommit(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		disk := ledgertest.New()
+		ledger := &gatedLedger{Ledger: disk.Connect()}
+		s := open(t, ledger)
+		before := disk.Commits()
+		ledger.commits = make(chan struct{})
+		var wg sync.WaitGroup
+		for i := range 100 {
+			wg.Go(func() {
+				if err := newRun(s, fmt.Sprint(i)).step(admit); err != nil {
+					t.Error(err)
+				}
+			})
+			synctest.Wait()
+		}
+		close(ledger.commits)
+		wg.Wait()
+		if n := disk.Commits() - before; n != 2 {
+			t.Errorf("100 writes took %d commits, want one for the first and one for the rest", n)
+		}
+	})
+}
+
+func TestNothingIsReadBetweenAnErrorAndReopening(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		disk := ledgertest.New()
+		ledger := &gatedLedger{Ledger: disk.Connect()}
+		s := open(t, ledger)
+		ledger.opens = make(chan struct{})
+		disk.Inject(ledgertest.LoseReply)
+		go func() { _ = newRun(s, "k").step(admit) }()
+		synctest.Wait()
+		if b, err := s.Binding(t.Context(), []byte("k")); api.CodeOf(err) != api.CodeStorageFailed {
+			t.Errorf("read %+v, %v, which may not be durable", b, err)
+		}
+		close(ledger.opens)
+		synctest.Wait()
+	})
+}
+
+func TestLongRecordsFitTheSmallestLedger(t *testing.T) {
+	disk := ledgertest.New()
+	disk.Limits.MaxValue, disk.Limits.MaxBatch = 1024, 16*(512+1024)
+	s := open(t, disk.Connect())
+	tasks := map[string]string{}
+	for _, size := range []int{800, 900, 1000, 1024, 2048, 100_000} {
+		task := strings.Repeat("0123456789", size/10+1)[:size]
+		tasks[newRun(s, task[:size%400+1]+fmt.Sprint(size)).must(t, run.Admit{Task: task}).state.ID] = task
+	}
+	found, err := s.Unfinished(t.Context())
+	if err != nil || len(found) != len(tasks) {
+		t.Fatalf("found %d runs, %v", len(found), err)
+	}
+	for _, u := range found {
+		if got := u.State.History[0].Parts[0].Text; got != tasks[u.State.ID] {
+			t.Errorf("a task of %d bytes came back changed, as %d", len(tasks[u.State.ID]), len(got))
+		}
+	}
+}
+
+// A countingLedger counts the entries that are read.
+type countingLedger struct {
+	*ledgertest.Ledger
+	read int
+}
+
+func (l *countingLedger) Get(ctx context.Context, keys [][]byte) ([]abi.Entry, error) {
+	l.read += len(keys)
+	return l.Ledger.Get(ctx, keys)
+}
+
+func (l *countingLedger) Scan(ctx context.Context, scan abi.Scan) (abi.Page, error) {
+	page, err := l.Ledger.Scan(ctx, scan)
+	l.read += len(page.Entries)
+	return page, err
+}
+
+func TestStartReadsNoFinishedRun(t *testing.T) {
+	ledger := &countingLedger{Ledger: ledgertest.New().Connect()}
+	s := open(t, ledger)
+	for i := range 50 {
+		newRun(s, fmt.Sprint(i)).must(t, admit, run.Cancel{})
+	}
+	ledger.read = 0
+	if found, err := s.Unfinished(t.Context()); err != nil || len(found) != 0 || ledger.read != 0 {
+		t.Errorf("found %d runs by reading %d entries, %v", len(found), ledger.read, err)
+	}
+}
