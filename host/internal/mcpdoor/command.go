@@ -45,7 +45,8 @@ func (x *exchange) get(id string, wait time.Duration) (api.Run, error) {
 	switch {
 	case err != nil:
 		return run, err
-	case run.Agent != x.agent.Name:
+	// An operator's role reaches the whole tenant, but the model that holds its token must not.
+	case run.Agent != x.agent.Name || run.Subject != x.caller.Subject:
 		return api.Run{}, query.ErrNotFound()
 	case run.State.Active():
 		return x.Service.Get(x.ctx, x.caller, id, wait)

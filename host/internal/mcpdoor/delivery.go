@@ -2,7 +2,6 @@ package mcpdoor
 
 import (
 	"context"
-	"net/http"
 	"sync"
 	"time"
 
@@ -67,29 +66,4 @@ func (x *exchange) finish(d delivery, sent bool) {
 	defer x.deliveries.mu.Unlock()
 	delete(x.deliveries.open, d.done)
 	close(d.done)
-}
-
-// A watchedWriter notes whether a reply went out.
-type watchedWriter struct {
-	http.ResponseWriter
-	written int
-	err     error
-}
-
-func (w *watchedWriter) Write(p []byte) (int, error) {
-	n, err := w.ResponseWriter.Write(p)
-	w.written += n
-	if err != nil {
-		w.err = err
-	}
-	return n, err
-}
-
-// FlushError is what [http.ResponseController] calls.
-func (w *watchedWriter) FlushError() error {
-	err := http.NewResponseController(w.ResponseWriter).Flush()
-	if err != nil {
-		w.err = err
-	}
-	return err
 }

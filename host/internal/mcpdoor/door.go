@@ -4,11 +4,11 @@
 package mcpdoor
 
 import (
-	"bytes"
 	"context"
 	"io"
 	"log/slog"
 	"net/http"
+	"strings"
 
 	"github.com/modelcontextprotocol/go-sdk/mcp"
 
@@ -35,26 +35,33 @@ type Options struct {
 
 type door struct {
 	Options
-	sdk        http.Handler
-	origins    *http.CrossOriginProtection
-	deliveries deliveries
+	// known masks known secrets alone. It is for a run's text, which was masked
+	// by shape already if its agent wants that.
+	known *redact.Redactor
+	// On loopback, sdk refuses any other Host, in case a web page has rebound its
+	// name. A page has no token, so sdkForTokens can let a reverse proxy through.
+	sdk, sdkForTokens http.Handler
+	origins           *http.CrossOriginProtection
+	deliveries        deliveries
 }
 
 // New returns the route for /NAME/{agent}.
 func New(opts Options) server.Route {
-	d := &door{Options: opts, origins: http.NewCrossOriginProtection()}
-	// A run's text was masked by shape already, if its agent wants that.
-	d.Redactor = opts.Redactor.WithoutShapes()
+	d := &door{Options: opts, known: opts.Redactor.WithoutShapes(), origins: http.NewCrossOriginProtection()}
 
 	sdk := mcp.NewServer(&mcp.Implementation{Name: "holdfast", Version: opts.Adapter.Info().Version}, &mcp.ServerOptions{
 		Capabilities: &mcp.ServerCapabilities{Tools: &mcp.ToolCapabilities{}},
 		SetCacheable: func(_ context.Context, _ mcp.Request, c *mcp.Cacheable) { c.CacheScope = "private" },
 	})
 	sdk.AddReceivingMiddleware(d.route)
-	// With no session, a call means the same to any host, before or after a restart.
-	d.sdk = mcp.NewStreamableHTTPHandler(func(*http.Request) *mcp.Server { return sdk }, &mcp.StreamableHTTPOptions{
-		Stateless: true, MaxRequestBodyBytes: int64(opts.Limits.RequestBody),
-	})
+	handler := func(anyHost bool) http.Handler {
+		// With no session, a call means the same to any host, before or after a restart.
+		return mcp.NewStreamableHTTPHandler(func(*http.Request) *mcp.Server { return sdk }, &mcp.StreamableHTTPOptions{
+			Stateless: true, DisableLocalhostProtection: anyHost,
+			MaxRequestBodyBytes: -1, // the door has applied the limit
+		})
+	}
+	d.sdk, d.sdkForTokens = handler(false), handler(true)
 	return d.serve
 }
 
@@ -66,6 +73,8 @@ type exchange struct {
 	caller api.Caller
 	agent  abi.Agent
 	key    string
+	// body is the message as it came, secrets and all.
+	body []byte
 	// delivered gets the run whose result is in the reply, if one is.
 	delivered chan delivery
 }
@@ -87,33 +96,49 @@ func (d *door) serve(w http.ResponseWriter, r *http.Request, by api.Caller) erro
 	if x.key, err = server.IdempotencyKey(r.Header); err != nil {
 		return err
 	}
-	body, err := server.ReadBody(r, d.Limits.RequestBody)
-	if err != nil {
+	if x.body, err = server.ReadBody(r, d.Limits.RequestBody); err != nil {
 		return err
 	}
-	if err := jsonin.Check("an MCP message", body, d.Limits.JSONDepth); err != nil {
+	// This refuses a batch too, so an exchange has one call at most.
+	if err := jsonin.Check("an MCP message", x.body, d.Limits.JSONDepth); err != nil {
 		return err
 	}
 
-	r = r.WithContext(context.WithValue(r.Context(), exchangeKey{}, x))
-	r.Body = io.NopCloser(bytes.NewReader(body))
-	watched := &watchedWriter{ResponseWriter: w}
-	// It returns only once the call's handler has.
-	d.sdk.ServeHTTP(watched, r)
+	sdk, reply := d.sdk, &replyWriter{ResponseWriter: w, request: x.ctx}
+	if by.ByToken {
+		sdk = d.sdkForTokens
+	}
+	// Even if the client hangs up, this returns only after the call's handler has:
+	// it closes the request's session, which waits for that.
+	sdk.ServeHTTP(reply, x.forSDK(r))
 	select {
 	case delivery := <-x.delivered:
-		x.finish(delivery, watched.err == nil && watched.written > 0)
+		x.finish(delivery, reply.sent)
 	default:
 	}
 	return nil
+}
+
+// forSDK returns the request with its secrets masked. The SDK's refusals quote
+// pieces of it, and a secret that has been cut is no longer recognised.
+func (x *exchange) forSDK(r *http.Request) *http.Request {
+	r = r.Clone(context.WithValue(r.Context(), exchangeKey{}, x))
+	body, _ := x.Redactor.JSON(string(x.body))
+	r.Body = io.NopCloser(strings.NewReader(body))
+	for name, values := range r.Header {
+		if strings.HasPrefix(name, "Mcp-") {
+			r.Header.Set(name, clean(x.Redactor, values[0]))
+		}
+	}
+	return r
 }
 
 // route answers the two methods whose meaning is the adapter's.
 func (d *door) route(next mcp.MethodHandler) mcp.MethodHandler {
 	return func(ctx context.Context, method string, req mcp.Request) (mcp.Result, error) {
 		x, ok := ctx.Value(exchangeKey{}).(*exchange)
-		if call, isCall := req.(*mcp.CallToolRequest); ok && isCall && call.Params != nil {
-			return x.callTool(call.Params)
+		if _, isCall := req.(*mcp.CallToolRequest); ok && isCall {
+			return x.callTool()
 		}
 		result, err := next(ctx, method, req)
 		if list, isList := result.(*mcp.ListToolsResult); ok && isList && err == nil {

@@ -6,10 +6,12 @@ import (
 
 	"github.com/modelcontextprotocol/go-sdk/jsonrpc"
 	"github.com/modelcontextprotocol/go-sdk/mcp"
+	"github.com/tidwall/gjson"
 
 	"github.com/holdfast/holdfast/abi"
 	"github.com/holdfast/holdfast/host/api"
 	"github.com/holdfast/holdfast/host/internal/jsonin"
+	"github.com/holdfast/holdfast/host/internal/redact"
 )
 
 func (x *exchange) listTools() ([]*mcp.Tool, error) {
@@ -22,49 +24,56 @@ func (x *exchange) listTools() ([]*mcp.Tool, error) {
 	}
 	tools := []*mcp.Tool{}
 	for _, t := range decoded.Reply.Tools {
-		schema, err := x.cleanJSON("a tool's schema", t.Schema)
+		schema, err := x.cleanJSON(x.Redactor, "a tool's schema", t.Schema)
 		if err != nil {
 			return nil, x.protocolError(err)
 		}
-		tools = append(tools, &mcp.Tool{Name: x.clean(t.Name), Description: x.clean(t.Description), InputSchema: schema})
+		tools = append(tools, &mcp.Tool{Name: clean(x.Redactor, t.Name), Description: clean(x.Redactor, t.Description), InputSchema: schema})
 	}
 	return tools, nil
 }
 
-func (x *exchange) callTool(params *mcp.CallToolParamsRaw) (*mcp.CallToolResult, error) {
-	reply, run, err := x.translate(params)
+func (x *exchange) callTool() (*mcp.CallToolResult, error) {
+	reply, run, err := x.translate()
 	if err != nil {
 		return nil, x.protocolError(err)
 	}
-	result := &mcp.CallToolResult{Content: []mcp.Content{&mcp.TextContent{Text: x.clean(reply.Text)}}, IsError: reply.IsError}
+	redactor := x.Redactor
+	if run != nil {
+		redactor = x.known
+	}
+	result := &mcp.CallToolResult{Content: []mcp.Content{&mcp.TextContent{Text: clean(redactor, reply.Text)}}, IsError: reply.IsError}
 	if reply.Structured != "" {
-		if result.StructuredContent, err = x.cleanJSON("a structured result", reply.Structured); err != nil {
+		if result.StructuredContent, err = x.cleanJSON(redactor, "a structured result", reply.Structured); err != nil {
 			return nil, x.protocolError(err)
 		}
 	}
-	if run != nil && run.State.Final() && x.ctx.Err() == nil {
+	if run != nil && run.State.Final() {
 		x.delivered <- x.deliveries.begin(x.caller, *run)
 	}
 	return result, nil
 }
 
-// translate takes a call through the adapter, the host and the adapter again.
-func (x *exchange) translate(params *mcp.CallToolParamsRaw) (*abi.ClientReply, *api.Run, error) {
-	call := &abi.ToolCall{Name: params.Name, Arguments: string(params.Arguments)}
-	if call.Arguments == "" || call.Arguments == "null" {
-		call.Arguments = "{}"
+// toolCall reads the call from the message as it came, since two requests that
+// differ only in a secret are still two requests.
+func (x *exchange) toolCall() (*abi.ToolCall, error) {
+	params := gjson.GetBytes(x.body, "params").Map()
+	call := &abi.ToolCall{Name: params["name"].Str, Arguments: "{}"}
+	if arguments := params["arguments"]; arguments.Type != gjson.Null {
+		call.Arguments = arguments.Raw
 	}
-	if err := jsonin.Check("the arguments", []byte(call.Arguments), x.Limits.JSONDepth); err != nil {
+	if meta := params["_meta"]; meta.IsObject() {
+		call.Meta = meta.Raw
+	}
+	return call, jsonin.Check("the arguments", []byte(call.Arguments), x.Limits.JSONDepth)
+}
+
+// translate takes a call through the adapter, the host and the adapter again.
+func (x *exchange) translate() (*abi.ClientReply, *api.Run, error) {
+	call, err := x.toolCall()
+	if err != nil {
 		return nil, nil, err
 	}
-	if len(params.Meta) > 0 {
-		meta, err := json.Marshal(params.Meta)
-		if err != nil {
-			return nil, nil, err
-		}
-		call.Meta = string(meta)
-	}
-
 	decoded, err := x.decode(&abi.Decode{Call: call})
 	switch {
 	case err != nil:
@@ -114,16 +123,16 @@ func (x *exchange) errAdapter(fault string) error {
 }
 
 // clean is for all that an adapter returns, since it has seen the client's raw request.
-func (x *exchange) clean(text string) string {
-	text, _ = x.Redactor.Text(text)
+func clean(redactor *redact.Redactor, text string) string {
+	text, _ = redactor.Text(text)
 	return text
 }
 
-func (x *exchange) cleanJSON(what, text string) (json.RawMessage, error) {
+func (x *exchange) cleanJSON(redactor *redact.Redactor, what, text string) (json.RawMessage, error) {
 	if err := jsonin.Check(what, []byte(text), x.Limits.JSONDepth); err != nil {
 		return nil, x.errAdapter("gave bad JSON: " + err.Error())
 	}
-	text, _ = x.Redactor.JSON(text)
+	text, _ = redactor.JSON(text)
 	return json.RawMessage(text), nil
 }
 
