@@ -3,10 +3,10 @@ package main
 import (
 	"cmp"
 	"context"
-	"errors"
 	"fmt"
 	"io"
 	"log/slog"
+	"os"
 	"strings"
 	"sync/atomic"
 
@@ -14,6 +14,7 @@ import (
 
 	"github.com/holdfast/holdfast/host"
 	"github.com/holdfast/holdfast/host/api"
+	"github.com/holdfast/holdfast/host/config"
 )
 
 // A finding is the result of one of the doctor's checks.
@@ -87,16 +88,24 @@ func (d *diagnosis) examine(ctx context.Context, s *settings) {
 	})
 }
 
-// examineBesideServer checks this config's plugins, which may not be the
-// running host's. Open does that before it finds the data directory locked.
+// examineBesideServer checks this config's plugins, which may not be the running host's.
 func (d *diagnosis) examineBesideServer(ctx context.Context, l *link) {
-	h, err := host.Open(ctx, l.cfg, l.opts)
-	if err == nil {
-		err = h.Close(ctx)
-	} else if errors.Is(err, host.ErrLocked) {
-		err = nil
+	d.note("host", tryPlugins(ctx, l.cfg, l.opts), "the plugins load, and a running host has the ledger and seals in %s open", l.cfg.DataDir)
+}
+
+// tryPlugins opens a host on scratch storage. The real data directory may come
+// free at any moment, and is then for the command that holds its server lock.
+func tryPlugins(ctx context.Context, cfg config.Config, opts host.Options) (err error) {
+	if cfg.DataDir, err = os.MkdirTemp("", "holdfast-doctor-"); err != nil {
+		return err
 	}
-	d.note("host", err, "the plugins load, and a running host has the ledger and seals in %s open", l.cfg.DataDir)
+	defer os.RemoveAll(cfg.DataDir)
+	cfg.Ledger = config.Ledger{Plugin: config.Plugin{Source: "memory"}, AllowVolatile: true}
+	h, err := host.Open(ctx, cfg, opts)
+	if err != nil {
+		return err
+	}
+	return h.Close(ctx)
 }
 
 func (d *diagnosis) print(out io.Writer, asJSON bool) error {

@@ -129,7 +129,7 @@ func (l *link) RoundTrip(req *http.Request) (*http.Response, error) {
 	req.Host = ""
 	req.Header.Set("Authorization", "Bearer "+addr.Token)
 	if l.remote == nil {
-		req.Header.Set(tenantHeader, l.tenant)
+		req.Header.Set(tenantHeader, url.PathEscape(l.tenant)) // changes no valid name
 	}
 
 	resp, err := l.http.RoundTrip(req)
@@ -162,7 +162,7 @@ func persist(ctx context.Context, f func() error) error {
 			lostAt = time.Now()
 		}
 		if time.Since(lostAt) > patience {
-			return exitError{exitFailed, err}
+			return err
 		}
 		select {
 		case <-time.After(retryPause):

@@ -32,8 +32,9 @@ const (
 	serverLockFile = "server.lock"
 	serverFile     = "server.json"
 	tenantHeader   = "Holdfast-Tenant"
-	// localSubject is the subject of all who come in by the data directory.
-	localSubject = "local"
+	// localSubject is the subject of all who come in by the data directory. It is
+	// not a valid name, so no token's runs and keys can be taken for theirs.
+	localSubject = "@local"
 )
 
 // An address is where a host listens, and a token that it takes.
@@ -134,7 +135,7 @@ func (l *localHost) unpublish() error {
 // close ends within the shutdown grace. The host and its servers stop side by
 // side: closing the host is what ends the requests that wait on a run.
 func (l *localHost) close() error {
-	errs := []error{l.unpublish()}
+	unpublishErr := l.unpublish()
 	ctx, cancel := context.WithCancel(context.Background())
 	var wg sync.WaitGroup
 	for _, server := range l.servers {
@@ -144,13 +145,18 @@ func (l *localHost) close() error {
 			}
 		})
 	}
+	var hostErr error
 	if l.host != nil {
-		errs = append(errs, l.host.Close(context.Background()))
+		hostErr = l.host.Close(context.Background())
 	}
 	// With the host closed, a request has nothing left to do but send its reply.
 	lastReplies := time.AfterFunc(time.Duration(l.cfg.Limits.ShutdownGrace)/20, cancel)
 	wg.Wait()
 	lastReplies.Stop()
 	cancel()
-	return errors.Join(append(errs, l.lock.Close())...)
+	if hostErr != nil {
+		// The ledger may still be open, so the next host must wait for this process to exit.
+		return errors.Join(unpublishErr, hostErr)
+	}
+	return errors.Join(unpublishErr, l.lock.Close())
 }

@@ -9,6 +9,7 @@ import (
 	"os"
 	"os/signal"
 	"runtime/debug"
+	"slices"
 	"syscall"
 
 	"github.com/spf13/cobra"
@@ -40,9 +41,15 @@ func execute() int {
 	if err == nil {
 		return 0
 	}
+	if _, hasStatus := errors.AsType[exitError](err); !hasStatus && ctx.Err() != nil {
+		err = exitError{exitFailed, fmt.Errorf("stopped: %w", err)}
+	}
 	fmt.Fprintln(os.Stderr, "holdfast:", printable(err.Error()))
 	if e, ok := errors.AsType[exitError](err); ok {
 		return e.status
+	}
+	if _, lost := errors.AsType[lostError](err); lost {
+		return exitFailed
 	}
 	return exitUsage
 }
@@ -88,6 +95,8 @@ func arguments(names ...string) cobra.PositionalArgs {
 			return fmt.Errorf("%s takes one %s; put it in quotes if it has spaces", cmd.CommandPath(), names[len(names)-1])
 		case len(args) > len(names):
 			return fmt.Errorf("%s does not take %q; see %[1]s --help", cmd.CommandPath(), args[0])
+		case slices.Contains(args, ""):
+			return fmt.Errorf("%s was given an empty %s", cmd.CommandPath(), names[slices.Index(args, "")])
 		}
 		return nil
 	}

@@ -8,7 +8,6 @@ import (
 	"io"
 	"maps"
 	"net/http"
-	"net/url"
 	"strings"
 
 	"github.com/modelcontextprotocol/go-sdk/jsonrpc"
@@ -52,6 +51,7 @@ type relay struct {
 func (r *relay) serve(ctx context.Context) error {
 	server := mcp.NewServer(&mcp.Implementation{Name: "holdfast", Version: version()}, &mcp.ServerOptions{
 		Capabilities: &mcp.ServerCapabilities{Tools: &mcp.ToolCapabilities{}},
+		SetCacheable: func(_ context.Context, _ mcp.Request, c *mcp.Cacheable) { c.CacheScope = "private" },
 	})
 	server.AddReceivingMiddleware(func(next mcp.MethodHandler) mcp.MethodHandler {
 		return func(callCtx context.Context, method string, req mcp.Request) (mcp.Result, error) {
@@ -88,7 +88,7 @@ func (r *relay) handle(ctx context.Context, method string, req mcp.Request, next
 // forward mints the key here, so that a call which is sent again to the next
 // host is still one run.
 func (r *relay) forward(ctx context.Context, method string, params, result any) error {
-	req := post("/mcp/"+url.PathEscape(r.agent), struct {
+	req := post("/mcp/"+segment(r.agent), struct {
 		Version string `json:"jsonrpc"`
 		ID      int    `json:"id"`
 		Method  string `json:"method"`
@@ -96,7 +96,7 @@ func (r *relay) forward(ctx context.Context, method string, params, result any) 
 	}{"2.0", 1, method, params})
 	req.header = http.Header{"Accept": {"application/json, text/event-stream"}, "Idempotency-Key": {rand.Text()}}
 
-	return persist(ctx, func() error {
+	err := persist(ctx, func() error {
 		for data, err := range r.link.stream(ctx, req) {
 			var reply struct {
 				Result json.RawMessage `json:"result"`
@@ -116,6 +116,10 @@ func (r *relay) forward(ctx context.Context, method string, params, result any) 
 		}
 		return lostError{errors.New("the host's reply ended early")}
 	})
+	if _, coded := errors.AsType[*jsonrpc.Error](err); err != nil && !coded {
+		return &jsonrpc.Error{Code: jsonrpc.CodeInternalError, Message: err.Error()}
+	}
+	return err
 }
 
 func relayError(e *jsonrpc.Error) error {

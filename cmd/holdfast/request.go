@@ -11,6 +11,7 @@ import (
 	"net/http"
 	"net/url"
 	"strconv"
+	"strings"
 
 	"github.com/tmaxmax/go-sse"
 
@@ -30,9 +31,17 @@ func post(path string, body any) request {
 	return request{method: http.MethodPost, path: path, body: body}
 }
 
-func runPath(id string) string { return "/v1/runs/" + url.PathEscape(id) }
+func runPath(id string) string { return "/v1/runs/" + segment(id) }
 
-func agentPath(name string) string { return "/v1/agents/" + url.PathEscape(name) }
+func agentPath(name string) string { return "/v1/agents/" + segment(name) }
+
+// segment escapes text for a path, in which "." and ".." would otherwise name another route.
+func segment(text string) string {
+	if text == "." || text == ".." {
+		return strings.Repeat("%2E", len(text))
+	}
+	return url.PathEscape(text)
+}
 
 // call sends a request that is safe to repeat, and reads its reply into out.
 func (l *link) call(ctx context.Context, r request, out any) error {

@@ -139,12 +139,19 @@ func (l *link) submit(ctx context.Context, sub api.Submission) (run api.Run, err
 // streamAnswer prints the output that a run has so far, and the rest as it comes.
 func streamAnswer(cmd *cobra.Command, l *link, run api.Run) (api.Run, error) {
 	p := answerPrinter{out: cmd.OutOrStdout(), notes: cmd.ErrOrStderr(), terminal: isTerminal(cmd.OutOrStdout())}
-	defer p.endLine()
 	p.print(run.Output)
-	if !run.State.Active() {
-		return run, nil
+	var err error
+	if run.State.Active() {
+		run, err = l.follow(cmd.Context(), run.ID, run.Events, p.show)
 	}
-	return l.follow(cmd.Context(), run.ID, run.Events, p.show)
+	p.endLine()
+	if run.Truncated {
+		fmt.Fprintln(p.notes, "holdfast: the model's length limit cut the answer short")
+	}
+	if err == nil && p.err != nil {
+		err = exitError{exitFailed, fmt.Errorf("cannot print the answer, which `holdfast runs show %s` has: %w", run.ID, p.err)}
+	}
+	return run, err
 }
 
 type answerPrinter struct {
@@ -152,6 +159,8 @@ type answerPrinter struct {
 	terminal   bool
 	// printed: the present model call has printed text. midLine: that ends without a line feed.
 	printed, midLine bool
+	// err is the first write to out that failed.
+	err error
 }
 
 func (p *answerPrinter) show(e api.Event) {
@@ -179,12 +188,18 @@ func (p *answerPrinter) print(text string) {
 	if p.terminal {
 		text = printable(strings.ReplaceAll(text, "\r", ""))
 	}
-	fmt.Fprint(p.out, text)
+	p.write(text)
+}
+
+func (p *answerPrinter) write(text string) {
+	if p.err == nil {
+		_, p.err = io.WriteString(p.out, text)
+	}
 }
 
 func (p *answerPrinter) endLine() {
 	if p.midLine {
-		fmt.Fprintln(p.out)
+		p.write("\n")
 		p.midLine = false
 	}
 }

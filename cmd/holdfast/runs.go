@@ -40,16 +40,16 @@ func newListCommand(s *settings) *cobra.Command {
 		Args:  arguments(),
 		RunE: func(cmd *cobra.Command, _ []string) error {
 			query := url.Values{"agent": {agent}, "state": {state}, "cursor": {cursor}, "limit": {strconv.Itoa(limit)}}
-			return s.withLink(true, func(l *link) error {
-				var page api.RunPage
-				if err := l.call(cmd.Context(), get("/v1/runs?"+query.Encode()), &page); err != nil {
-					return err
-				}
-				if s.json {
-					return printJSON(cmd.OutOrStdout(), page)
-				}
-				return printRuns(cmd.OutOrStdout(), page)
-			})
+			// Printing waits for the link to close, or a pager could hold up the data directory.
+			var page api.RunPage
+			err := s.withLink(true, func(l *link) error { return l.call(cmd.Context(), get("/v1/runs?"+query.Encode()), &page) })
+			if err != nil {
+				return err
+			}
+			if s.json {
+				return printJSON(cmd.OutOrStdout(), page)
+			}
+			return printRuns(cmd.OutOrStdout(), page)
 		},
 	}
 	cmd.Flags().StringVar(&agent, "agent", "", "only this `AGENT`'s runs")
@@ -65,25 +65,26 @@ func newShowCommand(s *settings) *cobra.Command {
 		Short: "Print a run and its timeline",
 		Args:  arguments("RUN"),
 		RunE: func(cmd *cobra.Command, args []string) error {
-			return s.withLink(true, func(l *link) error {
-				var run api.Run
-				if err := l.call(cmd.Context(), get(runPath(args[0])), &run); err != nil {
-					return err
+			var run api.Run
+			var events []api.Event
+			err := s.withLink(true, func(l *link) (err error) {
+				if err = l.call(cmd.Context(), get(runPath(args[0])), &run); err == nil {
+					events, err = l.events(cmd.Context(), run.ID)
 				}
-				events, err := l.events(cmd.Context(), run.ID)
-				if err != nil {
-					return err
-				}
-				// The run may have gone on between the two reads.
-				events = events[:min(int64(len(events)), run.Events)]
-				if s.json {
-					return printJSON(cmd.OutOrStdout(), struct {
-						api.Run
-						Timeline []api.Event `json:"timeline"`
-					}{run, events})
-				}
-				return printTimeline(cmd.OutOrStdout(), run, events)
+				return err
 			})
+			if err != nil {
+				return err
+			}
+			// The run may have gone on between the two reads.
+			events = events[:min(int64(len(events)), run.Events)]
+			if s.json {
+				return printJSON(cmd.OutOrStdout(), struct {
+					api.Run
+					Timeline []api.Event `json:"timeline"`
+				}{run, events})
+			}
+			return printTimeline(cmd.OutOrStdout(), run, events)
 		},
 	}
 }
