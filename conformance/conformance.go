@@ -4,7 +4,7 @@
 //
 // It starts the server as a separate process, talks to it over HTTP, plays its
 // model and tools, and kills it. CONFORMANCE.md has the requirements and what
-// the server must do to take part.
+// the server must do to take part, and docs/conformance.md is the manual.
 package conformance
 
 import (
@@ -25,8 +25,9 @@ import (
 )
 
 type (
-	// A Report is the outcome of [Run]. Its fields are those of report.json,
-	// which its WriteFiles method writes along with junit.xml.
+	// A Report is the outcome of [Run]. Its fields are those of report.json.
+	// Its method WriteFiles writes that, junit.xml and report.html; Summary
+	// returns it as text; and Check says whether it should pass a build.
 	Report = report.Report
 	// A Scenario is the result of one scenario.
 	Scenario = report.Scenario
@@ -55,11 +56,15 @@ const (
 	VerdictFailed     = report.VerdictFailed
 )
 
+// ErrUnjudged is in the chain of an error of a [Report]'s Check method that is
+// no finding against the server.
+var ErrUnjudged = report.ErrUnjudged
+
 // Run runs the suite. A server that breaks a requirement is not an error: see
 // the report's verdict. An error means that the options are wrong
 // ([ErrOptions]), or that the suite could not judge, because ctx ended or the
 // server could not serve one plain run; then the report holds what was judged.
-// No process of the server outlives the call.
+// No process of the server, and no mount, outlives the call.
 func Run(ctx context.Context, opts Options) (Report, error) {
 	all, err := suite.Load(features.FS)
 	if err != nil {
@@ -68,10 +73,14 @@ func Run(ctx context.Context, opts Options) (Report, error) {
 	if opts, err = opts.complete(); err != nil {
 		return Report{}, err
 	}
+	known, err := readKnownFailures(opts.KnownFailures)
+	if err != nil {
+		return Report{}, err
+	}
 	r := Report{
 		Product: opts.Product, KitVersion: kitVersion(), SuiteDigest: all.Digest, Seed: opts.Seed,
-		Platform: runtime.GOOS + "/" + runtime.GOARCH, Claims: opts.Claims, FaultModes: faultModes(),
-		Filter: opts.Filter, StartedAt: time.Now().UTC(),
+		Platform: runtime.GOOS + "/" + runtime.GOARCH, Claims: opts.Claims, FaultModes: faultModes(opts),
+		Filter: opts.Filter, StartedAt: time.Now().UTC(), Requirements: map[string]string{},
 	}
 	if r.Scenarios, err = opts.choose(all.Scenarios); err != nil {
 		return Report{}, err
@@ -82,6 +91,7 @@ func Run(ctx context.Context, opts Options) (Report, error) {
 	if err = tryOneRun(ctx, config); err == nil {
 		done, total := 0, len(r.Scenarios)-r.Count(NotClaimed)
 		all.Run(ctx, config, opts.Parallel, r.Scenarios, func(s Scenario) {
+			excuse(&s, known)
 			if done++; opts.Progress != nil {
 				opts.Progress(s, done, total)
 			}
@@ -96,10 +106,18 @@ func Run(ctx context.Context, opts Options) (Report, error) {
 		unfinished = Scenario{Status: KitError, Message: "the scenario did not run"}
 	}
 	for i := range r.Scenarios {
-		if s := &r.Scenarios[i]; s.Status == "" {
+		s := &r.Scenarios[i]
+		switch excuse(s, known); s.Status {
+		case "":
 			s.Status, s.Message = unfinished.Status, unfinished.Message
+		case Failed, KnownFailure, KitError:
+			s.Repeat = opts.repeat(s.Name)
+		}
+		for _, id := range s.Requirements {
+			r.Requirements[id] = suite.Requirement(id)
 		}
 	}
+	r.Stale = stale(known, all.Scenarios, r.Scenarios)
 	r.Seconds = report.SecondsSince(r.StartedAt)
 	report.Judge(&r, opts.Profiles)
 	return r, err
@@ -126,11 +144,15 @@ func tryOneRun(ctx context.Context, config steps.Config) error {
 	}
 }
 
-func faultModes() []string {
-	if runtime.GOOS == "windows" {
-		return []string{"kill", "upstream"}
+func faultModes(opts Options) []string {
+	modes := []string{"kill", "upstream"}
+	if runtime.GOOS != "windows" {
+		modes = append(modes, "terminate")
 	}
-	return []string{"kill", "terminate", "upstream"}
+	if opts.target().DiskAvailable() == nil {
+		modes = append(modes, "disk")
+	}
+	return modes
 }
 
 // kitVersion returns this module's version, also when it is another's dependency.

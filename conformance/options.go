@@ -6,12 +6,14 @@ import (
 	"fmt"
 	"math"
 	"math/rand/v2"
+	"net/netip"
 	"regexp"
 	"slices"
 	"strings"
 	"time"
 
 	"github.com/holdfast/holdfast/conformance/internal/steps"
+	"github.com/holdfast/holdfast/conformance/internal/target"
 )
 
 // ErrOptions is in the chain of an error about [Options].
@@ -29,26 +31,54 @@ type Options struct {
 	// Product names the server in the report. The default is the command.
 	Product string
 
-	// Profiles are some of [Profiles]. The default is all of them.
+	// Profiles are the profiles to check. The default is the core, [Profiles].
+	// The profile "holdfast" needs Holdfast's own file names.
 	Profiles []string
 	// Claims are the optional features, of [Claims], that the server has.
 	Claims []string
 	// Filter is a regular expression that picks scenarios by name or by
 	// requirement. With one, the verdict is partial at best.
 	Filter string
+	// KnownFailures is the path of a file that lists the scenarios which are
+	// expected to fail, one a line: the name, then #, then the reason.
+	KnownFailures string
+	// NoDisk switches the simulated disk off. Its scenarios are then inconclusive.
+	NoDisk bool
+	// NoRestarts is for a server that keeps its state in memory. The scenarios
+	// that would start it again, or that need the disk, are inconclusive.
+	NoRestarts bool
+
+	// Listen is the host that the server must listen on, and Advertise the one
+	// at which it reaches the kit's model and tools. Both are 127.0.0.1 by
+	// default. The kit itself always calls the server at 127.0.0.1.
+	Listen, Advertise string
+	// KillCommand is a shell command that sends $CONFORM_SIGNAL to a server
+	// which is outside Command's process group, as one in a container is.
+	KillCommand string
+	// ResetCommand is a shell command that removes what the server stores
+	// outside its data directory. With one, there is no simulated disk.
+	ResetCommand string
+	// DumpCommand is a shell command that prints that storage, for the leak scan.
+	DumpCommand string
 
 	// Seed decides the tokens and secrets. Zero picks one.
 	Seed uint64
-	// Parallel is how many scenarios run at once, 4 by default.
+	// Parallel is how many scenarios run at once, 4 by default, or 1 with a ResetCommand.
 	Parallel int
 	// Patience bounds each wait for the server, 30 s by default. A start gets four times as long.
 	Patience time.Duration
 	// Progress, if set, is called as each scenario finishes, one call at a time.
 	Progress func(s Scenario, done, total int)
+	// Repeat, if set, returns the command line that runs the suite as now, but
+	// with the given Seed and Filter. Without it, the report names the two fields.
+	Repeat func(seed uint64, filter string) []string
 }
 
-// Profiles returns the names of the profiles, one for each promise.
+// Profiles returns the names of the core profiles, one for each promise.
 func Profiles() []string { return []string{"admission", "recovery", "seal", "redaction"} }
+
+// allProfiles adds the profiles that run only when asked for.
+func allProfiles() []string { return append(Profiles(), "holdfast") }
 
 // Claims returns the names of the optional features.
 func Claims() []string {
@@ -64,10 +94,15 @@ func (o Options) complete() (_ Options, err error) {
 		return o, fmt.Errorf("%w: there is no command to test", ErrOptions)
 	case o.Parallel < 0 || o.Patience < 0:
 		return o, fmt.Errorf("%w: neither parallel (%d) nor patience (%s) can be negative", ErrOptions, o.Parallel, o.Patience)
+	case o.DumpCommand != "" && o.ResetCommand == "":
+		return o, fmt.Errorf("%w: a dump command needs a reset command, or each scenario would find what the last one stored", ErrOptions)
 	case len(o.Profiles) == 0:
 		o.Profiles = Profiles()
 	}
-	if o.Profiles, err = subset("profile", o.Profiles, Profiles()); err != nil {
+	if err := cmp.Or(checkHost("listen on", o.Listen), checkHost("advertise", o.Advertise)); err != nil {
+		return o, err
+	}
+	if o.Profiles, err = subset("profile", o.Profiles, allProfiles()); err != nil {
 		return o, err
 	}
 	if o.Claims, err = subset("claim", o.Claims, Claims()); err != nil {
@@ -75,9 +110,19 @@ func (o Options) complete() (_ Options, err error) {
 	}
 	o.Product = cmp.Or(o.Product, strings.Join(o.Command, " "))
 	o.Seed = cmp.Or(o.Seed, 1+rand.Uint64N(math.MaxInt32)) // short enough to type, and exact in any JSON reader
+	if o.ResetCommand != "" {
+		o.Parallel = cmp.Or(o.Parallel, 1) // the servers may have one database between them
+	}
 	o.Parallel = cmp.Or(o.Parallel, 4)
 	o.Patience = cmp.Or(o.Patience, 30*time.Second)
 	return o, nil
+}
+
+func checkHost(use, host string) error {
+	if _, err := netip.ParseAddr(host); err != nil && !regexp.MustCompile(`^[\w.-]*$`).MatchString(host) {
+		return fmt.Errorf("%w: cannot %s %q; give a host name or an IP address alone, since the kit picks the ports", ErrOptions, use, host)
+	}
+	return nil
 }
 
 // subset returns the chosen names once each, in the order of known.
@@ -120,4 +165,33 @@ func (o Options) command(s Setup, dir string) ([]string, error) {
 	}
 	args, err := o.Prepare(s, dir)
 	return slices.Concat(o.Command, args), err
+}
+
+func (o Options) target() target.Options {
+	return target.Options{
+		ListenHost: o.Listen, Kill: o.KillCommand, Reset: o.ResetCommand, Dump: o.DumpCommand,
+		NoDisk: o.NoDisk, NoRestarts: o.NoRestarts,
+	}
+}
+
+// repeat says how to run one scenario again.
+func (o Options) repeat(scenario string) string {
+	filter := "^" + regexp.QuoteMeta(scenario) + "$"
+	if o.Repeat == nil {
+		return fmt.Sprintf("Seed: %d, Filter: %#q", o.Seed, filter)
+	}
+	return shellLine(o.Repeat(o.Seed, filter))
+}
+
+// shellLine quotes words for a POSIX shell.
+func shellLine(words []string) string {
+	plain := regexp.MustCompile(`^[\w@%+:,./-][\w@%+=:,./-]*$`)
+	quoted := slices.Clone(words)
+	for i, word := range words {
+		// As the first word, a=b would set a variable.
+		if !plain.MatchString(word) || i == 0 && strings.Contains(word, "=") {
+			quoted[i] = "'" + strings.ReplaceAll(word, "'", `'\''`) + "'"
+		}
+	}
+	return strings.Join(quoted, " ")
 }

@@ -6,9 +6,11 @@ import (
 	"fmt"
 	"os"
 	"slices"
+	"strconv"
 	"strings"
 
 	"github.com/spf13/cobra"
+	"github.com/spf13/pflag"
 
 	"github.com/holdfast/holdfast/conformance"
 )
@@ -30,8 +32,8 @@ func newConformCommand() *cobra.Command {
 COMMAND runs the server in the foreground, as CONFORMANCE.md describes. With no
 command, Holdfast checks itself and claims every optional feature.
 
-The exit status is 0 if the server conforms, 1 if it does not, and 3 if the
-suite could not judge.`,
+The exit status is 0 if the server conforms or only known failures failed, 1 if
+anything else failed, and 3 if the suite could not judge.`,
 		Example: `  holdfast conform
   holdfast conform --claim forks,retries --report out -- python3 server.py`,
 		Args: func(cmd *cobra.Command, args []string) error {
@@ -46,14 +48,22 @@ suite could not judge.`,
 		RunE: func(cmd *cobra.Command, args []string) error { return conform(cmd, f, args) },
 	}
 	flags := cmd.Flags()
-	flags.StringSliceVar(&f.Profiles, "profile", conformance.Profiles(), "the `profiles` to check")
+	flags.StringSliceVar(&f.Profiles, "profile", conformance.Profiles(), "the `profiles` to check; holdfast is one more, for Holdfast alone")
 	flags.StringSliceVar(&f.Claims, "claim", nil, "the optional `features` that the server has: all, or some of "+strings.Join(conformance.Claims(), ", "))
 	flags.StringVar(&f.Product, "product", "", "the server's `name` in the report")
 	flags.StringVar(&f.Filter, "run", "", "run only scenarios whose name or requirement matches this `regexp`")
-	flags.Uint64Var(&f.Seed, "seed", 0, "repeat the tokens and secrets of an earlier run")
-	flags.IntVar(&f.Parallel, "parallel", 0, "how many scenarios run at once (default 4)")
+	flags.Uint64Var(&f.Seed, "seed", 0, "repeat the secrets and the faults of an earlier run")
+	flags.StringVar(&f.KnownFailures, "known-failures", "", "a `file` of scenarios that are expected to fail, each as NAME # REASON")
+	flags.BoolVar(&f.NoDisk, "no-disk", false, "leave out the scenarios that need the simulated disk")
+	flags.BoolVar(&f.NoRestarts, "no-restarts", false, "leave out the scenarios that restart the server or need the disk")
+	flags.StringVar(&f.Listen, "listen", "", "the `host` that the server must listen on (default 127.0.0.1)")
+	flags.StringVar(&f.Advertise, "advertise", "", "the `host` at which the server reaches the kit (default 127.0.0.1)")
+	flags.StringVar(&f.KillCommand, "kill-command", "", "a shell `command` that sends $CONFORM_SIGNAL to a server in a container")
+	flags.StringVar(&f.ResetCommand, "reset-command", "", "a shell `command` that empties storage outside the data directory")
+	flags.StringVar(&f.DumpCommand, "dump-command", "", "a shell `command` that prints that storage")
+	flags.IntVar(&f.Parallel, "parallel", 0, "how many scenarios run at once (default 4, or 1 with --reset-command)")
 	flags.DurationVar(&f.Patience, "patience", 0, "the longest wait for the server; a start gets four times this (default 30s)")
-	flags.StringVar(&f.reportDir, "report", "", "write report.json and junit.xml into this `directory`")
+	flags.StringVar(&f.reportDir, "report", "", "write report.json, junit.xml and report.html into this `directory`")
 	flags.BoolVar(&f.allowPartial, "allow-partial", false, "exit with 0 if the verdict is partial")
 	flags.BoolVar(&f.json, "json", false, "print the report as JSON, and progress on standard error")
 	return cmd
@@ -71,7 +81,7 @@ func conform(cmd *cobra.Command, f conformFlags, command []string) error {
 		f.Product = cmp.Or(f.Product, "Holdfast")
 	}
 	if i := slices.Index(f.Claims, "all"); i >= 0 {
-		f.Claims = slices.Replace(f.Claims, i, i+1, conformance.Claims()...)
+		f.Claims = slices.Concat(f.Claims[:i], conformance.Claims(), f.Claims[i+1:])
 	} else if itself && !cmd.Flags().Changed("claim") {
 		f.Claims = conformance.Claims()
 	}
@@ -85,15 +95,20 @@ func conform(cmd *cobra.Command, f conformFlags, command []string) error {
 	if f.json {
 		out = cmd.ErrOrStderr()
 	}
-	f.Progress = func(s conformance.Scenario, done, total int) { printConformProgress(out, s, done, total) }
-	fmt.Fprintf(out, "Starting %s\n", cmp.Or(f.Product, strings.Join(command, " ")))
+	f.Progress = func(s conformance.Scenario, done, total int) {
+		fmt.Fprintf(out, "%3d/%d  %-13s  %-7s  %s\n", done, total, s.Status, s.Requirements[0], s.Name)
+	}
+	f.Repeat = func(seed uint64, filter string) []string {
+		return repeatCommand(cmd, command, "--seed", strconv.FormatUint(seed, 10), "--run", filter)
+	}
+	fmt.Fprintf(out, "Starting %s\n", printable(cmp.Or(f.Product, strings.Join(command, " "))))
 
 	report, err := conformance.Run(cmd.Context(), f.Options)
 	if errors.Is(err, conformance.ErrOptions) {
 		return err
 	}
 	if err == nil {
-		printConformSummary(out, report)
+		fmt.Fprint(out, "\n", report.Summary())
 	}
 	if f.json {
 		err = errors.Join(err, report.WriteJSON(cmd.OutOrStdout()))
@@ -107,17 +122,35 @@ func conform(cmd *cobra.Command, f conformFlags, command []string) error {
 	return conformOutcome(report, itself || f.allowPartial)
 }
 
+// repeatCommand returns this command line with extra flags. It leaves out those
+// that say what to do with the outcome, so that a repeat overwrites no report.
+func repeatCommand(cmd *cobra.Command, server []string, extra ...string) []string {
+	words := []string{os.Args[0], cmd.Name()}
+	cmd.Flags().Visit(func(f *pflag.Flag) {
+		switch list, isList := f.Value.(pflag.SliceValue); {
+		case slices.Contains([]string{"seed", "run", "report", "json", "product", "known-failures"}, f.Name):
+		case isList:
+			words = append(words, "--"+f.Name, strings.Join(list.GetSlice(), ","))
+		case f.NoOptDefVal != "":
+			words = append(words, strings.TrimSuffix("--"+f.Name+"="+f.Value.String(), "=true"))
+		default:
+			words = append(words, "--"+f.Name, f.Value.String())
+		}
+	})
+	if words = append(words, extra...); len(server) > 0 {
+		words = append(append(words, "--"), server...)
+	}
+	return words
+}
+
 // conformOutcome returns the error that gives a report its exit status.
 func conformOutcome(r conformance.Report, allowPartial bool) error {
-	switch {
-	case r.Count(conformance.Failed)+r.Count(conformance.KnownFailure) > 0:
-		return exitError{exitFailed, errors.New("the server does not conform")}
-	case r.Count(conformance.KitError) > 0:
-		return exitError{exitUnjudged, errors.New("the suite could not judge, through a fault of the kit")}
-	case r.Verdict == conformance.VerdictFailed:
-		return exitError{exitFailed, errors.New("a profile has no scenario that passed")}
-	case r.Verdict == conformance.VerdictPartial && !allowPartial:
-		return exitError{exitUnjudged, errors.New("not every scenario was judged; --allow-partial accepts that")}
+	switch err := r.Check(allowPartial); {
+	case err == nil:
+		return nil
+	case errors.Is(err, conformance.ErrUnjudged):
+		return exitError{exitUnjudged, err}
+	default:
+		return exitError{exitFailed, err}
 	}
-	return nil
 }

@@ -94,10 +94,8 @@ func testWeakenedHoldfastFails(t *testing.T, binary string) {
 		if err != nil || r.Count(conformance.Failed) != 1 {
 			t.Fatalf("%s: got the error %v and %+v", scenario, err, r.Scenarios)
 		}
-		var summary strings.Builder
-		printConformSummary(&summary, r)
-		if e, _ := errors.AsType[exitError](conformOutcome(r, true)); e.status != exitFailed || !strings.Contains(summary.String(), "failed: "+scenario) {
-			t.Errorf("%s: the exit status is %d after:\n%s", scenario, e.status, &summary)
+		if e, _ := errors.AsType[exitError](conformOutcome(r, true)); e.status != exitFailed || !strings.Contains(r.Summary(), "failed: "+scenario) {
+			t.Errorf("%s: the exit status is %d after:\n%s", scenario, e.status, r.Summary())
 		}
 	}
 }

@@ -38,15 +38,25 @@ type (
 )
 
 func (r Report) writeJUnit(w io.Writer) error {
-	doc := junitSuites{Name: r.Product}
+	doc := junitSuites{Name: printable(r.Product)}
 	if r.Error != "" {
 		// Without this, a suite that never ran would show as skipped, and so as green.
-		doc.Suites = append(doc.Suites, junitSuiteOf("kit", []Scenario{
+		doc.Suites = append(doc.Suites, r.junitSuiteOf("kit", []Scenario{
 			{Name: "The suite runs to its end", Status: KitError, Message: r.Error},
 		}))
 	}
+	if len(r.Stale) > 0 {
+		doc.Suites = append(doc.Suites, r.junitSuiteOf("known failures", []Scenario{
+			{Name: "No entry is stale", Status: Failed, Message: strings.Join(r.Stale, "\n")},
+		}))
+	}
+	if r.Error == "" && r.judgedNothing() {
+		doc.Suites = append(doc.Suites, r.junitSuiteOf("kit", []Scenario{
+			{Name: "Every profile is judged", Status: Failed, Message: errNothingJudged.Error()},
+		}))
+	}
 	for _, p := range r.Profiles {
-		doc.Suites = append(doc.Suites, junitSuiteOf(p.Name, r.scenariosOf(p.Name)))
+		doc.Suites = append(doc.Suites, r.junitSuiteOf(p.Name, r.scenariosOf(p.Name)))
 	}
 	data, err := xml.MarshalIndent(doc, "", "  ")
 	if err != nil {
@@ -56,21 +66,26 @@ func (r Report) writeJUnit(w io.Writer) error {
 	return err
 }
 
-func junitSuiteOf(name string, scenarios []Scenario) junitSuite {
+func (r Report) junitSuiteOf(name string, scenarios []Scenario) junitSuite {
 	suite := junitSuite{Name: name, Tests: len(scenarios)}
 	for _, s := range scenarios {
 		c := junitCase{Name: s.Name, Class: name, Seconds: fmt.Sprintf("%.3f", s.Seconds)}
-		note := &junitNote{Message: s.Message, Type: s.Status}
+		note := &junitNote{Message: printable(s.Message), Type: s.Status}
 		switch s.Status {
 		case Passed:
 		case NotClaimed, Inconclusive:
 			c.Skipped = note
 			suite.Skipped++
-		case Failed, KnownFailure:
-			c.Failure, c.Output, note.Detail = note, s.Output, detail(s)
+		case KnownFailure:
+			// Skipped, as other test runners report an expected failure.
+			note.Message = "known failure: " + printable(s.Reason)
+			c.Skipped, c.Output, note.Detail = note, printable(s.Output), r.detail(s)
+			suite.Skipped++
+		case Failed:
+			c.Failure, c.Output, note.Detail = note, printable(s.Output), r.detail(s)
 			suite.Failures++
 		default:
-			c.Error, c.Output, note.Detail = note, s.Output, detail(s)
+			c.Error, c.Output, note.Detail = note, printable(s.Output), r.detail(s)
 			suite.Errors++
 		}
 		suite.Cases = append(suite.Cases, c)
@@ -78,11 +93,13 @@ func junitSuiteOf(name string, scenarios []Scenario) junitSuite {
 	return suite
 }
 
-func detail(s Scenario) string {
+func (r Report) detail(s Scenario) string {
 	var b strings.Builder
-	fmt.Fprintf(&b, "requirements: %s\nstep: %s\n%s\n\n", strings.Join(s.Requirements, ", "), s.Step, s.Message)
+	r.writeCause(&b, s)
+	writeItem(&b, "repeat", s.Repeat)
+	b.WriteString("\n")
 	for _, e := range s.Timeline {
-		fmt.Fprintf(&b, "%6d ms  %-7s  %s\n", e.Millis, e.Kind, e.Text)
+		fmt.Fprintf(&b, "%6d ms  %-7s  %s\n", e.Millis, e.Kind, printable(e.Text))
 	}
 	return b.String()
 }

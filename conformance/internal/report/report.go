@@ -46,8 +46,12 @@ type Scenario struct {
 	Needs  []string `json:"needs,omitempty"`
 	Status Status   `json:"status"`
 	// Step is where the scenario stopped, and Message says why it did not pass.
-	Step     string           `json:"step,omitempty"`
-	Message  string           `json:"message,omitempty"`
+	Step    string `json:"step,omitempty"`
+	Message string `json:"message,omitempty"`
+	// Reason is the vendor's, for a known failure.
+	Reason string `json:"reason,omitempty"`
+	// Repeat says how to run a scenario that did not pass again, alone and with the same seed.
+	Repeat   string           `json:"repeat,omitempty"`
 	Seconds  float64          `json:"seconds"`
 	Timeline []timeline.Entry `json:"timeline,omitempty"`
 	// Output is the end of what the target printed.
@@ -77,45 +81,24 @@ type Report struct {
 	Seconds   float64   `json:"seconds"`
 	Verdict   Verdict   `json:"verdict"`
 	// Error says why the suite stopped early, if it did.
-	Error     string     `json:"error,omitempty"`
-	Profiles  []Profile  `json:"profiles"`
-	Scenarios []Scenario `json:"scenarios"`
+	Error string `json:"error,omitempty"`
+	// Stale says what is wrong with each entry of the known failures that no longer holds.
+	Stale    []string  `json:"stale_known_failures,omitempty"`
+	Profiles []Profile `json:"profiles"`
+	// Requirements has the text of each requirement that a scenario names.
+	Requirements map[string]string `json:"requirements"`
+	Scenarios    []Scenario        `json:"scenarios"`
 }
 
 // SecondsSince returns the time since start, to the millisecond.
 func SecondsSince(start time.Time) float64 { return float64(time.Since(start).Milliseconds()) / 1000 }
 
-// Judge sets the verdicts from the scenarios, for the given profiles.
-func Judge(r *Report, profiles []string) {
-	whole := r.Filter == "" && r.Error == ""
-	r.Verdict = verdict(r.Scenarios, whole)
-	r.Profiles = nil
-	for _, name := range profiles {
-		own := r.scenariosOf(name)
-		if len(own) == 0 && r.Filter != "" {
-			continue
-		}
-		v := verdict(own, whole)
-		r.Profiles = append(r.Profiles, Profile{Name: name, Verdict: v})
-		if whole && v == VerdictFailed {
-			r.Verdict = v
-		}
-	}
-}
-
-// verdict takes no absence of failures for a pass: something must have passed.
-func verdict(scenarios []Scenario, whole bool) Verdict {
-	switch {
-	case count(scenarios, Failed, KnownFailure) > 0, count(scenarios, Passed) == 0:
-		return VerdictFailed
-	case !whole, count(scenarios, Passed, NotClaimed) < len(scenarios):
-		return VerdictPartial
-	}
-	return VerdictConformant
-}
-
 func (r Report) scenariosOf(profile string) []Scenario {
 	return slices.DeleteFunc(slices.Clone(r.Scenarios), func(s Scenario) bool { return s.Profile != profile })
+}
+
+func (r Report) scenariosWith(statuses ...Status) []Scenario {
+	return slices.DeleteFunc(slices.Clone(r.Scenarios), func(s Scenario) bool { return !slices.Contains(statuses, s.Status) })
 }
 
 // Count returns how many scenarios have the status.
@@ -138,7 +121,8 @@ func (r Report) WriteJSON(w io.Writer) error {
 	return e.Encode(r)
 }
 
-// WriteFiles writes report.json and junit.xml into dir, which it makes if need be.
+// WriteFiles writes report.json, junit.xml and report.html into dir, which it
+// makes if need be.
 func (r Report) WriteFiles(dir string) error {
 	if err := os.MkdirAll(dir, 0o777); err != nil {
 		return err
@@ -146,6 +130,7 @@ func (r Report) WriteFiles(dir string) error {
 	return errors.Join(
 		writeFile(filepath.Join(dir, "report.json"), r.WriteJSON),
 		writeFile(filepath.Join(dir, "junit.xml"), r.writeJUnit),
+		writeFile(filepath.Join(dir, "report.html"), r.writeHTML),
 	)
 }
 

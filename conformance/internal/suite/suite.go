@@ -120,11 +120,8 @@ func (s *Suite) Run(ctx context.Context, config steps.Config, parallel int, scen
 			}
 			end := world.Close(err)
 			if ctx.Err() == nil {
-				result.Status, result.Output, result.Timeline = steps.StatusOf(end.Err), end.Output, world.Timeline().Entries()
+				record(result, step, end, world.Timeline().Entries())
 				result.Seconds = report.SecondsSince(started)
-				if end.Err != nil {
-					result.Step, result.Message = step, end.Err.Error()
-				}
 				mu.Lock()
 				defer mu.Unlock()
 				finished(*result)

@@ -1,6 +1,7 @@
 package target
 
 import (
+	"context"
 	"errors"
 	"os"
 	"os/exec"
@@ -21,3 +22,11 @@ func killGroup(leader *os.Process) {
 }
 
 func terminateGroup(*os.Process) error { return errors.ErrUnsupported }
+
+// shellCommand spells the command line out, since cmd.exe has its own rules for quotes.
+func shellCommand(ctx context.Context, line string) *exec.Cmd {
+	cmd := exec.CommandContext(ctx, "cmd.exe")
+	cmd.SysProcAttr = ownGroup()
+	cmd.SysProcAttr.CmdLine = `cmd.exe /S /C "` + line + `"`
+	return cmd
+}

@@ -2,6 +2,7 @@
 package target
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -15,6 +16,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/holdfast/holdfast/conformance/internal/disk"
 	"github.com/holdfast/holdfast/conformance/internal/timeline"
 )
 
@@ -30,17 +32,24 @@ const (
 // them one after another. Only [Target.Exited] is safe for concurrent use, and
 // then not during a start.
 type Target struct {
-	// Address is where the target must listen.
+	// Address is where the kit reaches the target.
 	Address string
+	// Listen is where the target must listen. Outside a container, that is Address.
+	Listen string
 	// Dir is for files that go with the target but are not its data.
 	Dir string
 	// DataDir is the target's storage. It begins empty.
 	DataDir string
 
+	options     Options
 	patience    time.Duration
 	log         *timeline.Timeline
 	reservation io.Closer
+	watchdog    *watchdog
 	process     *process // nil before the first start
+	gone        bool     // the last process was seen to end, and its port to close
+	used        bool     // a process has had this storage
+	disk        *disk.Disk
 }
 
 type process struct {
@@ -48,16 +57,31 @@ type process struct {
 	exited chan struct{}
 }
 
-// New reserves an address and makes fresh storage. Patience bounds each wait.
+// New is [Options.New] with no options.
+//
+// Deprecated: put a field "Target target.Options" in steps.Config, call its
+// New method, and give the set-up [Target.Listen] as its listen address.
 func New(patience time.Duration, log *timeline.Timeline) (*Target, error) {
+	return Options{}.New(patience, log)
+}
+
+// New reserves an address and makes fresh storage. Patience bounds each wait.
+func (o Options) New(patience time.Duration, log *timeline.Timeline) (*Target, error) {
 	address, reservation, err := reservePort()
 	if err != nil {
 		return nil, err
 	}
-	t := &Target{Address: address, patience: patience, log: log, reservation: reservation}
+	host, port, _ := net.SplitHostPort(address)
+	t := &Target{
+		Address: address, Listen: net.JoinHostPort(cmp.Or(o.ListenHost, host), port),
+		options: o, patience: patience, log: log, reservation: reservation,
+	}
 	if t.Dir, err = os.MkdirTemp("", "conform-"); err == nil {
 		t.DataDir = filepath.Join(t.Dir, "data")
 		err = os.Mkdir(t.DataDir, 0o700)
+	}
+	if err == nil {
+		t.watchdog, err = startWatchdog(t)
 	}
 	if err != nil {
 		return nil, errors.Join(err, t.Close())
@@ -68,6 +92,15 @@ func New(patience time.Duration, log *timeline.Timeline) (*Target, error) {
 // Start runs the command with env added to the kit's own environment, and
 // returns once it reports that it is ready.
 func (t *Target) Start(ctx context.Context, command, env []string) error {
+	if t.used && t.options.NoRestarts {
+		return ErrNoRestarts
+	}
+	if !t.used {
+		if err := t.resetOutside(ctx); err != nil {
+			return err
+		}
+	}
+	t.used = true
 	ctx, cancel := context.WithTimeout(ctx, startFactor*t.patience)
 	defer cancel()
 	if err := awaitClosed(ctx, t.Address); err != nil {
@@ -91,7 +124,7 @@ func (t *Target) launch(command, env []string) error {
 	}
 	defer output.Close()
 	p := &process{Cmd: exec.Command(command[0], command[1:]...), exited: make(chan struct{})}
-	p.Env = append(os.Environ(), env...)
+	p.Env = append(t.environ(), env...)
 	p.Stdout, p.Stderr = output, output
 	p.SysProcAttr = ownGroup()
 
@@ -105,15 +138,17 @@ func (t *Target) launch(command, env []string) error {
 		if err != nil {
 			return
 		}
+		t.watchdog.watch(p.Process.Pid)
 		_ = p.Wait()         // the outcome is in ProcessState
 		killGroup(p.Process) // what it left behind, before the group's id can be used again
+		t.watchdog.forget()
 		t.log.Add(timeline.Process, "exited: %s", p.ProcessState)
 		close(p.exited)
 	}()
 	if err := <-started; err != nil {
 		return err
 	}
-	t.process = p
+	t.process, t.gone = p, false
 	t.log.Add(timeline.Process, "started %s", strings.Join(command, " "))
 	return nil
 }
@@ -167,44 +202,6 @@ func (t *Target) Exited() error {
 	}
 }
 
-// Kill sends SIGKILL to the process group, and confirms that the port closed.
-// A target that is already gone is an error: it died of something else.
-func (t *Target) Kill(ctx context.Context) error {
-	if err := t.Exited(); err != nil {
-		return err
-	}
-	t.log.Add(timeline.Fault, "SIGKILL")
-	killGroup(t.process.Process)
-	return t.awaitGone(ctx, "SIGKILL")
-}
-
-// Stop is like [Target.Kill], with SIGTERM. Where there is no such signal, the
-// error is [errors.ErrUnsupported].
-func (t *Target) Stop(ctx context.Context) error {
-	if err := t.Exited(); err != nil {
-		return err
-	}
-	t.log.Add(timeline.Fault, "SIGTERM")
-	if err := terminateGroup(t.process.Process); err != nil {
-		return fmt.Errorf("send SIGTERM: %w", err)
-	}
-	return t.awaitGone(ctx, "SIGTERM")
-}
-
-func (t *Target) awaitGone(ctx context.Context, signal string) error {
-	ctx, cancel := context.WithTimeout(ctx, t.patience)
-	defer cancel()
-	select {
-	case <-t.process.exited:
-	case <-ctx.Done():
-		return fmt.Errorf("the target was still running %s after %s", t.patience, signal)
-	}
-	if awaitClosed(ctx, t.Address) != nil {
-		return fmt.Errorf("%s was still open %s after %s; the server must stay in the command's process group", t.Address, t.patience, signal)
-	}
-	return nil
-}
-
 // OutputFile holds the standard output and error of every start so far.
 func (t *Target) OutputFile() string { return filepath.Join(t.Dir, "output") }
 
@@ -220,12 +217,11 @@ func (t *Target) Output() string {
 	return strings.ToValidUTF8(string(tail), "\uFFFD")
 }
 
-// Close kills what is still running and removes the storage.
+// Close kills what is still running, unmounts the disk and removes the storage.
 func (t *Target) Close() error {
-	var err error
-	if t.Exited() == nil {
-		killGroup(t.process.Process)
-		err = t.awaitGone(context.Background(), "SIGKILL")
+	err := errors.Join(t.discard(), os.RemoveAll(t.Dir), t.reservation.Close())
+	if t.watchdog != nil {
+		t.watchdog.dismiss()
 	}
-	return errors.Join(err, os.RemoveAll(t.Dir), t.reservation.Close())
+	return err
 }
