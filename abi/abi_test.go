@@ -1,4 +1,4 @@
-package abi_test
+package abi
 
 import (
 	"encoding/json"
@@ -9,8 +9,6 @@ import (
 
 	"github.com/google/go-cmp/cmp"
 	"github.com/tinylib/msgp/msgp"
-
-	"github.com/holdfast/holdfast/abi"
 )
 
 type message interface {
@@ -22,8 +20,8 @@ type message interface {
 // at every depth, and on an empty one of the same type.
 func eachMessage(t *testing.T, test func(t *testing.T, full, empty message)) {
 	for _, typ := range []reflect.Type{
-		reflect.TypeFor[abi.Request](), reflect.TypeFor[abi.Reply](),
-		reflect.TypeFor[abi.HostRequest](), reflect.TypeFor[abi.HostReply](),
+		reflect.TypeFor[Request](), reflect.TypeFor[Reply](),
+		reflect.TypeFor[HostRequest](), reflect.TypeFor[HostReply](),
 	} {
 		t.Run(typ.Name(), func(t *testing.T) {
 			full := reflect.New(typ)
@@ -119,13 +117,13 @@ func TestUnknownFieldsAreIgnoredAtEveryDepth(t *testing.T) {
 }
 
 func TestReplyAnswersTheOpNamedLikeItsField(t *testing.T) {
-	for field := range reflect.TypeFor[abi.Reply]().Fields() {
-		var reply abi.Reply
+	for field := range reflect.TypeFor[Reply]().Fields() {
+		var reply Reply
 		fill(reflect.ValueOf(&reply).Elem().FieldByIndex(field.Index), new(int))
-		for other := range reflect.TypeFor[abi.Reply]().Fields() {
+		for other := range reflect.TypeFor[Reply]().Fields() {
 			name, _, _ := strings.Cut(other.Tag.Get("json"), ",")
 			want := other.Name == field.Name && name != "error"
-			if got := reply.Answers(abi.Op(name)); got != want {
+			if got := reply.Answers(Op(name)); got != want {
 				t.Errorf("a reply with %s: Answers(%q) = %v", field.Name, name, got)
 			}
 		}

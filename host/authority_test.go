@@ -64,8 +64,12 @@ func TestAuthorityIsCheckedWhenOutputIsReleased(t *testing.T) {
 	refused(t, last, api.CodeForbidden)
 	_, err := c.Wait(t.Context(), id)
 	refused(t, err, api.CodeForbidden)
-	_, err = c.Submit(t.Context(), api.Submission{Key: "private", Agent: "helper", Task: "private", ConfirmWrites: true})
-	refused(t, err, api.CodeForbidden)
+	// A submission that took effect is acknowledged, new or not, but shows nothing.
+	for _, task := range []string{"private", "new"} {
+		if run := f.submit(c, "helper", task); !run.Withheld || run.Output != "" || run.ID == "" {
+			t.Errorf("got %+v", run)
+		}
+	}
 	if page, err := c.List(t.Context(), api.Filter{}); err != nil || len(page.Runs) != 0 {
 		t.Errorf("the list is %+v, %v", page, err)
 	}
@@ -120,4 +124,15 @@ func TestWithdrawnGrantPausesTheRunUntilItIsBack(t *testing.T) {
 			f.wait(f.open(), id, api.Succeeded)
 		})
 	}
+}
+
+func TestRemovingAnAgentGivesNoToolBack(t *testing.T) {
+	f := newFixture(t)
+	f.opts.Standby = true
+	id := f.submit(f.open(), "helper", "charge").ID
+	f.opts.Standby = false
+	f.agent("helper", func(a *config.Agent) { a.Tools = nil })
+	f.wait(f.open(), id, api.Paused)
+	delete(f.cfg.Agents, "helper")
+	f.wait(f.open(), id, api.Paused)
 }

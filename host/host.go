@@ -37,14 +37,15 @@ type Options struct {
 
 	// Authorize may refuse what the caller's role allows; it cannot allow more.
 	// It is asked again before each model or tool call, where a refusal pauses
-	// the run, and before output is released. It must not call the host.
+	// the run, and before output is released. It must honour its context, and
+	// must not call the host.
 	Authorize func(context.Context, api.Access) error
 
 	// Admit is asked about each new run, with its text redacted, and never about
 	// a replay. An [*api.Error] with [api.CodeAdmissionRefused] is final: it is
 	// stored, and the key replays it. Any other error defers the request, which
-	// may come again with the same key. If the host crashes after Admit returns
-	// nil, it may be asked about the same key again.
+	// may come again with the same key. If the host or its storage fails after Admit
+	// returns nil, it may be asked about the same key again.
 	Admit func(context.Context, api.Caller, api.Submission) error
 
 	// Standby opens the host without sending any model or tool call: runs that

@@ -69,7 +69,11 @@ func TestToolThatOutlastsShutdownFollowsTheStricterClass(t *testing.T) {
 			f.close()
 			release()
 
+			// A host that may send nothing can still tell.
 			setClass(classes[1])
+			f.opts.Standby = true
+			f.wait(f.open(), id, api.Unknown)
+			f.opts.Standby = false
 			c := f.open()
 			if run := f.wait(c, id, api.Unknown); len(run.UnknownEffects) != 1 || len(f.got(toolPath)) != 1 {
 				t.Fatalf("got %+v after %d tool calls", run, len(f.got(toolPath)))

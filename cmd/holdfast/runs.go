@@ -126,11 +126,15 @@ be sent again. Look the call up in the tool's own records, by the key that
 				return errors.New("say what became of the call with --result, --retry or --fail")
 			}
 			return s.withLink(fail, func(l *link) error {
-				// Only the read is repeated if the host is lost: a retry decided
-				// twice could send the call twice.
 				var before, run api.Run
 				if err := l.call(cmd.Context(), get(runPath(args[0])), &before); err != nil {
 					return err
+				}
+				// Tied to the attempt that is unknown now, the decision cannot land on a later one.
+				for _, effect := range before.UnknownEffects {
+					if effect.Key == r.Effect || r.Effect == "" && len(before.UnknownEffects) == 1 {
+						r.Effect, r.Attempt = effect.Key, effect.Attempt
+					}
 				}
 				if _, err := l.callOnce(cmd.Context(), post(runPath(before.ID)+"/resolve", r), &run); err != nil {
 					return err

@@ -91,7 +91,6 @@ func TestResolve(t *testing.T) {
 			awaitCalls(t, &u.toolCalls, 1)
 			client.kill()
 			u.release()
-			w.start(args...).exits(exitFailed, "is unknown")
 
 			before := w.onlyRun()
 			mentions(t, w.run("runs", "show", before.ID), "outcome unknown: tool charge, Idempotency-Key ")

@@ -71,6 +71,9 @@ type Run struct {
 	// Replayed is set in the answer to a submission whose key was already
 	// admitted. Over HTTP it is the Idempotent-Replayed header.
 	Replayed bool `json:"-"`
+	// Withheld is set in the answer to a request that took effect, if its
+	// caller may not read the run. Only ID, Agent and State are then filled in.
+	Withheld bool `json:"withheld,omitzero"`
 	// CancelTooLate is set in the answer to a cancel of a run that had already
 	// succeeded or failed.
 	CancelTooLate bool `json:"cancel_too_late,omitzero"`
@@ -81,6 +84,8 @@ type Effect struct {
 	// Key is the Idempotency-Key that the tool received, the same on every attempt.
 	Key  string `json:"key"`
 	Tool string `json:"tool"`
+	// Attempt counts the times that the call was sent.
+	Attempt int `json:"attempt"`
 }
 
 // Usage is what a run has spent. A call that is sent again counts again.
@@ -120,8 +125,10 @@ const (
 
 // A Resolution settles one of an unknown run's effects.
 type Resolution struct {
-	// Effect is the effect's key. It may be left out if the run has only one.
+	// Effect and Attempt say what the decision is about, so that it is safe to
+	// repeat. A run's first resolution may leave them out, if only one effect is unknown.
 	Effect   string   `json:"effect,omitempty"`
+	Attempt  int      `json:"attempt,omitzero"`
 	Decision Decision `json:"decision"`
 	Output   string   `json:"output,omitempty"`
 	// Note records the evidence or the reason.

@@ -26,6 +26,9 @@ func (e *Engine) callModel(r *owned) {
 		Schemas: r.plan.Schemas, Redactor: r.plan.Redactor, Progress: progress,
 	}
 	e.effects.Go(func() {
+		if e.sealed(&r.origin) {
+			return // as in callTool; the seal cancels the run
+		}
 		reply, err := e.Catalog.Providers[r.plan.Policy.Provider].Call(ctx, call)
 		if ctx.Err() != nil || errors.Is(err, run.ErrStale) {
 			return
@@ -62,7 +65,7 @@ func (p modelProgress) Resend() error { return p.proceed(run.ModelResend{Attempt
 func (p modelProgress) proceed(in run.Input) error {
 	p.run.mu.Lock()
 	defer p.run.mu.Unlock()
-	if _, err := p.engine.step(p.run, in); err != nil || !p.run.state.CallingModel() {
+	if _, err := p.engine.step(p.run, in); err != nil || !p.run.state.CallingModel() || p.engine.sealed(&p.run.origin) {
 		return run.ErrStale
 	}
 	return nil
@@ -71,6 +74,12 @@ func (p modelProgress) proceed(in run.Input) error {
 // callTool makes one attempt. Only the end of the shutdown grace cuts it short:
 // even for a cancelled run, a result is better than an unknown outcome.
 func (e *Engine) callTool(r *owned, call run.ToolCall) {
+	// An intent can wait long for storage, and the agent be closed meanwhile by a
+	// seal that the ledger has not got.
+	if e.sealed(&r.origin) {
+		e.report(r, run.ToolFailed{Key: call.Key, Unsent: true})
+		return
+	}
 	outcome := e.Catalog.Tools[call.Tool](e.ctx, effect.ToolCall{
 		Key: call.Key, Arguments: call.Arguments, Once: call.Class == run.Once, InDoubt: call.InDoubt, Redactor: r.plan.Redactor,
 	})

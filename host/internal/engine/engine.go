@@ -1,8 +1,8 @@
 // Package engine drives runs. It is the one place that orders commit before
 // effect: see [Engine.step].
 //
-// The engine owns every unfinished run, and keeps it in memory under a lock of
-// its own. A run has no goroutine; each effect in flight has one.
+// The engine owns every unfinished run, each under a lock of its own. A run has
+// no goroutine; each effect in flight has one.
 package engine
 
 import (
@@ -58,6 +58,10 @@ type owned struct {
 	mu    turn
 	state run.State
 	guard store.Guard
+	// parked: state has only the head. See park.go.
+	parked bool
+	// inherited: the run is from an earlier host, and has yet to be told so.
+	inherited bool
 	// dropped: the engine has let go of the run, and must not write it again.
 	dropped   bool
 	stopModel context.CancelCauseFunc
@@ -92,7 +96,7 @@ func (e *Engine) Recover(ctx context.Context) error {
 	plans := map[string]*catalog.Plan{}
 	var runs []*owned
 	for _, u := range unfinished {
-		o := u.State.Origin
+		o := u.Head.Origin
 		if plans[o.Policy] == nil {
 			policy, err := e.Store.Policy(ctx, o.Policy)
 			if api.CodeOf(err) == api.CodeRecordDamaged {
@@ -105,14 +109,15 @@ func (e *Engine) Recover(ctx context.Context) error {
 				return err
 			}
 		}
-		u.State.Fence++
-		r := own(u.State, plans[o.Policy], store.Guard{Version: u.Version})
+		u.Head.Fence++
+		r := own(run.State{Head: u.Head}, plans[o.Policy], store.Guard{Version: u.Version})
+		r.parked, r.inherited = true, true
 		runs = append(runs, r)
 		e.mu.Lock()
 		e.adopt(r)
 		e.mu.Unlock()
 	}
-	return e.stepAll(ctx, runs, run.Recover{})
+	return e.nudgeAll(ctx, runs)
 }
 
 // Room returns an error if the tenant may not start another run now.
@@ -133,11 +138,12 @@ func (e *Engine) room(tenant string) error {
 }
 
 // Admit commits a new run together with its key's binding, and starts it. It
-// is store.ErrConflict if the binding has changed since it was read.
+// is store.ErrConflict if the binding has changed since it was read. It waits for
+// the commit even if ctx ends, so that the caller's lock on the key lasts as long.
 func (e *Engine) Admit(ctx context.Context, o run.Origin, plan *catalog.Plan, in run.Admit, b store.Binding) (*store.Commit, error) {
 	o.Policy, o.Plugin = plan.Fingerprint, e.Catalog.Providers[plan.Policy.Provider].Digest
 	r := own(run.State{Head: run.Head{Origin: o, Fence: 1}}, plan, store.Guard{Binding: &b})
-	return store.Await(ctx, e.Store, func() (*store.Commit, error) {
+	return store.Await(context.WithoutCancel(ctx), e.Store, func() (*store.Commit, error) {
 		// The run is adopted before its step looks for a seal, so a seal that the
 		// step misses finds the run.
 		r.mu.Lock()
@@ -185,7 +191,7 @@ func (e *Engine) Apply(ctx context.Context, o *run.Origin, in run.Input) error {
 // the end even if it returns an error.
 func (e *Engine) CancelSealed(ctx context.Context, tenant string) error {
 	runs := slices.DeleteFunc(e.snapshot(), func(r *owned) bool { return r.origin.Tenant != tenant || !e.sealed(&r.origin) })
-	return e.stepAll(ctx, runs, run.Nudge{})
+	return e.nudgeAll(ctx, runs)
 }
 
 // Close interrupts every run, and gives the tool calls in flight until ctx ends
@@ -196,23 +202,23 @@ func (e *Engine) Close(ctx context.Context) {
 	e.mu.Lock()
 	e.beginClose()
 	e.mu.Unlock()
-	if err := e.stepAll(ctx, e.snapshot(), run.Nudge{}); err != nil {
+	if err := e.nudgeAll(ctx, e.snapshot()); err != nil {
 		e.Logger.Warn("not every run was stopped cleanly; they will recover as after a crash", "error", err)
 		return
 	}
 	_ = e.Store.Do(ctx, func() error { e.effects.Wait(); return nil }) // the next start settles what is left
 }
 
-// stepAll gives each run the input, enough of them at once to fill a commit.
+// nudgeAll nudges the runs, enough of them at once to fill a commit.
 // No run's trouble holds up another.
-func (e *Engine) stepAll(ctx context.Context, runs []*owned, in run.Input) error {
+func (e *Engine) nudgeAll(ctx context.Context, runs []*owned) error {
 	done := make(chan struct{})
 	go func() {
 		defer close(done)
 		var group errgroup.Group
 		group.SetLimit(256)
 		for _, r := range runs {
-			group.Go(func() error { e.report(r, in); return nil })
+			group.Go(func() error { e.report(r, run.Nudge{}); return nil })
 		}
 		_ = group.Wait() // report logs the errors
 	}()

@@ -1,6 +1,7 @@
 package engine
 
 import (
+	"context"
 	"errors"
 	"time"
 
@@ -10,24 +11,27 @@ import (
 	"github.com/holdfast/holdfast/host/internal/store"
 )
 
+// authorizeWait bounds the embedder's hook, behind which a cancel or a seal has to wait.
+const authorizeWait = 5 * time.Second
+
 var errDropped = errors.New("this host no longer drives the run")
 
 // step decides, commits, and only then sends. It needs r.mu. The commit is nil
 // if nothing was written, and may come with the error of a refused input.
 func (e *Engine) step(r *owned, in run.Input) (*store.Commit, error) {
-	if r.dropped {
-		return nil, errDropped
+	if ready, err := e.wake(r, in); !ready {
+		return nil, err
 	}
 	world := e.world(r)
 	change, refusal := run.Step(r.state, in, world)
 	if len(change.Events) == 0 {
-		e.schedule(r)
+		e.rest(r)
 		return nil, refusal
 	}
 
 	commit := &store.Commit{Head: change.State.Head, Events: change.Events}
 	r.guard.Unsealed = !world.Sealed
-	version, err := e.Store.SaveRun(commit, r.guard)
+	version, err := e.Store.SaveRuns(store.Write{Commit: commit, Guard: r.guard})
 	if errors.Is(err, store.ErrConflict) && !world.Sealed && e.sealed(&r.origin) {
 		// A seal committed first. Deciding again cancels the run.
 		return e.step(r, in)
@@ -42,10 +46,7 @@ func (e *Engine) step(r *owned, in run.Input) (*store.Commit, error) {
 	}
 	r.state, r.guard = change.State, store.Guard{Version: version}
 	e.send(r, &change)
-	e.schedule(r)
-	if r.state.Settled() {
-		e.drop(r)
-	}
+	e.rest(r)
 	return commit, refusal
 }
 
@@ -88,7 +89,9 @@ func (e *Engine) obstacle(r *owned, tool string) string {
 	if withdrawn := e.Catalog.Withdrawn(o, r.plan, tool); withdrawn != "" || e.Authorize == nil {
 		return withdrawn
 	}
-	err := e.Authorize(e.ctx, api.Access{Caller: o.Caller(), Action: api.ActionEffect, Agent: o.Agent, RunID: o.ID, Tool: tool})
+	ctx, cancel := context.WithTimeout(e.ctx, authorizeWait)
+	defer cancel()
+	err := e.Authorize(ctx, api.Access{Caller: o.Caller(), Action: api.ActionEffect, Agent: o.Agent, RunID: o.ID, Tool: tool})
 	if err == nil {
 		return ""
 	}

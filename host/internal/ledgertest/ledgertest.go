@@ -6,6 +6,7 @@ import (
 	"context"
 	"errors"
 	"sync"
+	"time"
 
 	"github.com/holdfast/holdfast/abi"
 	"github.com/holdfast/holdfast/abi/guest"
@@ -30,6 +31,8 @@ var errFault = errors.New("injected fault")
 type Disk struct {
 	// Limits are declared to the host, and enforced.
 	Limits abi.LedgerInfo
+	// Latency is how long each commit takes to arrive.
+	Latency time.Duration
 	// Observe, if set, sees each transaction as it commits.
 	Observe func(abi.Txn)
 
@@ -122,6 +125,7 @@ func (l *Ledger) Open(context.Context) (abi.LedgerInfo, error) {
 // Commit suffers the next fault, if there is one.
 func (l *Ledger) Commit(_ context.Context, txns []abi.Txn) ([]abi.TxnResult, error) {
 	d := l.disk
+	time.Sleep(d.Latency)
 	d.mu.Lock()
 	defer d.mu.Unlock()
 	if l.dead || d.full {

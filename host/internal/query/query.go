@@ -108,7 +108,7 @@ func Summary(h *run.Head) api.Run {
 		CreatedAt: time.UnixMicro(h.CreatedAt).UTC(), UpdatedAt: time.UnixMicro(h.UpdatedAt).UTC(),
 	}
 	for _, call := range h.Unknown {
-		view.UnknownEffects = append(view.UnknownEffects, api.Effect{Key: call.Key, Tool: call.Tool})
+		view.UnknownEffects = append(view.UnknownEffects, api.Effect{Key: call.Key, Tool: call.Tool, Attempt: call.Attempt})
 	}
 	return view
 }

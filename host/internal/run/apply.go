@@ -38,9 +38,9 @@ func (s *State) apply(e *Event) error {
 		}
 	case api.EventPaused:
 		s.stop(api.Paused)
-		s.Note, s.blocked = e.Note, e.By == ""
+		s.Note, s.Blocked = e.Note, e.By == ""
 	case api.EventResumed:
-		s.State = api.Queued
+		s.State, s.Blocked = api.Queued, false
 	case api.EventUnknown:
 		s.stop(api.Unknown)
 	case api.EventSucceeded:
@@ -70,7 +70,7 @@ func (s *State) apply(e *Event) error {
 		err = fmt.Errorf("its type %q is from a newer version", e.Type)
 	}
 
-	s.Unknown = nil
+	s.Unknown, s.InFlight = nil, slices.ContainsFunc(s.calls, func(c call) bool { return c.inFlight })
 	if s.State == api.Unknown || s.State.Final() {
 		s.Unknown = s.unknownCalls()
 	}
@@ -129,7 +129,7 @@ func (s *State) applyToCall(e *Event) error {
 			c.failures++
 		}
 	case api.EventResolved:
-		s.State = api.Queued
+		s.State, s.resolved = api.Queued, true
 		if e.Decision == api.DecideRetry {
 			c.doubt, c.failures, s.crashes = false, 0, 0
 		}

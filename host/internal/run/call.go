@@ -78,15 +78,11 @@ func (s *State) findCall(key string) *call {
 	return nil
 }
 
-func (s *State) callsInFlight() bool {
-	return slices.ContainsFunc(s.calls, func(c call) bool { return c.inFlight })
-}
-
 func (s *State) unknownCalls() []CallRef {
 	var refs []CallRef
 	for _, c := range s.calls {
 		if c.result == nil && (c.inFlight || c.doubt) {
-			refs = append(refs, CallRef{Key: c.key, Tool: c.part.Name})
+			refs = append(refs, CallRef{Key: c.key, Tool: c.part.Name, Attempt: c.sends})
 		}
 	}
 	return refs

@@ -33,9 +33,12 @@ func (Nudge) apply(*step) error { return nil }
 
 // Recover is the first input after a host takes a run over. Whatever the run
 // had in flight is lost.
-type Recover struct{}
+type Recover struct {
+	// Unblock resumes a run that the host paused, if its obstacle has gone.
+	Unblock bool
+}
 
-func (Recover) apply(st *step) error {
+func (in Recover) apply(st *step) error {
 	s := &st.State
 	if s.State == api.Running {
 		st.emit(Event{Type: api.EventInterrupted, Note: NoteCrash})
@@ -48,7 +51,7 @@ func (Recover) apply(st *step) error {
 	switch {
 	case s.State == api.Queued && s.crashes > st.world.MaxCrashes:
 		st.fail(api.CodeCrashLoop, "the host went down %d times at one step of this run, which may be the cause; limits.crashes sets how often it may", s.crashes)
-	case s.State == api.Paused && s.blocked && !st.obstructed():
+	case in.Unblock && s.State == api.Paused && s.Blocked && !st.obstructed():
 		st.emit(Event{Type: api.EventResumed})
 	}
 	return nil
@@ -76,7 +79,7 @@ type Pause struct{ By string }
 
 func (in Pause) apply(st *step) error {
 	switch s := &st.State; {
-	case s.State.Active(), s.State == api.Paused && s.blocked:
+	case s.State.Active(), s.State == api.Paused && s.Blocked:
 		st.emit(Event{Type: api.EventPaused, Note: NotePause, By: in.By})
 	case s.State != api.Paused:
 		return st.wrongState("only a queued or running run can be paused")
@@ -124,6 +127,13 @@ func (in Resolve) apply(st *step) error {
 	}
 
 	c := s.Unknown[i]
+	// A request that is repeated must not be taken for a second decision.
+	switch {
+	case in.Attempt != 0 && in.Attempt != c.Attempt:
+		return api.Errorf(api.CodeWrongState, "that decision is about attempt %d, but it is attempt %d whose outcome is now unknown; check the tool's records again", in.Attempt, c.Attempt)
+	case s.resolved && in.Decision != api.DecideFail && (in.Effect == "" || in.Attempt == 0):
+		return api.Errorf(api.CodeWrongState, "the run has been resolved before, so say which effect and attempt this decision is about; see its unknown_effects")
+	}
 	st.emit(Event{Type: api.EventResolved, Key: c.Key, Tool: c.Tool, Decision: in.Decision, Note: in.Note, By: in.By, Masked: in.Masked})
 	switch in.Decision {
 	case api.DecideResult:

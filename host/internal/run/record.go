@@ -20,7 +20,8 @@ import (
 type Head struct {
 	Origin   `msg:"origin"`
 	Progress `msg:"progress"`
-	// Fence rises each time a host takes the run over.
+	// Fence is higher for each later host that has written the run. What keeps an
+	// earlier one out is the head's version, which every commit checks.
 	Fence uint64 `msg:"fence"`
 }
 
@@ -50,10 +51,14 @@ type Origin struct {
 
 // Progress is what a run's events add up to.
 type Progress struct {
-	State   api.State `msg:"state"`
-	Note    string    `msg:"note,omitempty"`
-	Attempt int       `msg:"attempt"`
-	Failure *Failure  `msg:"failure,omitempty"`
+	State api.State `msg:"state"`
+	Note  string    `msg:"note,omitempty"`
+	// Blocked: the host paused the run, not a person.
+	Blocked bool     `msg:"blocked,omitempty"`
+	Attempt int      `msg:"attempt"`
+	Failure *Failure `msg:"failure,omitempty"`
+	// InFlight: a tool call has been sent, and its attempt has not ended.
+	InFlight bool `msg:"in_flight,omitempty"`
 	// Unknown lists the calls that were sent and have no result, once the run
 	// is unknown or final.
 	Unknown      []CallRef `msg:"unknown,omitempty"`
@@ -79,10 +84,11 @@ type Failure struct {
 	Message string   `msg:"message"`
 }
 
-// A CallRef identifies a tool call.
+// A CallRef identifies the last attempt of a tool call.
 type CallRef struct {
-	Key  string `msg:"key"`
-	Tool string `msg:"tool"`
+	Key     string `msg:"key"`
+	Tool    string `msg:"tool"`
+	Attempt int    `msg:"attempt"`
 }
 
 // A Log is the events of one commit.

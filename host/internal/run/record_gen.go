@@ -96,13 +96,16 @@ func (z Budget) Msgsize() (s int) {
 // MarshalMsg implements msgp.Marshaler
 func (z CallRef) MarshalMsg(b []byte) (o []byte, err error) {
 	o = msgp.Require(b, z.Msgsize())
-	// map header, size 2
+	// map header, size 3
 	// string "key"
-	o = append(o, 0x82, 0xa3, 0x6b, 0x65, 0x79)
+	o = append(o, 0x83, 0xa3, 0x6b, 0x65, 0x79)
 	o = msgp.AppendString(o, z.Key)
 	// string "tool"
 	o = append(o, 0xa4, 0x74, 0x6f, 0x6f, 0x6c)
 	o = msgp.AppendString(o, z.Tool)
+	// string "attempt"
+	o = append(o, 0xa7, 0x61, 0x74, 0x74, 0x65, 0x6d, 0x70, 0x74)
+	o = msgp.AppendInt(o, z.Attempt)
 	return
 }
 
@@ -136,6 +139,12 @@ func (z *CallRef) UnmarshalMsg(bts []byte) (o []byte, err error) {
 				err = msgp.WrapError(err, "Tool")
 				return
 			}
+		case "attempt":
+			z.Attempt, bts, err = msgp.ReadIntBytes(bts)
+			if err != nil {
+				err = msgp.WrapError(err, "Attempt")
+				return
+			}
 		default:
 			bts, err = msgp.Skip(bts)
 			if err != nil {
@@ -150,7 +159,7 @@ func (z *CallRef) UnmarshalMsg(bts []byte) (o []byte, err error) {
 
 // Msgsize returns an upper bound estimate of the number of bytes occupied by the serialized message
 func (z CallRef) Msgsize() (s int) {
-	s = 1 + 4 + msgp.StringPrefixSize + len(z.Key) + 5 + msgp.StringPrefixSize + len(z.Tool)
+	s = 1 + 4 + msgp.StringPrefixSize + len(z.Key) + 5 + msgp.StringPrefixSize + len(z.Tool) + 8 + msgp.IntSize
 	return
 }
 
@@ -1318,52 +1327,60 @@ func (z *PolicyTool) Msgsize() (s int) {
 func (z *Progress) MarshalMsg(b []byte) (o []byte, err error) {
 	o = msgp.Require(b, z.Msgsize())
 	// check for omitted fields
-	zb0001Len := uint32(16)
-	var zb0001Mask uint16 /* 16 bits */
+	zb0001Len := uint32(18)
+	var zb0001Mask uint32 /* 18 bits */
 	_ = zb0001Mask
 	if z.Note == "" {
 		zb0001Len--
 		zb0001Mask |= 0x2
 	}
-	if z.Failure == nil {
+	if z.Blocked == false {
 		zb0001Len--
-		zb0001Mask |= 0x8
+		zb0001Mask |= 0x4
 	}
-	if z.Unknown == nil {
+	if z.Failure == nil {
 		zb0001Len--
 		zb0001Mask |= 0x10
 	}
-	if z.Truncated == false {
+	if z.InFlight == false {
 		zb0001Len--
 		zb0001Mask |= 0x20
 	}
-	if z.ModelCalls == 0 {
+	if z.Unknown == nil {
 		zb0001Len--
 		zb0001Mask |= 0x40
 	}
-	if z.ToolCalls == 0 {
+	if z.Truncated == false {
 		zb0001Len--
 		zb0001Mask |= 0x80
 	}
-	if z.InputTokens == 0 {
+	if z.ModelCalls == 0 {
 		zb0001Len--
 		zb0001Mask |= 0x100
 	}
-	if z.OutputTokens == 0 {
+	if z.ToolCalls == 0 {
 		zb0001Len--
 		zb0001Mask |= 0x200
 	}
-	if z.Masked == 0 {
+	if z.InputTokens == 0 {
 		zb0001Len--
 		zb0001Mask |= 0x400
 	}
-	if z.OutputFrom == 0 {
+	if z.OutputTokens == 0 {
+		zb0001Len--
+		zb0001Mask |= 0x800
+	}
+	if z.Masked == 0 {
 		zb0001Len--
 		zb0001Mask |= 0x1000
 	}
+	if z.OutputFrom == 0 {
+		zb0001Len--
+		zb0001Mask |= 0x4000
+	}
 	if z.OutputTo == 0 {
 		zb0001Len--
-		zb0001Mask |= 0x2000
+		zb0001Mask |= 0x8000
 	}
 	// variable map header, size zb0001Len
 	o = msgp.AppendMapHeader(o, zb0001Len)
@@ -1378,10 +1395,15 @@ func (z *Progress) MarshalMsg(b []byte) (o []byte, err error) {
 			o = append(o, 0xa4, 0x6e, 0x6f, 0x74, 0x65)
 			o = msgp.AppendString(o, z.Note)
 		}
+		if (zb0001Mask & 0x4) == 0 { // if not omitted
+			// string "blocked"
+			o = append(o, 0xa7, 0x62, 0x6c, 0x6f, 0x63, 0x6b, 0x65, 0x64)
+			o = msgp.AppendBool(o, z.Blocked)
+		}
 		// string "attempt"
 		o = append(o, 0xa7, 0x61, 0x74, 0x74, 0x65, 0x6d, 0x70, 0x74)
 		o = msgp.AppendInt(o, z.Attempt)
-		if (zb0001Mask & 0x8) == 0 { // if not omitted
+		if (zb0001Mask & 0x10) == 0 { // if not omitted
 			// string "failure"
 			o = append(o, 0xa7, 0x66, 0x61, 0x69, 0x6c, 0x75, 0x72, 0x65)
 			if z.Failure == nil {
@@ -1396,46 +1418,54 @@ func (z *Progress) MarshalMsg(b []byte) (o []byte, err error) {
 				o = msgp.AppendString(o, z.Failure.Message)
 			}
 		}
-		if (zb0001Mask & 0x10) == 0 { // if not omitted
+		if (zb0001Mask & 0x20) == 0 { // if not omitted
+			// string "in_flight"
+			o = append(o, 0xa9, 0x69, 0x6e, 0x5f, 0x66, 0x6c, 0x69, 0x67, 0x68, 0x74)
+			o = msgp.AppendBool(o, z.InFlight)
+		}
+		if (zb0001Mask & 0x40) == 0 { // if not omitted
 			// string "unknown"
 			o = append(o, 0xa7, 0x75, 0x6e, 0x6b, 0x6e, 0x6f, 0x77, 0x6e)
 			o = msgp.AppendArrayHeader(o, uint32(len(z.Unknown)))
 			for za0001 := range z.Unknown {
-				// map header, size 2
+				// map header, size 3
 				// string "key"
-				o = append(o, 0x82, 0xa3, 0x6b, 0x65, 0x79)
+				o = append(o, 0x83, 0xa3, 0x6b, 0x65, 0x79)
 				o = msgp.AppendString(o, z.Unknown[za0001].Key)
 				// string "tool"
 				o = append(o, 0xa4, 0x74, 0x6f, 0x6f, 0x6c)
 				o = msgp.AppendString(o, z.Unknown[za0001].Tool)
+				// string "attempt"
+				o = append(o, 0xa7, 0x61, 0x74, 0x74, 0x65, 0x6d, 0x70, 0x74)
+				o = msgp.AppendInt(o, z.Unknown[za0001].Attempt)
 			}
 		}
-		if (zb0001Mask & 0x20) == 0 { // if not omitted
+		if (zb0001Mask & 0x80) == 0 { // if not omitted
 			// string "truncated"
 			o = append(o, 0xa9, 0x74, 0x72, 0x75, 0x6e, 0x63, 0x61, 0x74, 0x65, 0x64)
 			o = msgp.AppendBool(o, z.Truncated)
 		}
-		if (zb0001Mask & 0x40) == 0 { // if not omitted
+		if (zb0001Mask & 0x100) == 0 { // if not omitted
 			// string "model_calls"
 			o = append(o, 0xab, 0x6d, 0x6f, 0x64, 0x65, 0x6c, 0x5f, 0x63, 0x61, 0x6c, 0x6c, 0x73)
 			o = msgp.AppendInt(o, z.ModelCalls)
 		}
-		if (zb0001Mask & 0x80) == 0 { // if not omitted
+		if (zb0001Mask & 0x200) == 0 { // if not omitted
 			// string "tool_calls"
 			o = append(o, 0xaa, 0x74, 0x6f, 0x6f, 0x6c, 0x5f, 0x63, 0x61, 0x6c, 0x6c, 0x73)
 			o = msgp.AppendInt(o, z.ToolCalls)
 		}
-		if (zb0001Mask & 0x100) == 0 { // if not omitted
+		if (zb0001Mask & 0x400) == 0 { // if not omitted
 			// string "in_tokens"
 			o = append(o, 0xa9, 0x69, 0x6e, 0x5f, 0x74, 0x6f, 0x6b, 0x65, 0x6e, 0x73)
 			o = msgp.AppendInt64(o, z.InputTokens)
 		}
-		if (zb0001Mask & 0x200) == 0 { // if not omitted
+		if (zb0001Mask & 0x800) == 0 { // if not omitted
 			// string "out_tokens"
 			o = append(o, 0xaa, 0x6f, 0x75, 0x74, 0x5f, 0x74, 0x6f, 0x6b, 0x65, 0x6e, 0x73)
 			o = msgp.AppendInt64(o, z.OutputTokens)
 		}
-		if (zb0001Mask & 0x400) == 0 { // if not omitted
+		if (zb0001Mask & 0x1000) == 0 { // if not omitted
 			// string "masked"
 			o = append(o, 0xa6, 0x6d, 0x61, 0x73, 0x6b, 0x65, 0x64)
 			o = msgp.AppendInt(o, z.Masked)
@@ -1443,12 +1473,12 @@ func (z *Progress) MarshalMsg(b []byte) (o []byte, err error) {
 		// string "offset"
 		o = append(o, 0xa6, 0x6f, 0x66, 0x66, 0x73, 0x65, 0x74)
 		o = msgp.AppendInt64(o, z.Offset)
-		if (zb0001Mask & 0x1000) == 0 { // if not omitted
+		if (zb0001Mask & 0x4000) == 0 { // if not omitted
 			// string "output_from"
 			o = append(o, 0xab, 0x6f, 0x75, 0x74, 0x70, 0x75, 0x74, 0x5f, 0x66, 0x72, 0x6f, 0x6d)
 			o = msgp.AppendInt64(o, z.OutputFrom)
 		}
-		if (zb0001Mask & 0x2000) == 0 { // if not omitted
+		if (zb0001Mask & 0x8000) == 0 { // if not omitted
 			// string "output_to"
 			o = append(o, 0xa9, 0x6f, 0x75, 0x74, 0x70, 0x75, 0x74, 0x5f, 0x74, 0x6f)
 			o = msgp.AppendInt64(o, z.OutputTo)
@@ -1495,6 +1525,12 @@ func (z *Progress) UnmarshalMsg(bts []byte) (o []byte, err error) {
 			z.Note, bts, err = msgp.ReadStringBytes(bts)
 			if err != nil {
 				err = msgp.WrapError(err, "Note")
+				return
+			}
+		case "blocked":
+			z.Blocked, bts, err = msgp.ReadBoolBytes(bts)
+			if err != nil {
+				err = msgp.WrapError(err, "Blocked")
 				return
 			}
 		case "attempt":
@@ -1553,6 +1589,12 @@ func (z *Progress) UnmarshalMsg(bts []byte) (o []byte, err error) {
 					}
 				}
 			}
+		case "in_flight":
+			z.InFlight, bts, err = msgp.ReadBoolBytes(bts)
+			if err != nil {
+				err = msgp.WrapError(err, "InFlight")
+				return
+			}
 		case "unknown":
 			var zb0005 uint32
 			zb0005, bts, err = msgp.ReadArrayHeaderBytes(bts)
@@ -1590,6 +1632,12 @@ func (z *Progress) UnmarshalMsg(bts []byte) (o []byte, err error) {
 						z.Unknown[za0001].Tool, bts, err = msgp.ReadStringBytes(bts)
 						if err != nil {
 							err = msgp.WrapError(err, "Unknown", za0001, "Tool")
+							return
+						}
+					case "attempt":
+						z.Unknown[za0001].Attempt, bts, err = msgp.ReadIntBytes(bts)
+						if err != nil {
+							err = msgp.WrapError(err, "Unknown", za0001, "Attempt")
 							return
 						}
 					default:
@@ -1681,15 +1729,15 @@ func (z *Progress) UnmarshalMsg(bts []byte) (o []byte, err error) {
 
 // Msgsize returns an upper bound estimate of the number of bytes occupied by the serialized message
 func (z *Progress) Msgsize() (s int) {
-	s = 3 + 6 + msgp.StringPrefixSize + len(string(z.State)) + 5 + msgp.StringPrefixSize + len(z.Note) + 8 + msgp.IntSize + 8
+	s = 3 + 6 + msgp.StringPrefixSize + len(string(z.State)) + 5 + msgp.StringPrefixSize + len(z.Note) + 8 + msgp.BoolSize + 8 + msgp.IntSize + 8
 	if z.Failure == nil {
 		s += msgp.NilSize
 	} else {
 		s += 1 + 5 + msgp.StringPrefixSize + len(string(z.Failure.Code)) + 8 + msgp.StringPrefixSize + len(z.Failure.Message)
 	}
-	s += 8 + msgp.ArrayHeaderSize
+	s += 10 + msgp.BoolSize + 8 + msgp.ArrayHeaderSize
 	for za0001 := range z.Unknown {
-		s += 1 + 4 + msgp.StringPrefixSize + len(z.Unknown[za0001].Key) + 5 + msgp.StringPrefixSize + len(z.Unknown[za0001].Tool)
+		s += 1 + 4 + msgp.StringPrefixSize + len(z.Unknown[za0001].Key) + 5 + msgp.StringPrefixSize + len(z.Unknown[za0001].Tool) + 8 + msgp.IntSize
 	}
 	s += 10 + msgp.BoolSize + 12 + msgp.IntSize + 11 + msgp.IntSize + 10 + msgp.Int64Size + 11 + msgp.Int64Size + 7 + msgp.IntSize + 7 + msgp.Int64Size + 12 + msgp.Int64Size + 10 + msgp.Int64Size + 8 + msgp.Int64Size + 8 + msgp.Int64Size
 	return

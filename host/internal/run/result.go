@@ -122,6 +122,9 @@ func (in ToolFailed) apply(st *step) error {
 	if c == nil || !c.inFlight {
 		return ErrStale
 	}
+	if st.world.Sealed {
+		in.Reason, in.Masked = "", 0 // it may quote the tool's reply
+	}
 	st.emit(Event{Type: api.EventToolLost, Key: c.key, Tool: c.part.Name, Note: in.Reason, Unsent: in.Unsent, IsError: true, Masked: in.Masked})
 	// The model is told of a failure only if nothing can have been written.
 	if c.failures >= maxFailures && !c.stuck(st.world.Class(c.part.Name)) && !st.State.State.Final() {

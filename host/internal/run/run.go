@@ -33,8 +33,8 @@ type State struct {
 	model modelPhase
 	// crashes counts those since the run last got anywhere.
 	crashes int
-	// blocked: the host paused the run, not a person.
-	blocked bool
+	// resolved: an operator has decided on one of the run's calls before.
+	resolved bool
 }
 
 type modelPhase int
@@ -50,7 +50,11 @@ func (s *State) CallingModel() bool { return s.model == modelCalling }
 
 // Settled reports whether nothing more can happen to the run: it is final, and
 // no late tool result is on its way.
-func (s *State) Settled() bool { return s.State.Final() && !s.callsInFlight() }
+func (s *State) Settled() bool { return s.State.Final() && !s.InFlight }
+
+// AtRest reports whether the run waits with nothing in flight, so that its
+// owner need keep only its head.
+func (s *State) AtRest() bool { return s.State != api.Running && !s.InFlight }
 
 // Caller returns who admitted the run.
 func (o *Origin) Caller() api.Caller {

@@ -102,10 +102,13 @@ func (st *step) advance() {
 		}
 		return
 	}
-	if s.State == api.Queued && st.world.Slot() {
+	// Finding that only an operator can help takes no slot.
+	if s.State == api.Queued && (len(s.calls) == 0 || st.canGoOn()) && st.world.Slot() {
 		st.emit(Event{Type: api.EventStarted, Attempt: s.Attempt + 1})
 	}
 	switch {
+	case s.State.Active() && len(s.calls) > 0 && !st.canGoOn():
+		st.emit(Event{Type: api.EventUnknown})
 	case s.State != api.Running || s.CallingModel():
 	case len(s.calls) > 0:
 		st.callTools()
@@ -134,9 +137,6 @@ func (st *step) callTools() {
 	s := &st.State
 	due := st.dueCalls()
 	if len(due) == 0 {
-		if !s.callsInFlight() {
-			st.emit(Event{Type: api.EventUnknown})
-		}
 		return
 	}
 	if limit := st.world.Budget.ToolCalls; s.ToolCalls+len(due) > limit {
@@ -158,6 +158,9 @@ func (st *step) callTools() {
 		})
 	}
 }
+
+// canGoOn reports whether any call of the last reply is in flight or may be sent.
+func (st *step) canGoOn() bool { return st.State.InFlight || len(st.dueCalls()) > 0 }
 
 func (st *step) dueCalls() []call {
 	var due []call

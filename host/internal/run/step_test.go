@@ -120,9 +120,13 @@ func TestEachLostCallFollowsItsClass(t *testing.T) {
 	} {
 		s.refuse(Resolve{Resolution: bad}, api.CodeInvalidRequest)
 	}
-	s.do(Resolve{Resolution: api.Resolution{Decision: api.DecideResult, Effect: s.keys[2]}}, "resolved tool_returned started unknown")
-	s.do(Resolve{Resolution: api.Resolution{Decision: api.DecideRetry}}, "resolved started tool_called")
+	s.do(Resolve{Resolution: api.Resolution{Decision: api.DecideResult, Effect: s.keys[2]}}, "resolved tool_returned unknown")
+	retry := Resolve{Resolution: api.Resolution{Decision: api.DecideRetry, Effect: s.keys[0], Attempt: 1}}
+	s.do(retry, "resolved started tool_called")
 	s.do(ToolFailed{Key: s.keys[0]}, "tool_lost unknown")
+	// Neither the same request again nor a vague one sends the call a third time.
+	s.refuse(retry, api.CodeWrongState)
+	s.refuse(Resolve{Resolution: api.Resolution{Decision: api.DecideRetry}}, api.CodeWrongState)
 	s.do(Resolve{Resolution: api.Resolution{Decision: api.DecideFail}}, "resolved failed")
 }
 
@@ -178,13 +182,16 @@ func TestLateNewsChangesNoState(t *testing.T) {
 	s.do(s.calls("once", "once"), "model_replied tool_called tool_called")
 	s.do(Cancel{}, "cancelled")
 	s.do(ToolReturned{Key: s.keys[0], Text: "late"}, "tool_returned")
-	if want := []CallRef{{s.keys[1], "once"}}; s.state.State != api.Cancelled || !cmp.Equal(s.state.Unknown, want) || s.state.Settled() {
+	if want := []CallRef{{s.keys[1], "once", 1}}; s.state.State != api.Cancelled || !cmp.Equal(s.state.Unknown, want) || s.state.Settled() {
 		t.Errorf("got %+v", s.state.Progress)
 	}
 	s.do(Cancel{}, "")
 	s.refuse(Resume{}, api.CodeWrongState)
 
 	s.world.Sealed = true
+	if change, _ := s.try(ToolFailed{Key: s.keys[1], Reason: "HTTP 500: later"}); change.Events[0].Note != "" {
+		t.Errorf("a failure after the seal was kept as %+v", change.Events)
+	}
 	if e := s.do(ToolReturned{Key: s.keys[1], Text: "later"}, "tool_returned").Events[0]; e.Text != "" || !s.state.Settled() {
 		t.Errorf("a result after the seal was kept as %+v", e)
 	}

@@ -4,6 +4,7 @@
 package seal
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -109,8 +110,12 @@ func (s *Set) Add(ctx context.Context, seal store.Seal) error {
 	}
 
 	// Either copy is enough to keep the agent closed, so neither waits on the other's success.
-	if err := errors.Join(s.writeFile(), s.writeLedger(ctx, e.seal)); err != nil {
-		return api.Errorf(api.CodeStorageFailed, "agent %q is closed until this host stops, but its seal is not yet durable; seal it again: %v", seal.Agent, err)
+	if err := cmp.Or(s.writeFile(), s.writeLedger(ctx, e.seal)); err != nil {
+		cause := err.Error()
+		if coded, ok := errors.AsType[*api.Error](err); ok {
+			cause = coded.Message
+		}
+		return api.Errorf(api.CodeStorageFailed, "agent %q is closed until this host stops, but its seal is not yet durable, so seal it again: %s", seal.Agent, cause)
 	}
 	s.mu.Lock()
 	e.durable = true

@@ -195,7 +195,7 @@ func (s *sim) resolve(h *simHost, id string, decision api.Decision) {
 		r.Output = "resolved"
 	}
 	if len(view.UnknownEffects) > 0 {
-		r.Effect = view.UnknownEffects[0].Key
+		r.Effect, r.Attempt = view.UnknownEffects[0].Key, view.UnknownEffects[0].Attempt
 	}
 	s.reply(h.Resolve(context.Background(), operator, id, r))
 }

@@ -12,6 +12,13 @@ import (
 
 // Get returns a run, after waiting up to the given time for it to stop.
 func (s *Service) Get(ctx context.Context, by api.Caller, id string, wait time.Duration) (api.Run, error) {
+	return s.get(ctx, by, id, wait, s.release)
+}
+
+// A viewer turns a commit into a caller's answer.
+type viewer func(context.Context, api.Caller, *store.Commit) (api.Run, error)
+
+func (s *Service) get(ctx context.Context, by api.Caller, id string, wait time.Duration, view viewer) (api.Run, error) {
 	watch := s.opts.Store.Watch(id)
 	defer watch.Close()
 	last, err := s.find(ctx, by, id)
@@ -21,7 +28,7 @@ func (s *Service) Get(ctx context.Context, by api.Caller, id string, wait time.D
 	if last, err = s.reader.Wait(ctx, watch, last, wait); err != nil {
 		return api.Run{}, err
 	}
-	return s.release(ctx, by, last)
+	return view(ctx, by, last)
 }
 
 // List returns a page of the runs that the caller may read.

@@ -8,6 +8,7 @@ import (
 	"github.com/holdfast/holdfast/host/config"
 	"github.com/holdfast/holdfast/host/internal/admit"
 	"github.com/holdfast/holdfast/host/internal/run"
+	"github.com/holdfast/holdfast/host/internal/store"
 )
 
 // SubmitOptions are what a door adds to a submission.
@@ -34,7 +35,7 @@ func (s *Service) Submit(ctx context.Context, by api.Caller, sub api.Submission,
 		return api.Run{}, err
 	}
 	if last == nil {
-		view, err := s.Get(ctx, by, id, opts.Wait)
+		view, err := s.get(ctx, by, id, opts.Wait, s.acknowledge)
 		if api.CodeOf(err) == api.CodeRunNotFound {
 			err = &api.Error{Code: api.CodeRecordDamaged, RunID: id, Message: "the key's run is missing from the ledger; restore the ledger from a backup to get it back"}
 		}
@@ -44,7 +45,7 @@ func (s *Service) Submit(ctx context.Context, by api.Caller, sub api.Submission,
 	if last, err = s.reader.Wait(ctx, watch, last, opts.Wait); err != nil {
 		return api.Run{}, err
 	}
-	return s.release(ctx, by, last)
+	return s.acknowledge(ctx, by, last)
 }
 
 // Cancel ends a run, unless it has ended.
@@ -75,7 +76,14 @@ func (s *Service) Resolve(ctx context.Context, by api.Caller, id string, r api.R
 	if in.Note, inNote, err = s.remark("note", r.Note); err != nil {
 		return api.Run{}, err
 	}
-	in.Output, in.Masked = s.opts.Redactor.JSON(validText(r.Output))
+	// The output stands in for a tool's result, so it is masked as the agent's own would be.
+	redactor := s.opts.Redactor
+	if found, err := s.find(ctx, by, id); err == nil {
+		if agent, err := s.roster.Active(by.Tenant, found.Head.Agent); err == nil {
+			redactor = agent.Plan.Redactor
+		}
+	}
+	in.Output, in.Masked = redactor.JSON(validText(r.Output))
 	in.Masked += inNote
 	return s.apply(ctx, by, id, api.ActionResolve, in)
 }
@@ -91,7 +99,17 @@ func (s *Service) apply(ctx context.Context, by api.Caller, id string, action ap
 	if err := s.engine.Apply(ctx, &before.Head.Origin, in); err != nil {
 		return api.Run{}, err
 	}
-	return s.Get(ctx, by, id, 0)
+	return s.get(ctx, by, id, 0, s.acknowledge)
+}
+
+// acknowledge answers a request that has taken effect. A caller who may not
+// read the run is still told that much, or it would take the answer for a refusal.
+func (s *Service) acknowledge(ctx context.Context, by api.Caller, c *store.Commit) (api.Run, error) {
+	view, err := s.release(ctx, by, c)
+	if api.CodeOf(err) == api.CodeForbidden {
+		return api.Run{ID: c.Head.ID, Agent: c.Head.Agent, State: c.Head.State, Withheld: true}, nil
+	}
+	return view, err
 }
 
 // Collect notes that a tracked run's result has reached its client.

@@ -15,6 +15,7 @@ import (
 	"testing/synctest"
 	"time"
 
+	"github.com/holdfast/holdfast/host/api"
 	"github.com/holdfast/holdfast/host/config"
 	"github.com/holdfast/holdfast/host/internal/catalog"
 	"github.com/holdfast/holdfast/host/internal/effect"
@@ -41,6 +42,9 @@ type sim struct {
 	judge   judge
 	waiting []*upstreamCall
 	trace   []string
+	// authorize and admit are the hooks of the next host.
+	authorize func(context.Context, api.Access) error
+	admit     func(context.Context, api.Caller, api.Submission) error
 }
 
 // A simHost is one life of the host.
@@ -136,7 +140,10 @@ func (s *sim) tryStart() (err error) {
 		return err
 	}
 
-	h.Service, err = Start(context.Background(), Options{Store: h.store, Catalog: agents, Dir: s.dir, Limits: cfg.Limits, Redactor: redactor, Logger: log})
+	h.Service, err = Start(context.Background(), Options{
+		Store: h.store, Catalog: agents, Dir: s.dir, Limits: cfg.Limits, Redactor: redactor, Logger: log,
+		Authorize: s.authorize, Admit: s.admit,
+	})
 	if err != nil {
 		h.ledger.Kill()
 		h.store.Close(context.Background())

@@ -60,10 +60,9 @@ func unsealed(tenant, agent string, lineage []string) []abi.Check {
 }
 
 func (s *Store) save(key []byte, record msgp.MarshalSizer, checks ...abi.Check) error {
-	put, err := s.put(key, record)
-	if err == nil {
-		_, err = s.commit(abi.Txn{Checks: checks, Puts: []abi.Put{put}})
-	}
+	d := draft{store: s, txn: abi.Txn{Checks: checks}}
+	d.put(key, record)
+	_, err := d.commit()
 	return err
 }
 

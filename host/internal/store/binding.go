@@ -1,10 +1,6 @@
 package store
 
-import (
-	"context"
-
-	"github.com/holdfast/holdfast/abi"
-)
+import "context"
 
 // Binding reads the record of an idempotency key. Its Version is 0 if the key is new.
 func (s *Store) Binding(ctx context.Context, id []byte) (Binding, error) {
@@ -16,17 +12,14 @@ func (s *Store) Binding(ctx context.Context, id []byte) (Binding, error) {
 
 // Bind stores a binding that has no run, if its record is still as it was read.
 func (s *Store) Bind(b Binding) error {
-	var txn abi.Txn
-	if err := s.addBinding(&txn, &b); err != nil {
-		return err
-	}
-	_, err := s.commit(txn)
+	d := draft{store: s}
+	d.bind(&b)
+	_, err := d.commit()
 	return err
 }
 
-func (s *Store) addBinding(txn *abi.Txn, b *Binding) error {
-	put, err := s.put(bindingKey(b.ID), b)
-	txn.Checks = append(txn.Checks, abi.Check{Key: put.Key, Version: b.Version})
-	txn.Puts = append(txn.Puts, put)
-	return err
+func (d *draft) bind(b *Binding) {
+	key := bindingKey(b.ID)
+	d.check(key, b.Version)
+	d.put(key, b)
 }

@@ -6,6 +6,7 @@ import (
 	"crypto/hmac"
 	"crypto/rand"
 	"encoding/binary"
+	"errors"
 	"fmt"
 	"slices"
 
@@ -34,30 +35,63 @@ const (
 	nonceSize  = 16
 )
 
-// put encodes a record. If it must be chunked, the chunks are durable on return.
-func (s *Store) put(key []byte, record msgp.MarshalSizer) (abi.Put, error) {
-	value := append(make([]byte, 0, headerSize+record.Msgsize()+tagSize), format, formInline)
-	value, err := record.MarshalMsg(value)
-	if err != nil {
-		return abi.Put{}, err
-	}
-	if value = s.tag(key, value); len(value) <= s.limits.MaxValue {
-		return abi.Put{Key: key, Value: value}, nil
-	}
+// A draft is a transaction in the making. After an error it takes no more records.
+type draft struct {
+	store *Store
+	txn   abi.Txn
+	// chunks are the keys that were written ahead of the transaction.
+	chunks [][]byte
+	err    error
+}
 
+// check makes the transaction depend on a key's version, 0 for absent.
+func (d *draft) check(key []byte, version uint64) {
+	d.txn.Checks = append(d.txn.Checks, abi.Check{Key: key, Version: version})
+}
+
+// mark adds an index entry.
+func (d *draft) mark(key string) { d.txn.Puts = append(d.txn.Puts, abi.Put{Key: []byte(key)}) }
+
+// put adds a record. If it must be chunked, the chunks are durable on return.
+func (d *draft) put(key []byte, record msgp.MarshalSizer) {
+	if d.err != nil {
+		return
+	}
+	value := append(make([]byte, 0, headerSize+record.Msgsize()+tagSize), format, formInline)
+	value, d.err = record.MarshalMsg(value)
+	if value = d.store.tag(key, value); len(value) > d.store.limits.MaxValue {
+		value = d.putChunks(key, value)
+	}
+	d.txn.Puts = append(d.txn.Puts, abi.Put{Key: key, Value: value})
+}
+
+func (d *draft) putChunks(key, value []byte) (pointer []byte) {
 	nonce := make([]byte, nonceSize)
 	_, _ = rand.Read(nonce) // never fails
 	var chunks []abi.Put
-	for chunk := range slices.Chunk(value, s.limits.MaxValue) {
-		chunks = append(chunks, abi.Put{Key: chunkKey(nonce, len(chunks)), Value: chunk})
+	for chunk := range slices.Chunk(value, d.store.limits.MaxValue) {
+		put := abi.Put{Key: chunkKey(key, nonce, len(chunks)), Value: chunk}
+		chunks, d.chunks = append(chunks, put), append(d.chunks, put.Key)
 	}
 	for group := range slices.Chunk(chunks, maxTxnValues) {
-		if _, err := s.commit(abi.Txn{Puts: group}); err != nil {
-			return abi.Put{}, err
+		if d.err == nil {
+			_, d.err = d.store.commit(abi.Txn{Puts: group})
 		}
 	}
-	pointer := binary.BigEndian.AppendUint32(append([]byte{format, formPointer}, nonce...), uint32(len(chunks)))
-	return abi.Put{Key: key, Value: s.tag(key, pointer)}, nil
+	return d.store.tag(key, binary.BigEndian.AppendUint32(append([]byte{format, formPointer}, nonce...), uint32(len(chunks))))
+}
+
+// commit sends the transaction. If it is refused, its chunks are taken back.
+func (d *draft) commit() (version uint64, err error) {
+	if d.err != nil {
+		return 0, d.err
+	}
+	if version, err = d.store.commit(d.txn); errors.Is(err, ErrConflict) {
+		for group := range slices.Chunk(d.chunks, maxTxnValues) {
+			_, _ = d.store.commit(abi.Txn{Deletes: group}) // fails only once the store is closed
+		}
+	}
+	return version, err
 }
 
 func (s *Store) tag(key, value []byte) []byte {
@@ -69,7 +103,7 @@ func (s *Store) decode(ctx context.Context, e abi.Entry, record msgp.Unmarshaler
 	form, body, err := s.verify(e.Key, e.Value)
 	if err == nil && form == formPointer {
 		var whole []byte
-		if whole, err = s.readChunks(ctx, body); err != nil {
+		if whole, err = s.readChunks(ctx, e.Key, body); err != nil {
 			return err
 		}
 		_, body, err = s.verify(e.Key, whole)
@@ -95,10 +129,10 @@ func (s *Store) verify(key, value []byte) (form byte, body []byte, err error) {
 }
 
 // readChunks leaves a missing chunk for the whole record's tag to find.
-func (s *Store) readChunks(ctx context.Context, pointer []byte) ([]byte, error) {
+func (s *Store) readChunks(ctx context.Context, key, pointer []byte) ([]byte, error) {
 	keys := make([][]byte, binary.BigEndian.Uint32(pointer[nonceSize:]))
 	for i := range keys {
-		keys[i] = chunkKey(pointer[:nonceSize], i)
+		keys[i] = chunkKey(key, pointer[:nonceSize], i)
 	}
 	chunks, err := s.get(ctx, keys...)
 	values := make([][]byte, len(chunks))

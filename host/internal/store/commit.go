@@ -122,7 +122,7 @@ func (s *Store) send(batch []*write, again bool) (unknown []*write, err error) {
 	}
 	for i, w := range batch {
 		result := results[i]
-		if again && result.Outcome == abi.Conflict {
+		if again && result.Outcome == abi.Conflict && len(w.txn.Puts) > 0 {
 			result = s.recognise(w.txn.Puts[0])
 		}
 		if result.Outcome == abi.Committed || result.Outcome == abi.Conflict {
@@ -182,9 +182,7 @@ func (s *Store) reopenLedger() error {
 	if s.health.readError() == nil {
 		return nil
 	}
-	if _, err := s.ledger.Open(s.ctx); err != nil {
-		return err
-	}
-	s.health.reopened()
-	return nil
+	_, err := s.ledger.Open(s.ctx)
+	s.health.reopened(err)
+	return err
 }

@@ -63,8 +63,17 @@ func TestDamagedRunIsSetAside(t *testing.T) {
 			damage(scene{v, id, headKey("acme", id), oldHead, headKey("acme", sound.state.ID)})
 
 			s = open(t, disk.Connect())
-			if found, err := s.Unfinished(t.Context()); err != nil || len(found) != 1 || found[0].State.ID != sound.state.ID {
-				t.Errorf("found %+v, %v; want the sound run alone", found, err)
+			found, err := s.Unfinished(t.Context())
+			var whole []string
+			for _, u := range found {
+				if _, err := s.Replay(t.Context(), u.Head); isDamage(err) {
+					s.SetAside(u.Head.Tenant, u.Head.ID, err)
+				} else {
+					whole = append(whole, u.Head.ID)
+				}
+			}
+			if err != nil || len(whole) != 1 || whole[0] != sound.state.ID {
+				t.Errorf("found %q, %v; want the sound run alone", whole, err)
 			}
 			if _, err := s.Head(t.Context(), "acme", id); api.CodeOf(err) != api.CodeRecordDamaged || !strings.Contains(err.Error(), word) {
 				t.Errorf("reading the damaged run: %v", err)
@@ -86,7 +95,7 @@ func TestDamagedChunkIsFound(t *testing.T) {
 	s, v := open(t, disk.Connect()), vandal{t, disk.Connect()}
 	r := newRun(s, "k").must(t, run.Admit{Task: strings.Repeat("x", 3*disk.Limits.MaxValue)})
 	nonce := v.get(logKey(r.state.ID, 3))[headerSize:][:nonceSize]
-	v.set(chunkKey(nonce, 1), bytes.Repeat([]byte("y"), disk.Limits.MaxValue))
+	v.set(chunkKey(logKey(r.state.ID, 3), nonce, 1), bytes.Repeat([]byte("y"), disk.Limits.MaxValue))
 	for e, err := range s.Events(t.Context(), r.state.ID, 0, 1) {
 		if api.CodeOf(err) != api.CodeRecordDamaged {
 			t.Errorf("read %d bytes, %v", len(e.Text), err)

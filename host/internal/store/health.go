@@ -11,6 +11,8 @@ type health struct {
 	// stale is set from any storage error until the ledger is reopened. Until
 	// then, what can be read may not be durable.
 	stale error
+	// reopening is closed when the next attempt to reopen has ended.
+	reopening chan struct{}
 	// epoch counts storage errors, so that a read can tell whether one overlapped it.
 	epoch int
 	// failure is set, and failing closed, while settling has failed at least once.
@@ -25,10 +27,12 @@ func (h *health) suspect(cause error) {
 	h.epoch++
 }
 
-func (h *health) reopened() {
+func (h *health) reopened(err error) {
 	h.mu.Lock()
 	defer h.mu.Unlock()
-	h.stale = nil
+	h.stale = err
+	close(h.reopening)
+	h.reopening = make(chan struct{})
 }
 
 // fail and recover report whether they changed anything.
@@ -52,14 +56,14 @@ func (h *health) recover() bool {
 	return true
 }
 
-func (h *health) readState() (epoch int, stale error) {
+func (h *health) readState() (epoch int, reopening <-chan struct{}, stale error) {
 	h.mu.RLock()
 	defer h.mu.RUnlock()
-	return h.epoch, h.stale
+	return h.epoch, h.reopening, h.stale
 }
 
 func (h *health) readError() error {
-	_, stale := h.readState()
+	_, _, stale := h.readState()
 	return stale
 }
 

@@ -2,6 +2,7 @@ package store
 
 import (
 	"encoding/binary"
+	"slices"
 
 	"github.com/holdfast/holdfast/abi"
 	"github.com/holdfast/holdfast/host/internal/run"
@@ -20,7 +21,7 @@ import (
 //	p/FINGERPRINT                run.Policy
 //	f/TENANT/NAME                Fork
 //	x/TENANT/NAME                Seal
-//	c/NONCE/N                    a chunk of a long record
+//	c/KEY/NONCE N                a chunk of the long record at KEY
 //
 // KEYID and SUBJECT are keyed digests. Index entries have no value, and say
 // nothing that is not checked against the head.
@@ -34,7 +35,7 @@ const (
 func bindingKey(id []byte) []byte         { return append([]byte("k/"), id...) }
 func headPrefix(tenant string) string     { return "r/" + tenant + "/" }
 func headKey(tenant, id string) []byte    { return []byte(headPrefix(tenant) + id) }
-func activeKey(o *run.Origin) []byte      { return []byte(activePrefix + o.Tenant + "/" + o.ID) }
+func activeKey(o *run.Origin) string      { return activePrefix + o.Tenant + "/" + o.ID }
 func policyKey(fingerprint string) []byte { return []byte("p/" + fingerprint) }
 func forkKey(tenant, name string) []byte  { return []byte(forkPrefix + tenant + "/" + name) }
 func sealKey(tenant, name string) []byte  { return []byte(sealPrefix + tenant + "/" + name) }
@@ -43,8 +44,8 @@ func logKey(id string, offset int64) []byte {
 	return binary.BigEndian.AppendUint64([]byte("e/"+id+"/"), uint64(offset))
 }
 
-func chunkKey(nonce []byte, n int) []byte {
-	return binary.BigEndian.AppendUint32([]byte("c/"+string(nonce)+"/"), uint32(n))
+func chunkKey(key, nonce []byte, n int) []byte {
+	return binary.BigEndian.AppendUint32(slices.Concat([]byte("c/"), key, []byte("/"), nonce), uint32(n))
 }
 
 func (s *Store) subjectPrefix(index, tenant, subject string) string {

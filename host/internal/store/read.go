@@ -1,58 +1,90 @@
 package store
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"iter"
 	"slices"
+	"time"
 
 	"github.com/tinylib/msgp/msgp"
 
 	"github.com/holdfast/holdfast/abi"
+	"github.com/holdfast/holdfast/host/api"
 )
 
-const scanLimit = 256
+const (
+	scanLimit = 256
+	// A read bears with this many reopenings, and waits this long for each.
+	readAttempts = 3
+	reopenWait   = time.Second
+)
 
-// read runs one read of the ledger, and trusts it only if no storage error
-// came between the last reopening and its end.
+// read runs a read of the ledger, and trusts it only if no storage error came
+// between the last reopening and its end. It tries again after another's error,
+// so that one unreadable record does not fail everyone's requests.
 func (s *Store) read(ctx context.Context, f func() error) error {
-	if s.ctx.Err() != nil {
-		return errClosed()
-	}
-	before, stale := s.health.readState()
-	if stale != nil {
-		return errStorage(stale)
-	}
-	err := f()
-	switch after, _ := s.health.readState(); {
-	case err != nil && ctx.Err() != nil:
-		return ctx.Err()
-	case err != nil && s.ctx.Err() != nil:
-		return errClosed()
-	case after != before:
-		return errStorage(errors.New("the ledger is being reopened"))
-	case err != nil:
-		s.health.suspect(err)
-		select {
-		case s.reopen <- struct{}{}:
-		default:
+	var cause error
+	for range readAttempts {
+		before, stale := s.awaitReopening(ctx)
+		var err error
+		if stale == nil && s.ctx.Err() == nil {
+			err = f()
 		}
-		return errStorage(err)
+		switch after, _, _ := s.health.readState(); {
+		case s.ctx.Err() != nil:
+			return errClosed()
+		case ctx.Err() != nil && (err != nil || stale != nil):
+			return ctx.Err()
+		case stale != nil && s.Err() != nil:
+			return errRead(stale)
+		case stale != nil || after != before:
+			cause = cmp.Or(stale, errors.New("the ledger is being reopened"))
+		case err != nil:
+			s.health.suspect(err)
+			select {
+			case s.reopen <- struct{}{}:
+			default:
+			}
+			return errRead(err)
+		default:
+			return nil
+		}
 	}
-	return nil
+	return errRead(cause)
+}
+
+func (s *Store) awaitReopening(ctx context.Context) (epoch int, stale error) {
+	epoch, reopening, stale := s.health.readState()
+	if stale == nil || s.Err() != nil {
+		return epoch, stale
+	}
+	select {
+	case <-reopening:
+	case <-time.After(reopenWait):
+	case <-ctx.Done():
+	}
+	epoch, _, stale = s.health.readState()
+	return epoch, stale
+}
+
+func errRead(cause error) error {
+	return api.Errorf(api.CodeStorageFailed, "storage could not be read; repeat the same request: %v", cause)
 }
 
 // get returns those of the keys that exist, in order.
 func (s *Store) get(ctx context.Context, keys ...[]byte) (found []abi.Entry, err error) {
 	for group := range slices.Chunk(keys, s.limits.MaxBatch/(s.limits.MaxKey+s.limits.MaxValue)) {
-		err := s.read(ctx, func() error {
-			entries, err := s.ledger.Get(ctx, group)
-			found = append(found, entries...)
+		var entries []abi.Entry
+		err := s.read(ctx, func() (err error) {
+			entries, err = s.ledger.Get(ctx, group)
 			return err
 		})
 		if err != nil {
 			return nil, err
 		}
+		found = append(found, entries...)
 	}
 	return found, nil
 }

@@ -26,41 +26,49 @@ type Guard struct {
 	Binding *Binding
 }
 
-// SaveRun commits one step and returns the head's new version, or ErrConflict.
-// Watchers hear of it only once it is durable.
-func (s *Store) SaveRun(c *Commit, g Guard) (version uint64, err error) {
-	h := &c.Head
-	head, err := s.put(headKey(h.Tenant, h.ID), h)
-	if err != nil {
+// A Write is one run's part of a transaction.
+type Write struct {
+	*Commit
+	Guard
+}
+
+// SaveRuns commits a step of each run, all or none, and returns the new version
+// of their heads, or ErrConflict. Watchers hear of it only once it is durable.
+func (s *Store) SaveRuns(writes ...Write) (version uint64, err error) {
+	d := draft{store: s}
+	for _, w := range writes {
+		d.addRun(w)
+	}
+	if version, err = d.commit(); err != nil {
 		return 0, err
 	}
-	log, err := s.put(logKey(h.ID, h.Offset), &run.Log{Events: c.Events})
-	if err != nil {
-		return 0, err
+	for _, w := range writes {
+		s.watchers.notify(w.Commit)
 	}
-	txn := abi.Txn{Checks: []abi.Check{{Key: head.Key, Version: g.Version}}, Puts: []abi.Put{head, log}}
-	if g.Unsealed {
-		txn.Checks = append(txn.Checks, unsealed(h.Tenant, h.Agent, h.Lineage)...)
+	return version, nil
+}
+
+func (d *draft) addRun(w Write) {
+	h := &w.Head
+	key := headKey(h.Tenant, h.ID)
+	d.check(key, w.Version)
+	d.put(key, h)
+	d.put(logKey(h.ID, h.Offset), &run.Log{Events: w.Events})
+	if w.Unsealed {
+		d.txn.Checks = append(d.txn.Checks, unsealed(h.Tenant, h.Agent, h.Lineage)...)
 	}
-	if g.Binding != nil {
-		if err := s.addBinding(&txn, g.Binding); err != nil {
-			return 0, err
-		}
-		txn.Puts = append(txn.Puts, abi.Put{Key: []byte(s.subjectPrefix("s", h.Tenant, h.Subject) + h.ID)})
+	if w.Binding != nil {
+		d.bind(w.Binding)
+		d.mark(d.store.subjectPrefix("s", h.Tenant, h.Subject) + h.ID)
 		if h.Tracked {
-			txn.Puts = append(txn.Puts, abi.Put{Key: []byte(s.pendingPrefix(h.Tenant, h.Subject, h.Agent) + h.ID)})
+			d.mark(d.store.pendingPrefix(h.Tenant, h.Subject, h.Agent) + h.ID)
 		}
 	}
 	if h.State.Final() {
-		txn.Deletes = [][]byte{activeKey(&h.Origin)}
-	} else if g.Binding != nil {
-		txn.Puts = append(txn.Puts, abi.Put{Key: activeKey(&h.Origin)})
+		d.txn.Deletes = append(d.txn.Deletes, []byte(activeKey(&h.Origin)))
+	} else if w.Binding != nil {
+		d.mark(activeKey(&h.Origin))
 	}
-
-	if version, err = s.commit(txn); err == nil {
-		s.watchers.notify(c)
-	}
-	return version, err
 }
 
 // Collect takes a tracked run off its client's pending list.

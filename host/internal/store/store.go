@@ -59,7 +59,7 @@ func Open(ctx context.Context, ledger Ledger, rootKey func(fresh bool) ([]byte, 
 	s := &Store{
 		ledger: ledger, limits: limits, log: log,
 		stopped: make(chan struct{}), writes: make(chan *write, maxBatchTxns), reopen: make(chan struct{}, 1),
-		health: health{failing: make(chan struct{})},
+		health: health{reopening: make(chan struct{}), failing: make(chan struct{})},
 	}
 	if err := s.loadKeys(ctx, rootKey); err != nil {
 		return nil, err

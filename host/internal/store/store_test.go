@@ -50,7 +50,7 @@ func (r *testRun) step(in run.Input) error {
 		return err
 	}
 	r.guard.Unsealed = true
-	version, err := r.store.SaveRun(&Commit{Head: change.State.Head, Events: change.Events}, r.guard)
+	version, err := r.store.SaveRuns(Write{&Commit{Head: change.State.Head, Events: change.Events}, r.guard})
 	if err == nil {
 		r.state, r.guard = change.State, Guard{Version: version}
 	}
@@ -101,9 +101,11 @@ func TestUnknownCommitIsSettled(t *testing.T) {
 			s := open(t, disk.Connect())
 			disk.Inject(fault, fault)
 			// The next step commits only if the version that settling found is right.
-			newRun(s, "k").must(t, admit, text)
+			owner := newRun(s, "k").must(t, admit)
+			stale := *owner
+			owner.must(t, text)
 			disk.Inject(fault)
-			if err := newRun(s, "k").step(admit); !errors.Is(err, ErrConflict) {
+			if err := stale.step(run.Cancel{}); !errors.Is(err, ErrConflict) {
 				t.Errorf("%s: another's write was taken for the sender's own: %v", fault, err)
 			}
 		})
@@ -218,10 +220,62 @@ func TestLongRecordsFitTheSmallestLedger(t *testing.T) {
 		t.Fatalf("found %d runs, %v", len(found), err)
 	}
 	for _, u := range found {
-		if got := u.State.History[0].Parts[0].Text; got != tasks[u.State.ID] {
-			t.Errorf("a task of %d bytes came back changed, as %d", len(tasks[u.State.ID]), len(got))
+		state, err := s.Replay(t.Context(), u.Head)
+		if want := tasks[u.Head.ID]; err != nil || state.History[0].Parts[0].Text != want {
+			t.Errorf("a task of %d bytes did not come back: %v", len(want), err)
 		}
 	}
+}
+
+func TestRefusedTransactionLeavesNothing(t *testing.T) {
+	disk := ledgertest.New()
+	s := open(t, disk.Connect())
+	newRun(s, "taken").must(t, admit)
+	everything := func() int {
+		page, _ := disk.Connect().Scan(t.Context(), abi.Scan{Limit: 100})
+		return len(page.Entries)
+	}
+	before := everything()
+
+	var writes []Write
+	for _, key := range []string{"free", "taken"} {
+		r := newRun(s, key)
+		change, _ := run.Step(r.state, run.Admit{Task: strings.Repeat("x", 3*disk.Limits.MaxValue)}, run.World{Closing: true})
+		writes = append(writes, Write{&Commit{change.State.Head, change.Events}, r.guard})
+	}
+	if _, err := s.SaveRuns(writes...); !errors.Is(err, ErrConflict) || everything() != before {
+		t.Errorf("got %v, and the ledger went from %d keys to %d", err, before, everything())
+	}
+}
+
+// A scarredLedger cannot read one key.
+type scarredLedger struct {
+	*ledgertest.Ledger
+	key []byte
+}
+
+func (l scarredLedger) Get(ctx context.Context, keys [][]byte) ([]abi.Entry, error) {
+	if bytes.Equal(keys[0], l.key) {
+		return nil, errors.New("bad page")
+	}
+	return l.Ledger.Get(ctx, keys)
+}
+
+func (l scarredLedger) Open(ctx context.Context) (abi.LedgerInfo, error) {
+	time.Sleep(time.Millisecond)
+	return l.Ledger.Open(ctx)
+}
+
+func TestUnreadableRecordFailsOnlyItsReader(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		s := open(t, scarredLedger{ledgertest.New().Connect(), bindingKey([]byte("bad"))})
+		if _, err := s.Binding(t.Context(), []byte("bad")); api.CodeOf(err) != api.CodeStorageFailed {
+			t.Errorf("got %v", err)
+		}
+		if _, err := s.Binding(t.Context(), []byte("good")); err != nil {
+			t.Error(err)
+		}
+	})
 }
 
 // A countingLedger counts the entries that are read.

@@ -1,6 +1,8 @@
 package store
 
 import (
+	"bytes"
+	"cmp"
 	"context"
 	"fmt"
 	"strings"
@@ -10,26 +12,41 @@ import (
 
 // An Unfinished is a run as its next owner finds it.
 type Unfinished struct {
-	State   run.State
+	Head    run.Head
 	Version uint64
 }
 
-// Unfinished reads every run that is not final, and no other, oldest first in
-// each tenant. It sets a damaged one aside, and goes on.
+// Unfinished reads the head of every run that is not final, and no other,
+// oldest first in each tenant. It sets a damaged one aside, and goes on.
 func (s *Store) Unfinished(ctx context.Context) ([]Unfinished, error) {
 	var runs []Unfinished
-	for page, err := range s.scan(ctx, under(activePrefix)) {
+	for index, err := range s.scan(ctx, under(activePrefix)) {
 		if err != nil {
 			return nil, err
 		}
-		for _, entry := range page {
-			tenant, id, _ := strings.Cut(string(entry.Key[len(activePrefix):]), "/")
-			switch u, err := s.replay(ctx, tenant, id); {
+		keys := make([][]byte, len(index))
+		for i, entry := range index {
+			keys[i] = headKey(splitActive(entry.Key))
+		}
+		heads, err := s.get(ctx, keys...)
+		if err != nil {
+			return nil, err
+		}
+		for i, key := range keys {
+			var u Unfinished
+			if len(heads) > 0 && bytes.Equal(heads[0].Key, key) {
+				u.Version, err = heads[0].Version, s.decode(ctx, heads[0], &u.Head)
+				heads = heads[1:]
+			} else {
+				err = errDamaged(key, "is missing")
+			}
+			switch {
 			case isDamage(err):
+				tenant, id := splitActive(index[i].Key)
 				s.SetAside(tenant, id, err)
 			case err != nil:
 				return nil, err
-			case !u.State.State.Final():
+			case !u.Head.State.Final():
 				runs = append(runs, u)
 			}
 		}
@@ -37,35 +54,31 @@ func (s *Store) Unfinished(ctx context.Context) ([]Unfinished, error) {
 	return runs, nil
 }
 
-func (s *Store) replay(ctx context.Context, tenant, id string) (u Unfinished, err error) {
-	var head run.Head
-	key := headKey(tenant, id)
-	if u.Version, err = s.load(ctx, key, &head); err != nil {
-		return u, err
-	}
-	if u.Version == 0 {
-		return u, errDamaged(key, "is missing")
-	}
+func splitActive(key []byte) (tenant, id string) {
+	tenant, id, _ = strings.Cut(string(key[len(activePrefix):]), "/")
+	return tenant, id
+}
+
+// Replay rebuilds a run from its events. Only the run's owner may call it.
+func (s *Store) Replay(ctx context.Context, head run.Head) (run.State, error) {
 	var events []run.Event
-	for e, err := range s.Events(ctx, id, 0, head.Offset) {
+	for e, err := range s.Events(ctx, head.ID, 0, head.Offset) {
 		if err != nil {
-			return u, err
+			return run.State{}, err
 		}
 		events = append(events, e)
 	}
 	// An old head is authentic too. Only the events after it give it away.
-	later := under("e/" + id + "/")
-	later.Start, later.Limit = logKey(id, head.Offset+1), 1
+	key, later := headKey(head.Tenant, head.ID), under("e/"+head.ID+"/")
+	later.Start, later.Limit = logKey(head.ID, head.Offset+1), 1
 	for _, err := range s.scan(ctx, later) {
-		if err == nil {
-			err = errDamaged(key, "is older than its events")
-		}
-		return u, err
+		return run.State{}, cmp.Or(err, errDamaged(key, "is older than its events"))
 	}
-	if u.State, err = run.Replay(head, events); err != nil {
-		return u, errDamaged(key, fmt.Sprintf("cannot be replayed (%v)", err))
+	state, err := run.Replay(head, events)
+	if err != nil {
+		return state, errDamaged(key, fmt.Sprintf("cannot be replayed (%v)", err))
 	}
-	return u, nil
+	return state, nil
 }
 
 // SetAside makes every read of a damaged run fail with its cause. The run's

@@ -69,7 +69,7 @@ func holdfast() (status uint32) {
 			logWarn(write([]byte(text)))
 		case "hoard":
 			var kernel, own uint64
-			fmt.Sscan(text, &kernel, &own)
+			_, _ = fmt.Sscan(text, &kernel, &own)
 			alloc(kernel << 20)
 			hoard = make([]byte, own<<20)
 		case "scribble":

@@ -40,7 +40,7 @@ func Do(task string, log func(level int, message string)) (string, error) {
 	case task == "trap":
 		calls = *(*int)(unsafe.Add(unsafe.Pointer(&calls), 0xf000_0000))
 	case task == "loop":
-		for {
+		for { //nolint:revive,staticcheck // an empty loop is the point
 		}
 	case task == "sleep":
 		time.Sleep(time.Hour)
