@@ -3,6 +3,7 @@ package report
 import (
 	"encoding/json"
 	"encoding/xml"
+	"errors"
 	"os"
 	"path/filepath"
 	"strings"
@@ -25,6 +26,7 @@ func TestVerdicts(t *testing.T) {
 		"a kit error":               {[]Status{Passed, KitError}, "", VerdictPartial},
 		"a profile has none":        {nil, "", VerdictFailed},
 		"a profile has no pass":     {[]Status{NotClaimed}, "", VerdictFailed},
+		"a profile is not judged":   {[]Status{Inconclusive}, "", VerdictPartial},
 		"filtered":                  {[]Status{Passed}, "x", VerdictPartial},
 		"a profile is filtered out": {nil, "x", VerdictPartial},
 	} {
@@ -43,6 +45,57 @@ func TestVerdicts(t *testing.T) {
 	var empty Report
 	if Judge(&empty, nil); empty.Verdict != VerdictFailed {
 		t.Errorf("no scenarios gave %s", empty.Verdict)
+	}
+}
+
+func TestWhatPassesABuild(t *testing.T) {
+	const passes, fails, unjudged = "passes", "fails", "unjudged"
+	for _, c := range []struct {
+		statuses        []Status
+		stale           []string
+		strict, lenient string
+	}{
+		{[]Status{Passed, NotClaimed}, nil, passes, passes},
+		{[]Status{Passed, KnownFailure}, nil, passes, passes},
+		{[]Status{Passed, KnownFailure, Inconclusive}, nil, unjudged, passes},
+		{[]Status{Passed, KnownFailure, Failed}, nil, fails, fails},
+		{[]Status{Passed}, []string{"it passes"}, fails, fails},
+		{[]Status{Passed, KitError}, nil, unjudged, unjudged},
+		{[]Status{Inconclusive}, nil, fails, fails},
+		{nil, nil, fails, fails},
+	} {
+		r := Report{Stale: c.stale}
+		for _, status := range c.statuses {
+			r.Scenarios = append(r.Scenarios, Scenario{Profile: "seal", Status: status})
+		}
+		Judge(&r, []string{"seal"})
+		for allowPartial, want := range map[bool]string{false: c.strict, true: c.lenient} {
+			err := r.Check(allowPartial)
+			if (err == nil) != (want == passes) || errors.Is(err, ErrUnjudged) != (want == unjudged) {
+				t.Errorf("%v, allowing partial: %t: got %v; want %q", c.statuses, allowPartial, err, want)
+			}
+		}
+		// A build that reads junit.xml must come to the same end.
+		var junit strings.Builder
+		err := r.writeJUnit(&junit)
+		if red := strings.Contains(junit.String(), "<failure") || strings.Contains(junit.String(), "<error"); err != nil || red == (c.lenient == passes) {
+			t.Errorf("%v gave the error %v and:\n%s", c.statuses, err, &junit)
+		}
+		if r.Verdict == VerdictConformant && (c.strict != passes || r.Count(KnownFailure) > 0) {
+			t.Errorf("%v is conformant", c.statuses)
+		}
+	}
+}
+
+func TestTheSummaryIsSafeAndSaysEachCauseOnce(t *testing.T) {
+	r := Report{Requirements: map[string]string{"SEAL-1": "It stays sealed."}, Scenarios: []Scenario{
+		{Name: "one", Status: Inconclusive, Message: "no disk"},
+		{Name: "two", Status: Inconclusive, Message: "no disk"},
+		{Name: "three", Status: Failed, Requirements: []string{"SEAL-1"}, Output: "a\x1b[2J\u009b\u202e\rb\r\n"},
+	}}
+	got := r.Summary()
+	if strings.Count(got, "no disk") != 1 || !strings.Contains(got, "It stays sealed.") || !strings.Contains(got, `a\x1b[2J\u009b\u202e\rb`+"\n") {
+		t.Errorf("the summary is:\n%s", got)
 	}
 }
 
@@ -77,7 +130,7 @@ func TestFilesKeepATargetsTextAsText(t *testing.T) {
 	if len(junit.Suites) != 2 || junit.Suites[0].Errors != 1 {
 		t.Fatalf("junit.xml has %+v", junit)
 	}
-	if seal := junit.Suites[1]; seal.Tests != 3 || seal.Failures != 1 || seal.Skipped != 1 || !strings.HasPrefix(seal.Cases[1].Output, "</system-out>]]>&") {
+	if seal := junit.Suites[1]; seal.Tests != 3 || seal.Failures != 1 || seal.Skipped != 1 || seal.Cases[1].Output != `</system-out>]]>&\x00\x1b[2J` {
 		t.Errorf("junit.xml has %+v", seal)
 	}
 }
