@@ -80,6 +80,7 @@ crash, a sealed agent never runs again, and no secret is left behind.`,
 		newRunsCommand(&s),
 		newSealCommand(&s),
 		newMCPCommand(&s),
+		newPluginCommand(&s),
 		newConformCommand(),
 	)
 	return root

@@ -1,0 +1,13 @@
+package main
+
+import "github.com/spf13/cobra"
+
+func newPluginCommand(s *settings) *cobra.Command {
+	cmd := &cobra.Command{
+		Use:   "plugin",
+		Short: "Write, check, distribute and load plugins",
+		Args:  arguments(),
+		RunE:  func(cmd *cobra.Command, _ []string) error { return cmd.Help() },
+	}
+	return cmd
+}
