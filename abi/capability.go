@@ -9,21 +9,26 @@ const (
 	CapLog Capability = "log"
 	// CapSQL reaches one database. Only a ledger is granted it.
 	CapSQL Capability = "sql"
+	// CapFiles reaches one directory. Only a ledger is granted it, and never
+	// together with CapSQL.
+	CapFiles Capability = "files"
 )
 
 // A HostRequest is a call from a plugin to the host.
 type HostRequest struct {
 	Capability Capability `json:"capability"`
 
-	Log *Log `json:"log,omitempty"`
-	SQL *SQL `json:"sql,omitempty"`
+	Log   *Log   `json:"log,omitempty"`
+	SQL   *SQL   `json:"sql,omitempty"`
+	Files *Files `json:"files,omitempty"`
 }
 
 // A HostReply answers a [HostRequest].
 type HostReply struct {
 	Error *Error `json:"error,omitempty"`
 
-	SQL *SQLResult `json:"sql,omitempty"`
+	SQL   *SQLResult   `json:"sql,omitempty"`
+	Files *FilesResult `json:"files,omitempty"`
 }
 
 // Log is a line for the host's log. The host redacts it.

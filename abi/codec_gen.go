@@ -2643,6 +2643,694 @@ func (z EventKind) Msgsize() (s int) {
 }
 
 // MarshalMsg implements msgp.Marshaler
+func (z FileAction) MarshalMsg(b []byte) (o []byte, err error) {
+	o = msgp.Require(b, z.Msgsize())
+	o = msgp.AppendString(o, string(z))
+	return
+}
+
+// UnmarshalMsg implements msgp.Unmarshaler
+func (z *FileAction) UnmarshalMsg(bts []byte) (o []byte, err error) {
+	{
+		var zb0001 string
+		zb0001, bts, err = msgp.ReadStringBytes(bts)
+		if err != nil {
+			err = msgp.WrapError(err)
+			return
+		}
+		(*z) = FileAction(zb0001)
+	}
+	o = bts
+	return
+}
+
+// Msgsize returns an upper bound estimate of the number of bytes occupied by the serialized message
+func (z FileAction) Msgsize() (s int) {
+	s = msgp.StringPrefixSize + len(string(z))
+	return
+}
+
+// MarshalMsg implements msgp.Marshaler
+func (z FileInfo) MarshalMsg(b []byte) (o []byte, err error) {
+	o = msgp.Require(b, z.Msgsize())
+	// check for omitted fields
+	zb0001Len := uint32(2)
+	var zb0001Mask uint8 /* 2 bits */
+	_ = zb0001Mask
+	if z.Size == 0 {
+		zb0001Len--
+		zb0001Mask |= 0x2
+	}
+	// variable map header, size zb0001Len
+	o = append(o, 0x80|uint8(zb0001Len))
+
+	// skip if no fields are to be emitted
+	if zb0001Len != 0 {
+		// string "name"
+		o = append(o, 0xa4, 0x6e, 0x61, 0x6d, 0x65)
+		o = msgp.AppendString(o, z.Name)
+		if (zb0001Mask & 0x2) == 0 { // if not omitted
+			// string "size"
+			o = append(o, 0xa4, 0x73, 0x69, 0x7a, 0x65)
+			o = msgp.AppendInt64(o, z.Size)
+		}
+	}
+	return
+}
+
+// UnmarshalMsg implements msgp.Unmarshaler
+func (z *FileInfo) UnmarshalMsg(bts []byte) (o []byte, err error) {
+	var field []byte
+	_ = field
+	var zb0001 uint32
+	zb0001, bts, err = msgp.ReadMapHeaderBytes(bts)
+	if err != nil {
+		err = msgp.WrapError(err)
+		return
+	}
+	for zb0001 > 0 {
+		zb0001--
+		field, bts, err = msgp.ReadMapKeyZC(bts)
+		if err != nil {
+			err = msgp.WrapError(err)
+			return
+		}
+		switch msgp.UnsafeString(field) {
+		case "name":
+			z.Name, bts, err = msgp.ReadStringBytes(bts)
+			if err != nil {
+				err = msgp.WrapError(err, "Name")
+				return
+			}
+		case "size":
+			z.Size, bts, err = msgp.ReadInt64Bytes(bts)
+			if err != nil {
+				err = msgp.WrapError(err, "Size")
+				return
+			}
+		default:
+			bts, err = msgp.Skip(bts)
+			if err != nil {
+				err = msgp.WrapError(err)
+				return
+			}
+		}
+	}
+	o = bts
+	return
+}
+
+// Msgsize returns an upper bound estimate of the number of bytes occupied by the serialized message
+func (z FileInfo) Msgsize() (s int) {
+	s = 1 + 5 + msgp.StringPrefixSize + len(z.Name) + 5 + msgp.Int64Size
+	return
+}
+
+// MarshalMsg implements msgp.Marshaler
+func (z *FileOp) MarshalMsg(b []byte) (o []byte, err error) {
+	o = msgp.Require(b, z.Msgsize())
+	// check for omitted fields
+	zb0001Len := uint32(6)
+	var zb0001Mask uint8 /* 6 bits */
+	_ = zb0001Mask
+	if z.Name == "" {
+		zb0001Len--
+		zb0001Mask |= 0x2
+	}
+	if z.To == "" {
+		zb0001Len--
+		zb0001Mask |= 0x4
+	}
+	if z.Offset == 0 {
+		zb0001Len--
+		zb0001Mask |= 0x8
+	}
+	if z.Size == 0 {
+		zb0001Len--
+		zb0001Mask |= 0x10
+	}
+	if z.Data == nil {
+		zb0001Len--
+		zb0001Mask |= 0x20
+	}
+	// variable map header, size zb0001Len
+	o = append(o, 0x80|uint8(zb0001Len))
+
+	// skip if no fields are to be emitted
+	if zb0001Len != 0 {
+		// string "action"
+		o = append(o, 0xa6, 0x61, 0x63, 0x74, 0x69, 0x6f, 0x6e)
+		o = msgp.AppendString(o, string(z.Action))
+		if (zb0001Mask & 0x2) == 0 { // if not omitted
+			// string "name"
+			o = append(o, 0xa4, 0x6e, 0x61, 0x6d, 0x65)
+			o = msgp.AppendString(o, z.Name)
+		}
+		if (zb0001Mask & 0x4) == 0 { // if not omitted
+			// string "to"
+			o = append(o, 0xa2, 0x74, 0x6f)
+			o = msgp.AppendString(o, z.To)
+		}
+		if (zb0001Mask & 0x8) == 0 { // if not omitted
+			// string "offset"
+			o = append(o, 0xa6, 0x6f, 0x66, 0x66, 0x73, 0x65, 0x74)
+			o = msgp.AppendInt64(o, z.Offset)
+		}
+		if (zb0001Mask & 0x10) == 0 { // if not omitted
+			// string "size"
+			o = append(o, 0xa4, 0x73, 0x69, 0x7a, 0x65)
+			o = msgp.AppendInt64(o, z.Size)
+		}
+		if (zb0001Mask & 0x20) == 0 { // if not omitted
+			// string "data"
+			o = append(o, 0xa4, 0x64, 0x61, 0x74, 0x61)
+			o = msgp.AppendBytes(o, z.Data)
+		}
+	}
+	return
+}
+
+// UnmarshalMsg implements msgp.Unmarshaler
+func (z *FileOp) UnmarshalMsg(bts []byte) (o []byte, err error) {
+	var field []byte
+	_ = field
+	var zb0001 uint32
+	zb0001, bts, err = msgp.ReadMapHeaderBytes(bts)
+	if err != nil {
+		err = msgp.WrapError(err)
+		return
+	}
+	for zb0001 > 0 {
+		zb0001--
+		field, bts, err = msgp.ReadMapKeyZC(bts)
+		if err != nil {
+			err = msgp.WrapError(err)
+			return
+		}
+		switch msgp.UnsafeString(field) {
+		case "action":
+			{
+				var zb0002 string
+				zb0002, bts, err = msgp.ReadStringBytes(bts)
+				if err != nil {
+					err = msgp.WrapError(err, "Action")
+					return
+				}
+				z.Action = FileAction(zb0002)
+			}
+		case "name":
+			z.Name, bts, err = msgp.ReadStringBytes(bts)
+			if err != nil {
+				err = msgp.WrapError(err, "Name")
+				return
+			}
+		case "to":
+			z.To, bts, err = msgp.ReadStringBytes(bts)
+			if err != nil {
+				err = msgp.WrapError(err, "To")
+				return
+			}
+		case "offset":
+			z.Offset, bts, err = msgp.ReadInt64Bytes(bts)
+			if err != nil {
+				err = msgp.WrapError(err, "Offset")
+				return
+			}
+		case "size":
+			z.Size, bts, err = msgp.ReadInt64Bytes(bts)
+			if err != nil {
+				err = msgp.WrapError(err, "Size")
+				return
+			}
+		case "data":
+			z.Data, bts, err = msgp.ReadBytesBytes(bts, z.Data)
+			if err != nil {
+				err = msgp.WrapError(err, "Data")
+				return
+			}
+		default:
+			bts, err = msgp.Skip(bts)
+			if err != nil {
+				err = msgp.WrapError(err)
+				return
+			}
+		}
+	}
+	o = bts
+	return
+}
+
+// Msgsize returns an upper bound estimate of the number of bytes occupied by the serialized message
+func (z *FileOp) Msgsize() (s int) {
+	s = 1 + 7 + msgp.StringPrefixSize + len(string(z.Action)) + 5 + msgp.StringPrefixSize + len(z.Name) + 3 + msgp.StringPrefixSize + len(z.To) + 7 + msgp.Int64Size + 5 + msgp.Int64Size + 5 + msgp.BytesPrefixSize + len(z.Data)
+	return
+}
+
+// MarshalMsg implements msgp.Marshaler
+func (z *FileResult) MarshalMsg(b []byte) (o []byte, err error) {
+	o = msgp.Require(b, z.Msgsize())
+	// check for omitted fields
+	zb0001Len := uint32(2)
+	var zb0001Mask uint8 /* 2 bits */
+	_ = zb0001Mask
+	if z.Data == nil {
+		zb0001Len--
+		zb0001Mask |= 0x1
+	}
+	if z.Files == nil {
+		zb0001Len--
+		zb0001Mask |= 0x2
+	}
+	// variable map header, size zb0001Len
+	o = append(o, 0x80|uint8(zb0001Len))
+
+	// skip if no fields are to be emitted
+	if zb0001Len != 0 {
+		if (zb0001Mask & 0x1) == 0 { // if not omitted
+			// string "data"
+			o = append(o, 0xa4, 0x64, 0x61, 0x74, 0x61)
+			o = msgp.AppendBytes(o, z.Data)
+		}
+		if (zb0001Mask & 0x2) == 0 { // if not omitted
+			// string "files"
+			o = append(o, 0xa5, 0x66, 0x69, 0x6c, 0x65, 0x73)
+			o = msgp.AppendArrayHeader(o, uint32(len(z.Files)))
+			for za0001 := range z.Files {
+				// check for omitted fields
+				zb0002Len := uint32(2)
+				var zb0002Mask uint8 /* 2 bits */
+				_ = zb0002Mask
+				if z.Files[za0001].Size == 0 {
+					zb0002Len--
+					zb0002Mask |= 0x2
+				}
+				// variable map header, size zb0002Len
+				o = append(o, 0x80|uint8(zb0002Len))
+
+				// skip if no fields are to be emitted
+				if zb0002Len != 0 {
+					// string "name"
+					o = append(o, 0xa4, 0x6e, 0x61, 0x6d, 0x65)
+					o = msgp.AppendString(o, z.Files[za0001].Name)
+					if (zb0002Mask & 0x2) == 0 { // if not omitted
+						// string "size"
+						o = append(o, 0xa4, 0x73, 0x69, 0x7a, 0x65)
+						o = msgp.AppendInt64(o, z.Files[za0001].Size)
+					}
+				}
+			}
+		}
+	}
+	return
+}
+
+// UnmarshalMsg implements msgp.Unmarshaler
+func (z *FileResult) UnmarshalMsg(bts []byte) (o []byte, err error) {
+	var field []byte
+	_ = field
+	var zb0001 uint32
+	zb0001, bts, err = msgp.ReadMapHeaderBytes(bts)
+	if err != nil {
+		err = msgp.WrapError(err)
+		return
+	}
+	for zb0001 > 0 {
+		zb0001--
+		field, bts, err = msgp.ReadMapKeyZC(bts)
+		if err != nil {
+			err = msgp.WrapError(err)
+			return
+		}
+		switch msgp.UnsafeString(field) {
+		case "data":
+			z.Data, bts, err = msgp.ReadBytesBytes(bts, z.Data)
+			if err != nil {
+				err = msgp.WrapError(err, "Data")
+				return
+			}
+		case "files":
+			var zb0002 uint32
+			zb0002, bts, err = msgp.ReadArrayHeaderBytes(bts)
+			if err != nil {
+				err = msgp.WrapError(err, "Files")
+				return
+			}
+			if cap(z.Files) >= int(zb0002) {
+				z.Files = (z.Files)[:zb0002]
+			} else {
+				z.Files = make([]FileInfo, zb0002)
+			}
+			for za0001 := range z.Files {
+				var zb0003 uint32
+				zb0003, bts, err = msgp.ReadMapHeaderBytes(bts)
+				if err != nil {
+					err = msgp.WrapError(err, "Files", za0001)
+					return
+				}
+				for zb0003 > 0 {
+					zb0003--
+					field, bts, err = msgp.ReadMapKeyZC(bts)
+					if err != nil {
+						err = msgp.WrapError(err, "Files", za0001)
+						return
+					}
+					switch msgp.UnsafeString(field) {
+					case "name":
+						z.Files[za0001].Name, bts, err = msgp.ReadStringBytes(bts)
+						if err != nil {
+							err = msgp.WrapError(err, "Files", za0001, "Name")
+							return
+						}
+					case "size":
+						z.Files[za0001].Size, bts, err = msgp.ReadInt64Bytes(bts)
+						if err != nil {
+							err = msgp.WrapError(err, "Files", za0001, "Size")
+							return
+						}
+					default:
+						bts, err = msgp.Skip(bts)
+						if err != nil {
+							err = msgp.WrapError(err, "Files", za0001)
+							return
+						}
+					}
+				}
+			}
+		default:
+			bts, err = msgp.Skip(bts)
+			if err != nil {
+				err = msgp.WrapError(err)
+				return
+			}
+		}
+	}
+	o = bts
+	return
+}
+
+// Msgsize returns an upper bound estimate of the number of bytes occupied by the serialized message
+func (z *FileResult) Msgsize() (s int) {
+	s = 1 + 5 + msgp.BytesPrefixSize + len(z.Data) + 6 + msgp.ArrayHeaderSize
+	for za0001 := range z.Files {
+		s += 1 + 5 + msgp.StringPrefixSize + len(z.Files[za0001].Name) + 5 + msgp.Int64Size
+	}
+	return
+}
+
+// MarshalMsg implements msgp.Marshaler
+func (z *Files) MarshalMsg(b []byte) (o []byte, err error) {
+	o = msgp.Require(b, z.Msgsize())
+	// check for omitted fields
+	zb0001Len := uint32(1)
+	var zb0001Mask uint8 /* 1 bits */
+	_ = zb0001Mask
+	if z.Ops == nil {
+		zb0001Len--
+		zb0001Mask |= 0x1
+	}
+	// variable map header, size zb0001Len
+	o = append(o, 0x80|uint8(zb0001Len))
+	if (zb0001Mask & 0x1) == 0 { // if not omitted
+		// string "ops"
+		o = append(o, 0xa3, 0x6f, 0x70, 0x73)
+		o = msgp.AppendArrayHeader(o, uint32(len(z.Ops)))
+		for za0001 := range z.Ops {
+			o, err = z.Ops[za0001].MarshalMsg(o)
+			if err != nil {
+				err = msgp.WrapError(err, "Ops", za0001)
+				return
+			}
+		}
+	}
+	return
+}
+
+// UnmarshalMsg implements msgp.Unmarshaler
+func (z *Files) UnmarshalMsg(bts []byte) (o []byte, err error) {
+	var field []byte
+	_ = field
+	var zb0001 uint32
+	zb0001, bts, err = msgp.ReadMapHeaderBytes(bts)
+	if err != nil {
+		err = msgp.WrapError(err)
+		return
+	}
+	for zb0001 > 0 {
+		zb0001--
+		field, bts, err = msgp.ReadMapKeyZC(bts)
+		if err != nil {
+			err = msgp.WrapError(err)
+			return
+		}
+		switch msgp.UnsafeString(field) {
+		case "ops":
+			var zb0002 uint32
+			zb0002, bts, err = msgp.ReadArrayHeaderBytes(bts)
+			if err != nil {
+				err = msgp.WrapError(err, "Ops")
+				return
+			}
+			if cap(z.Ops) >= int(zb0002) {
+				z.Ops = (z.Ops)[:zb0002]
+			} else {
+				z.Ops = make([]FileOp, zb0002)
+			}
+			for za0001 := range z.Ops {
+				bts, err = z.Ops[za0001].UnmarshalMsg(bts)
+				if err != nil {
+					err = msgp.WrapError(err, "Ops", za0001)
+					return
+				}
+			}
+		default:
+			bts, err = msgp.Skip(bts)
+			if err != nil {
+				err = msgp.WrapError(err)
+				return
+			}
+		}
+	}
+	o = bts
+	return
+}
+
+// Msgsize returns an upper bound estimate of the number of bytes occupied by the serialized message
+func (z *Files) Msgsize() (s int) {
+	s = 1 + 4 + msgp.ArrayHeaderSize
+	for za0001 := range z.Ops {
+		s += z.Ops[za0001].Msgsize()
+	}
+	return
+}
+
+// MarshalMsg implements msgp.Marshaler
+func (z *FilesResult) MarshalMsg(b []byte) (o []byte, err error) {
+	o = msgp.Require(b, z.Msgsize())
+	// check for omitted fields
+	zb0001Len := uint32(1)
+	var zb0001Mask uint8 /* 1 bits */
+	_ = zb0001Mask
+	if z.Results == nil {
+		zb0001Len--
+		zb0001Mask |= 0x1
+	}
+	// variable map header, size zb0001Len
+	o = append(o, 0x80|uint8(zb0001Len))
+	if (zb0001Mask & 0x1) == 0 { // if not omitted
+		// string "results"
+		o = append(o, 0xa7, 0x72, 0x65, 0x73, 0x75, 0x6c, 0x74, 0x73)
+		o = msgp.AppendArrayHeader(o, uint32(len(z.Results)))
+		for za0001 := range z.Results {
+			// check for omitted fields
+			zb0002Len := uint32(2)
+			var zb0002Mask uint8 /* 2 bits */
+			_ = zb0002Mask
+			if z.Results[za0001].Data == nil {
+				zb0002Len--
+				zb0002Mask |= 0x1
+			}
+			if z.Results[za0001].Files == nil {
+				zb0002Len--
+				zb0002Mask |= 0x2
+			}
+			// variable map header, size zb0002Len
+			o = append(o, 0x80|uint8(zb0002Len))
+
+			// skip if no fields are to be emitted
+			if zb0002Len != 0 {
+				if (zb0002Mask & 0x1) == 0 { // if not omitted
+					// string "data"
+					o = append(o, 0xa4, 0x64, 0x61, 0x74, 0x61)
+					o = msgp.AppendBytes(o, z.Results[za0001].Data)
+				}
+				if (zb0002Mask & 0x2) == 0 { // if not omitted
+					// string "files"
+					o = append(o, 0xa5, 0x66, 0x69, 0x6c, 0x65, 0x73)
+					o = msgp.AppendArrayHeader(o, uint32(len(z.Results[za0001].Files)))
+					for za0002 := range z.Results[za0001].Files {
+						// check for omitted fields
+						zb0003Len := uint32(2)
+						var zb0003Mask uint8 /* 2 bits */
+						_ = zb0003Mask
+						if z.Results[za0001].Files[za0002].Size == 0 {
+							zb0003Len--
+							zb0003Mask |= 0x2
+						}
+						// variable map header, size zb0003Len
+						o = append(o, 0x80|uint8(zb0003Len))
+
+						// skip if no fields are to be emitted
+						if zb0003Len != 0 {
+							// string "name"
+							o = append(o, 0xa4, 0x6e, 0x61, 0x6d, 0x65)
+							o = msgp.AppendString(o, z.Results[za0001].Files[za0002].Name)
+							if (zb0003Mask & 0x2) == 0 { // if not omitted
+								// string "size"
+								o = append(o, 0xa4, 0x73, 0x69, 0x7a, 0x65)
+								o = msgp.AppendInt64(o, z.Results[za0001].Files[za0002].Size)
+							}
+						}
+					}
+				}
+			}
+		}
+	}
+	return
+}
+
+// UnmarshalMsg implements msgp.Unmarshaler
+func (z *FilesResult) UnmarshalMsg(bts []byte) (o []byte, err error) {
+	var field []byte
+	_ = field
+	var zb0001 uint32
+	zb0001, bts, err = msgp.ReadMapHeaderBytes(bts)
+	if err != nil {
+		err = msgp.WrapError(err)
+		return
+	}
+	for zb0001 > 0 {
+		zb0001--
+		field, bts, err = msgp.ReadMapKeyZC(bts)
+		if err != nil {
+			err = msgp.WrapError(err)
+			return
+		}
+		switch msgp.UnsafeString(field) {
+		case "results":
+			var zb0002 uint32
+			zb0002, bts, err = msgp.ReadArrayHeaderBytes(bts)
+			if err != nil {
+				err = msgp.WrapError(err, "Results")
+				return
+			}
+			if cap(z.Results) >= int(zb0002) {
+				z.Results = (z.Results)[:zb0002]
+			} else {
+				z.Results = make([]FileResult, zb0002)
+			}
+			for za0001 := range z.Results {
+				var zb0003 uint32
+				zb0003, bts, err = msgp.ReadMapHeaderBytes(bts)
+				if err != nil {
+					err = msgp.WrapError(err, "Results", za0001)
+					return
+				}
+				for zb0003 > 0 {
+					zb0003--
+					field, bts, err = msgp.ReadMapKeyZC(bts)
+					if err != nil {
+						err = msgp.WrapError(err, "Results", za0001)
+						return
+					}
+					switch msgp.UnsafeString(field) {
+					case "data":
+						z.Results[za0001].Data, bts, err = msgp.ReadBytesBytes(bts, z.Results[za0001].Data)
+						if err != nil {
+							err = msgp.WrapError(err, "Results", za0001, "Data")
+							return
+						}
+					case "files":
+						var zb0004 uint32
+						zb0004, bts, err = msgp.ReadArrayHeaderBytes(bts)
+						if err != nil {
+							err = msgp.WrapError(err, "Results", za0001, "Files")
+							return
+						}
+						if cap(z.Results[za0001].Files) >= int(zb0004) {
+							z.Results[za0001].Files = (z.Results[za0001].Files)[:zb0004]
+						} else {
+							z.Results[za0001].Files = make([]FileInfo, zb0004)
+						}
+						for za0002 := range z.Results[za0001].Files {
+							var zb0005 uint32
+							zb0005, bts, err = msgp.ReadMapHeaderBytes(bts)
+							if err != nil {
+								err = msgp.WrapError(err, "Results", za0001, "Files", za0002)
+								return
+							}
+							for zb0005 > 0 {
+								zb0005--
+								field, bts, err = msgp.ReadMapKeyZC(bts)
+								if err != nil {
+									err = msgp.WrapError(err, "Results", za0001, "Files", za0002)
+									return
+								}
+								switch msgp.UnsafeString(field) {
+								case "name":
+									z.Results[za0001].Files[za0002].Name, bts, err = msgp.ReadStringBytes(bts)
+									if err != nil {
+										err = msgp.WrapError(err, "Results", za0001, "Files", za0002, "Name")
+										return
+									}
+								case "size":
+									z.Results[za0001].Files[za0002].Size, bts, err = msgp.ReadInt64Bytes(bts)
+									if err != nil {
+										err = msgp.WrapError(err, "Results", za0001, "Files", za0002, "Size")
+										return
+									}
+								default:
+									bts, err = msgp.Skip(bts)
+									if err != nil {
+										err = msgp.WrapError(err, "Results", za0001, "Files", za0002)
+										return
+									}
+								}
+							}
+						}
+					default:
+						bts, err = msgp.Skip(bts)
+						if err != nil {
+							err = msgp.WrapError(err, "Results", za0001)
+							return
+						}
+					}
+				}
+			}
+		default:
+			bts, err = msgp.Skip(bts)
+			if err != nil {
+				err = msgp.WrapError(err)
+				return
+			}
+		}
+	}
+	o = bts
+	return
+}
+
+// Msgsize returns an upper bound estimate of the number of bytes occupied by the serialized message
+func (z *FilesResult) Msgsize() (s int) {
+	s = 1 + 8 + msgp.ArrayHeaderSize
+	for za0001 := range z.Results {
+		s += 1 + 5 + msgp.BytesPrefixSize + len(z.Results[za0001].Data) + 6 + msgp.ArrayHeaderSize
+		for za0002 := range z.Results[za0001].Files {
+			s += 1 + 5 + msgp.StringPrefixSize + len(z.Results[za0001].Files[za0002].Name) + 5 + msgp.Int64Size
+		}
+	}
+	return
+}
+
+// MarshalMsg implements msgp.Marshaler
 func (z Finish) MarshalMsg(b []byte) (o []byte, err error) {
 	o = msgp.Require(b, z.Msgsize())
 	// check for omitted fields
@@ -3165,8 +3853,8 @@ func (z Header) Msgsize() (s int) {
 func (z *HostReply) MarshalMsg(b []byte) (o []byte, err error) {
 	o = msgp.Require(b, z.Msgsize())
 	// check for omitted fields
-	zb0001Len := uint32(2)
-	var zb0001Mask uint8 /* 2 bits */
+	zb0001Len := uint32(3)
+	var zb0001Mask uint8 /* 3 bits */
 	_ = zb0001Mask
 	if z.Error == nil {
 		zb0001Len--
@@ -3175,6 +3863,10 @@ func (z *HostReply) MarshalMsg(b []byte) (o []byte, err error) {
 	if z.SQL == nil {
 		zb0001Len--
 		zb0001Mask |= 0x2
+	}
+	if z.Files == nil {
+		zb0001Len--
+		zb0001Mask |= 0x4
 	}
 	// variable map header, size zb0001Len
 	o = append(o, 0x80|uint8(zb0001Len))
@@ -3221,6 +3913,83 @@ func (z *HostReply) MarshalMsg(b []byte) (o []byte, err error) {
 						if err != nil {
 							err = msgp.WrapError(err, "SQL", "Results", za0001)
 							return
+						}
+					}
+				}
+			}
+		}
+		if (zb0001Mask & 0x4) == 0 { // if not omitted
+			// string "files"
+			o = append(o, 0xa5, 0x66, 0x69, 0x6c, 0x65, 0x73)
+			if z.Files == nil {
+				o = msgp.AppendNil(o)
+			} else {
+				// check for omitted fields
+				zb0004Len := uint32(1)
+				var zb0004Mask uint8 /* 1 bits */
+				_ = zb0004Mask
+				if z.Files.Results == nil {
+					zb0004Len--
+					zb0004Mask |= 0x1
+				}
+				// variable map header, size zb0004Len
+				o = append(o, 0x80|uint8(zb0004Len))
+				if (zb0004Mask & 0x1) == 0 { // if not omitted
+					// string "results"
+					o = append(o, 0xa7, 0x72, 0x65, 0x73, 0x75, 0x6c, 0x74, 0x73)
+					o = msgp.AppendArrayHeader(o, uint32(len(z.Files.Results)))
+					for za0002 := range z.Files.Results {
+						// check for omitted fields
+						zb0005Len := uint32(2)
+						var zb0005Mask uint8 /* 2 bits */
+						_ = zb0005Mask
+						if z.Files.Results[za0002].Data == nil {
+							zb0005Len--
+							zb0005Mask |= 0x1
+						}
+						if z.Files.Results[za0002].Files == nil {
+							zb0005Len--
+							zb0005Mask |= 0x2
+						}
+						// variable map header, size zb0005Len
+						o = append(o, 0x80|uint8(zb0005Len))
+
+						// skip if no fields are to be emitted
+						if zb0005Len != 0 {
+							if (zb0005Mask & 0x1) == 0 { // if not omitted
+								// string "data"
+								o = append(o, 0xa4, 0x64, 0x61, 0x74, 0x61)
+								o = msgp.AppendBytes(o, z.Files.Results[za0002].Data)
+							}
+							if (zb0005Mask & 0x2) == 0 { // if not omitted
+								// string "files"
+								o = append(o, 0xa5, 0x66, 0x69, 0x6c, 0x65, 0x73)
+								o = msgp.AppendArrayHeader(o, uint32(len(z.Files.Results[za0002].Files)))
+								for za0003 := range z.Files.Results[za0002].Files {
+									// check for omitted fields
+									zb0006Len := uint32(2)
+									var zb0006Mask uint8 /* 2 bits */
+									_ = zb0006Mask
+									if z.Files.Results[za0002].Files[za0003].Size == 0 {
+										zb0006Len--
+										zb0006Mask |= 0x2
+									}
+									// variable map header, size zb0006Len
+									o = append(o, 0x80|uint8(zb0006Len))
+
+									// skip if no fields are to be emitted
+									if zb0006Len != 0 {
+										// string "name"
+										o = append(o, 0xa4, 0x6e, 0x61, 0x6d, 0x65)
+										o = msgp.AppendString(o, z.Files.Results[za0002].Files[za0003].Name)
+										if (zb0006Mask & 0x2) == 0 { // if not omitted
+											// string "size"
+											o = append(o, 0xa4, 0x73, 0x69, 0x7a, 0x65)
+											o = msgp.AppendInt64(o, z.Files.Results[za0002].Files[za0003].Size)
+										}
+									}
+								}
+							}
 						}
 					}
 				}
@@ -3351,6 +4120,130 @@ func (z *HostReply) UnmarshalMsg(bts []byte) (o []byte, err error) {
 					}
 				}
 			}
+		case "files":
+			if msgp.IsNil(bts) {
+				bts, err = msgp.ReadNilBytes(bts)
+				if err != nil {
+					return
+				}
+				z.Files = nil
+			} else {
+				if z.Files == nil {
+					z.Files = new(FilesResult)
+				}
+				var zb0006 uint32
+				zb0006, bts, err = msgp.ReadMapHeaderBytes(bts)
+				if err != nil {
+					err = msgp.WrapError(err, "Files")
+					return
+				}
+				for zb0006 > 0 {
+					zb0006--
+					field, bts, err = msgp.ReadMapKeyZC(bts)
+					if err != nil {
+						err = msgp.WrapError(err, "Files")
+						return
+					}
+					switch msgp.UnsafeString(field) {
+					case "results":
+						var zb0007 uint32
+						zb0007, bts, err = msgp.ReadArrayHeaderBytes(bts)
+						if err != nil {
+							err = msgp.WrapError(err, "Files", "Results")
+							return
+						}
+						if cap(z.Files.Results) >= int(zb0007) {
+							z.Files.Results = (z.Files.Results)[:zb0007]
+						} else {
+							z.Files.Results = make([]FileResult, zb0007)
+						}
+						for za0002 := range z.Files.Results {
+							var zb0008 uint32
+							zb0008, bts, err = msgp.ReadMapHeaderBytes(bts)
+							if err != nil {
+								err = msgp.WrapError(err, "Files", "Results", za0002)
+								return
+							}
+							for zb0008 > 0 {
+								zb0008--
+								field, bts, err = msgp.ReadMapKeyZC(bts)
+								if err != nil {
+									err = msgp.WrapError(err, "Files", "Results", za0002)
+									return
+								}
+								switch msgp.UnsafeString(field) {
+								case "data":
+									z.Files.Results[za0002].Data, bts, err = msgp.ReadBytesBytes(bts, z.Files.Results[za0002].Data)
+									if err != nil {
+										err = msgp.WrapError(err, "Files", "Results", za0002, "Data")
+										return
+									}
+								case "files":
+									var zb0009 uint32
+									zb0009, bts, err = msgp.ReadArrayHeaderBytes(bts)
+									if err != nil {
+										err = msgp.WrapError(err, "Files", "Results", za0002, "Files")
+										return
+									}
+									if cap(z.Files.Results[za0002].Files) >= int(zb0009) {
+										z.Files.Results[za0002].Files = (z.Files.Results[za0002].Files)[:zb0009]
+									} else {
+										z.Files.Results[za0002].Files = make([]FileInfo, zb0009)
+									}
+									for za0003 := range z.Files.Results[za0002].Files {
+										var zb0010 uint32
+										zb0010, bts, err = msgp.ReadMapHeaderBytes(bts)
+										if err != nil {
+											err = msgp.WrapError(err, "Files", "Results", za0002, "Files", za0003)
+											return
+										}
+										for zb0010 > 0 {
+											zb0010--
+											field, bts, err = msgp.ReadMapKeyZC(bts)
+											if err != nil {
+												err = msgp.WrapError(err, "Files", "Results", za0002, "Files", za0003)
+												return
+											}
+											switch msgp.UnsafeString(field) {
+											case "name":
+												z.Files.Results[za0002].Files[za0003].Name, bts, err = msgp.ReadStringBytes(bts)
+												if err != nil {
+													err = msgp.WrapError(err, "Files", "Results", za0002, "Files", za0003, "Name")
+													return
+												}
+											case "size":
+												z.Files.Results[za0002].Files[za0003].Size, bts, err = msgp.ReadInt64Bytes(bts)
+												if err != nil {
+													err = msgp.WrapError(err, "Files", "Results", za0002, "Files", za0003, "Size")
+													return
+												}
+											default:
+												bts, err = msgp.Skip(bts)
+												if err != nil {
+													err = msgp.WrapError(err, "Files", "Results", za0002, "Files", za0003)
+													return
+												}
+											}
+										}
+									}
+								default:
+									bts, err = msgp.Skip(bts)
+									if err != nil {
+										err = msgp.WrapError(err, "Files", "Results", za0002)
+										return
+									}
+								}
+							}
+						}
+					default:
+						bts, err = msgp.Skip(bts)
+						if err != nil {
+							err = msgp.WrapError(err, "Files")
+							return
+						}
+					}
+				}
+			}
 		default:
 			bts, err = msgp.Skip(bts)
 			if err != nil {
@@ -3380,6 +4273,18 @@ func (z *HostReply) Msgsize() (s int) {
 			s += z.SQL.Results[za0001].Msgsize()
 		}
 	}
+	s += 6
+	if z.Files == nil {
+		s += msgp.NilSize
+	} else {
+		s += 1 + 8 + msgp.ArrayHeaderSize
+		for za0002 := range z.Files.Results {
+			s += 1 + 5 + msgp.BytesPrefixSize + len(z.Files.Results[za0002].Data) + 6 + msgp.ArrayHeaderSize
+			for za0003 := range z.Files.Results[za0002].Files {
+				s += 1 + 5 + msgp.StringPrefixSize + len(z.Files.Results[za0002].Files[za0003].Name) + 5 + msgp.Int64Size
+			}
+		}
+	}
 	return
 }
 
@@ -3387,8 +4292,8 @@ func (z *HostReply) Msgsize() (s int) {
 func (z *HostRequest) MarshalMsg(b []byte) (o []byte, err error) {
 	o = msgp.Require(b, z.Msgsize())
 	// check for omitted fields
-	zb0001Len := uint32(3)
-	var zb0001Mask uint8 /* 3 bits */
+	zb0001Len := uint32(4)
+	var zb0001Mask uint8 /* 4 bits */
 	_ = zb0001Mask
 	if z.Log == nil {
 		zb0001Len--
@@ -3397,6 +4302,10 @@ func (z *HostRequest) MarshalMsg(b []byte) (o []byte, err error) {
 	if z.SQL == nil {
 		zb0001Len--
 		zb0001Mask |= 0x4
+	}
+	if z.Files == nil {
+		zb0001Len--
+		zb0001Mask |= 0x8
 	}
 	// variable map header, size zb0001Len
 	o = append(o, 0x80|uint8(zb0001Len))
@@ -3446,6 +4355,36 @@ func (z *HostRequest) MarshalMsg(b []byte) (o []byte, err error) {
 				if err != nil {
 					err = msgp.WrapError(err, "SQL")
 					return
+				}
+			}
+		}
+		if (zb0001Mask & 0x8) == 0 { // if not omitted
+			// string "files"
+			o = append(o, 0xa5, 0x66, 0x69, 0x6c, 0x65, 0x73)
+			if z.Files == nil {
+				o = msgp.AppendNil(o)
+			} else {
+				// check for omitted fields
+				zb0003Len := uint32(1)
+				var zb0003Mask uint8 /* 1 bits */
+				_ = zb0003Mask
+				if z.Files.Ops == nil {
+					zb0003Len--
+					zb0003Mask |= 0x1
+				}
+				// variable map header, size zb0003Len
+				o = append(o, 0x80|uint8(zb0003Len))
+				if (zb0003Mask & 0x1) == 0 { // if not omitted
+					// string "ops"
+					o = append(o, 0xa3, 0x6f, 0x70, 0x73)
+					o = msgp.AppendArrayHeader(o, uint32(len(z.Files.Ops)))
+					for za0001 := range z.Files.Ops {
+						o, err = z.Files.Ops[za0001].MarshalMsg(o)
+						if err != nil {
+							err = msgp.WrapError(err, "Files", "Ops", za0001)
+							return
+						}
+					}
 				}
 			}
 		}
@@ -3544,6 +4483,59 @@ func (z *HostRequest) UnmarshalMsg(bts []byte) (o []byte, err error) {
 					return
 				}
 			}
+		case "files":
+			if msgp.IsNil(bts) {
+				bts, err = msgp.ReadNilBytes(bts)
+				if err != nil {
+					return
+				}
+				z.Files = nil
+			} else {
+				if z.Files == nil {
+					z.Files = new(Files)
+				}
+				var zb0004 uint32
+				zb0004, bts, err = msgp.ReadMapHeaderBytes(bts)
+				if err != nil {
+					err = msgp.WrapError(err, "Files")
+					return
+				}
+				for zb0004 > 0 {
+					zb0004--
+					field, bts, err = msgp.ReadMapKeyZC(bts)
+					if err != nil {
+						err = msgp.WrapError(err, "Files")
+						return
+					}
+					switch msgp.UnsafeString(field) {
+					case "ops":
+						var zb0005 uint32
+						zb0005, bts, err = msgp.ReadArrayHeaderBytes(bts)
+						if err != nil {
+							err = msgp.WrapError(err, "Files", "Ops")
+							return
+						}
+						if cap(z.Files.Ops) >= int(zb0005) {
+							z.Files.Ops = (z.Files.Ops)[:zb0005]
+						} else {
+							z.Files.Ops = make([]FileOp, zb0005)
+						}
+						for za0001 := range z.Files.Ops {
+							bts, err = z.Files.Ops[za0001].UnmarshalMsg(bts)
+							if err != nil {
+								err = msgp.WrapError(err, "Files", "Ops", za0001)
+								return
+							}
+						}
+					default:
+						bts, err = msgp.Skip(bts)
+						if err != nil {
+							err = msgp.WrapError(err, "Files")
+							return
+						}
+					}
+				}
+			}
 		default:
 			bts, err = msgp.Skip(bts)
 			if err != nil {
@@ -3569,6 +4561,15 @@ func (z *HostRequest) Msgsize() (s int) {
 		s += msgp.NilSize
 	} else {
 		s += z.SQL.Msgsize()
+	}
+	s += 6
+	if z.Files == nil {
+		s += msgp.NilSize
+	} else {
+		s += 1 + 4 + msgp.ArrayHeaderSize
+		for za0001 := range z.Files.Ops {
+			s += z.Files.Ops[za0001].Msgsize()
+		}
 	}
 	return
 }

@@ -54,9 +54,15 @@ type Provider interface {
 // A Ledger is an ordered key-value store. All of Holdfast's promises rest on
 // this contract.
 //
-// A ledger that is granted a capability runs as several instances at once, any
-// of which may be replaced, so it keeps nothing in memory between calls. One
-// with no capability runs as a single instance.
+// Its capability decides how it runs:
+//
+//   - With [abi.CapSQL], as several instances at once, any of which may be
+//     replaced. It keeps nothing in memory between calls.
+//   - With [abi.CapFiles], as one instance that gets one call at a time, so it
+//     may keep an index in memory. If the instance is lost, the first call to
+//     its replacement is Open. Open may also come to an instance that has been
+//     open before, and must then rebuild all that it keeps from the files.
+//   - With neither, as one instance that is never replaced.
 type Ledger interface {
 	// Open declares the ledger's limits. It returns only when everything that
 	// can be read is durable, rewriting whatever a failed sync may have lost.
@@ -71,7 +77,8 @@ type Ledger interface {
 	// again, and then reading.
 	Commit(*Call, *abi.Commit) (*abi.CommitResult, error)
 
-	// Get and Scan are linearizable, and should not queue behind a commit.
+	// Get and Scan are linearizable. Where there are several instances, they
+	// should not queue behind a commit.
 	Get(*Call, *abi.Get) (*abi.Page, error)
 	Scan(*Call, *abi.Scan) (*abi.Page, error)
 }

@@ -87,7 +87,7 @@ func (in *instance) useGrant(req *abi.HostRequest) *abi.HostReply {
 
 // refusal is the error for a capability that a plugin does not have.
 func refusal(c abi.Capability) *abi.Error {
-	if c == abi.CapSQL {
+	if c == abi.CapSQL || c == abi.CapFiles {
 		return abi.Errorf(abi.Denied, "the capability %s is not granted", c)
 	}
 	return abi.Errorf(abi.Unsupported, "this host does not support the capability %s", c)
