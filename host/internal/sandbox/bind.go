@@ -24,7 +24,8 @@ type Binding struct {
 }
 
 // Bind checks a binding and returns the plugin, ready for calls. No two
-// bindings share an instance.
+// bindings share an instance. One that is dropped needs no closing: its
+// instances age out of the pool, or go with the module.
 func (m *Module) Bind(b Binding) (*Plugin, error) {
 	s := m.sandbox
 	info, err := m.find(b.Kind, b.Name)
@@ -46,9 +47,9 @@ func (m *Module) Bind(b Binding) (*Plugin, error) {
 	case info.Kind != abi.KindLedger:
 		p.pool = s.shared
 	case p.grant != nil:
-		p.pool = s.addPool(ledgerPolicy())
+		p.pool = newPool(s.ctx, ledgerPolicy())
 	default:
-		p.pool = s.addPool(volatilePolicy())
+		p.pool = newPool(s.ctx, volatilePolicy())
 	}
 	return p, nil
 }

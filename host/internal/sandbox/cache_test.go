@@ -13,7 +13,7 @@ import (
 func startWith(t *testing.T, dir string) string {
 	t.Helper()
 	book, logger := newLogBook()
-	m, err := open(t, Options{CacheDir: dir, Logger: logger}).Load(t.Context(), "test.wasm", stub{reply: pack(object{"step": object{}})}.wasm())
+	m, err := open(t, Options{CacheDir: dir, Logger: logger}).Load(t.Context(), "test.wasm", stub{Reply: pack(object{"step": object{}})}.Wasm())
 	if err == nil {
 		_, err = provider(t, m).Call(t.Context(), "a", stepRequest(""))
 	}
@@ -98,7 +98,7 @@ func TestCacheDropsWhatIsUnused(t *testing.T) {
 		must(t, os.Mkdir(filepath.Join(dir, name), 0o700))
 		must(t, os.Chtimes(filepath.Join(dir, name), time.Time{}, time.Now().Add(-age)))
 	}
-	_, err := open(t, Options{CacheDir: dir}).Load(t.Context(), "bad.wasm", stub{exportCall: "other"}.wasm())
+	_, err := open(t, Options{CacheDir: dir}).Load(t.Context(), "bad.wasm", stub{ExportCall: "other"}.Wasm())
 	wantError(t, err, "not a Holdfast plugin")
 
 	left, err := os.ReadDir(dir)

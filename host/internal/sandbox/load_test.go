@@ -9,10 +9,11 @@ import (
 	"time"
 
 	"github.com/holdfast/holdfast/abi"
+	"github.com/holdfast/holdfast/host/internal/wasmtest"
 )
 
 func TestLoadRefuses(t *testing.T) {
-	good := stub{}.wasm()
+	good := stub{}.Wasm()
 	twin := abi.PluginInfo{Kind: abi.KindLedger, Name: "twin"}
 	for name, c := range map[string]struct {
 		wasm []byte
@@ -23,20 +24,20 @@ func TestLoadRefuses(t *testing.T) {
 		"truncated":         {good[:len(good)/2], "not a valid WebAssembly"},
 		"component":         {[]byte("\x00asm\x0d\x00\x01\x00"), "core module"},
 		"oversized":         {slices.Concat(good, make([]byte, 1<<20)), "limits.plugin_file (1 MiB)"},
-		"no exports":        {stub{exportCall: "other"}.wasm(), "not a Holdfast plugin"},
-		"command":           {stub{exportStart: "_start"}.wasm(), "-buildmode=c-shared"},
-		"unknown module":    {stub{importModule: "env", importName: "system"}.wasm(), "imports env.system"},
-		"unknown function":  {stub{importName: "call2"}.wasm(), `"call2" is not exported`},
-		"other convention":  {stub{exportCall: extismCall}.wasm(), "imports holdfast.call"},
-		"unknown to Extism": {stub{exportCall: extismCall, importModule: "extism:host/user"}.wasm(), `"call" is not exported`},
-		"initial memory":    {stub{pages: 1 << 16}.wasm(), "limits.plugin_memory (128 MiB)"},
-		"trap at start":     {stub{start: []byte{opUnreachable}}.wasm(), "unreachable"},
-		"loop at start":     {stub{start: endlessLoop}.wasm(), "starting: it ran for longer than limits.plugin_call"},
-		"no manifest":       {stub{manifest: pack(object{})}.wasm(), `neither "error" nor "describe"`},
-		"newer ABI":         {stub{manifest: pack(object{"describe": object{"abi": 2}})}.wasm(), "ABI version 2 and this host uses 1"},
-		"no plugins":        {stub{manifest: manifestOf()}.wasm(), "init function"},
-		"no name":           {stub{manifest: manifestOf(abi.PluginInfo{Kind: abi.KindLedger})}.wasm(), "no name"},
-		"twins":             {stub{manifest: manifestOf(twin, twin)}.wasm(), "the ledger twin twice"},
+		"no exports":        {stub{ExportCall: "other"}.Wasm(), "not a Holdfast plugin"},
+		"command":           {stub{ExportStart: "_start"}.Wasm(), "-buildmode=c-shared"},
+		"unknown module":    {stub{ImportModule: "env", ImportName: "system"}.Wasm(), "imports env.system"},
+		"unknown function":  {stub{ImportName: "call2"}.Wasm(), `"call2" is not exported`},
+		"other convention":  {stub{ExportCall: extismCall}.Wasm(), "imports holdfast.call"},
+		"unknown to Extism": {stub{ExportCall: extismCall, ImportModule: "extism:host/user"}.Wasm(), `"call" is not exported`},
+		"initial memory":    {stub{Pages: 1 << 16}.Wasm(), "limits.plugin_memory (128 MiB)"},
+		"trap at start":     {stub{Start: []byte{wasmtest.OpUnreachable}}.Wasm(), "unreachable"},
+		"loop at start":     {stub{Start: wasmtest.Forever()}.Wasm(), "starting: it ran for longer than limits.plugin_call"},
+		"no manifest":       {stub{Manifest: pack(object{})}.Wasm(), `neither "error" nor "describe"`},
+		"newer ABI":         {stub{Manifest: pack(object{"describe": object{"abi": 2}})}.Wasm(), "ABI version 2 and this host uses 1"},
+		"no plugins":        {stub{Manifest: wasmtest.Manifest()}.Wasm(), "init function"},
+		"no name":           {stub{Manifest: wasmtest.Manifest(abi.PluginInfo{Kind: abi.KindLedger})}.Wasm(), "no name"},
+		"twins":             {stub{Manifest: wasmtest.Manifest(twin, twin)}.Wasm(), "the ledger twin twice"},
 	} {
 		t.Run(name, func(t *testing.T) {
 			s := open(t, Options{MaxFile: 1 << 20, CallTimeout: time.Second})
@@ -53,7 +54,7 @@ func TestLoadCompilesOncePerDigest(t *testing.T) {
 	modules := make([]*Module, 4)
 	var wg sync.WaitGroup
 	for i := range modules {
-		wg.Go(func() { modules[i], _ = s.Load(t.Context(), strings.Repeat("x", i+1), stub{}.wasm()) })
+		wg.Go(func() { modules[i], _ = s.Load(t.Context(), strings.Repeat("x", i+1), stub{}.Wasm()) })
 	}
 	wg.Wait()
 	for i, m := range modules {
@@ -68,13 +69,13 @@ func TestLoadCompilesOncePerDigest(t *testing.T) {
 
 func TestBind(t *testing.T) {
 	const modelSchema = `{"type":"object","required":["model"],"properties":{"model":{"type":"string"}}}`
-	m := load(t, stub{manifest: manifestOf(
+	m := load(t, stub{Manifest: wasmtest.Manifest(
 		abi.PluginInfo{Kind: abi.KindProvider, Name: "plain"},
 		abi.PluginInfo{Kind: abi.KindProvider, Name: "model", ConfigSchema: modelSchema},
 		abi.PluginInfo{Kind: abi.KindProvider, Name: "broken", ConfigSchema: "{"},
 		abi.PluginInfo{Kind: abi.KindProvider, Name: "greedy", Capabilities: []abi.Capability{abi.CapSQL}},
 		abi.PluginInfo{Kind: abi.KindLedger, Name: "db", Capabilities: []abi.Capability{abi.CapLog, abi.CapSQL}},
-	)}.wasm(), Options{})
+	)}.Wasm(), Options{})
 	grant := &Grant{Capability: abi.CapSQL, Begin: func(context.Context) Session { return nil }}
 
 	for _, c := range []struct {
@@ -106,7 +107,7 @@ func TestBind(t *testing.T) {
 
 func TestCallFillsInPluginAndConfig(t *testing.T) {
 	info := abi.PluginInfo{Kind: abi.KindProvider, Name: "p", ConfigSchema: "true"}
-	m := load(t, stub{manifest: manifestOf(info), reply: pack(object{"step": object{}})}.wasm(), Options{})
+	m := load(t, stub{Manifest: wasmtest.Manifest(info), Reply: pack(object{"step": object{}})}.Wasm(), Options{})
 	req := stepRequest("")
 	_, err := bind(t, m, Binding{Kind: abi.KindProvider, Config: `{"a":1}`}).Call(t.Context(), "a", req)
 	if err != nil || req.Plugin != "p" || req.Config != `{"a":1}` {

@@ -10,35 +10,36 @@ import (
 	"github.com/tinylib/msgp/msgp"
 
 	"github.com/holdfast/holdfast/abi"
+	"github.com/holdfast/holdfast/host/internal/wasmtest"
 )
 
 func TestMalformedDirectReply(t *testing.T) {
 	actions := func(count uint32, body []byte) []byte {
 		return append(msgp.AppendArrayHeader([]byte("\x81\xa4step\x81\xa7actions"), count), body...)
 	}
-	outside := const32(1 << 30)
+	outside := wasmtest.Const32(1 << 30)
 	hostCall := func(args ...[]byte) []byte {
-		return append(slices.Concat(args...), opCall, 0, opUnreachable)
+		return append(slices.Concat(args...), wasmtest.OpCall, 0, wasmtest.OpUnreachable)
 	}
 	for name, c := range map[string]struct {
 		stub stub
 		want string
 	}{
 		"empty":           {stub{}, "malformed"},
-		"JSON":            {stub{reply: []byte(`{"step":{}}`)}, "malformed"},
-		"wrong type":      {stub{reply: pack(object{"step": "done"})}, "malformed"},
-		"wrong field":     {stub{reply: pack(object{"get": object{}})}, `neither "error" nor "step"`},
-		"trailing bytes":  {stub{reply: append(pack(object{"step": object{}}), 0)}, "1 bytes follow"},
-		"false length":    {stub{reply: actions(250_000, nil)}, "malformed"},
-		"huge length":     {stub{reply: actions(1<<32-1, nil)}, "limits.plugin_memory"},
-		"many elements":   {stub{reply: actions(300_000, bytes.Repeat([]byte{0x80}, 300_000))}, "limits.plugin_memory"},
-		"deep":            {stub{reply: slices.Concat([]byte("\x81\xa1x"), bytes.Repeat([]byte{0x91}, 1000), []byte{0})}, "nested"},
-		"reply outside":   {stub{body: span(1<<30, 10)}, "reply outside its memory"},
-		"request outside": {stub{body: hostCall(outside, const32(1), const32(0), const32(0))}, "request outside its memory"},
-		"buffer outside":  {stub{body: hostCall(const32(0), const32(1), outside, const32(999))}, "buffer outside its memory"},
+		"JSON":            {stub{Reply: []byte(`{"step":{}}`)}, "malformed"},
+		"wrong type":      {stub{Reply: pack(object{"step": "done"})}, "malformed"},
+		"wrong field":     {stub{Reply: pack(object{"get": object{}})}, `neither "error" nor "step"`},
+		"trailing bytes":  {stub{Reply: append(pack(object{"step": object{}}), 0)}, "1 bytes follow"},
+		"false length":    {stub{Reply: actions(250_000, nil)}, "malformed"},
+		"huge length":     {stub{Reply: actions(1<<32-1, nil)}, "limits.plugin_memory"},
+		"many elements":   {stub{Reply: actions(300_000, bytes.Repeat([]byte{0x80}, 300_000))}, "limits.plugin_memory"},
+		"deep":            {stub{Reply: slices.Concat([]byte("\x81\xa1x"), bytes.Repeat([]byte{0x91}, 1000), []byte{0})}, "nested"},
+		"reply outside":   {stub{Body: wasmtest.Span(1<<30, 10)}, "reply outside its memory"},
+		"request outside": {stub{Body: hostCall(outside, wasmtest.Const32(1), wasmtest.Const32(0), wasmtest.Const32(0))}, "request outside its memory"},
+		"buffer outside":  {stub{Body: hostCall(wasmtest.Const32(0), wasmtest.Const32(1), outside, wasmtest.Const32(999))}, "buffer outside its memory"},
 	} {
 		t.Run(name, func(t *testing.T) {
-			p := provider(t, load(t, c.stub.wasm(), Options{MaxMemory: 16 << 20}))
+			p := provider(t, load(t, c.stub.Wasm(), Options{MaxMemory: 16 << 20}))
 			var before, after runtime.MemStats
 			runtime.ReadMemStats(&before)
 			_, err := p.Call(t.Context(), "a", stepRequest(""))
@@ -80,7 +81,7 @@ func TestElementLimitCountsAllArrays(t *testing.T) {
 }
 
 func FuzzDecode(f *testing.F) {
-	f.Add(manifestOf(abi.PluginInfo{Kind: abi.KindLedger, Capabilities: []abi.Capability{abi.CapSQL}}))
+	f.Add(wasmtest.Manifest(abi.PluginInfo{Kind: abi.KindLedger, Capabilities: []abi.Capability{abi.CapSQL}}))
 	f.Add([]byte(`{"step":{"state":"AA==","actions":[{"kind":"finish","finish":{}}]}}`))
 	f.Fuzz(func(t *testing.T, data []byte) {
 		for _, c := range []codec{msgpackCodec{}, jsonCodec{}} {

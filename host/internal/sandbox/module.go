@@ -11,11 +11,12 @@ import (
 	"github.com/holdfast/holdfast/abi"
 )
 
-// A Module is a loaded Wasm file.
+// A Module is a handle on a loaded Wasm file.
 type Module struct {
 	sandbox *Sandbox
 	label   string
 	program *program
+	closed  bool // guarded by sandbox.mu
 }
 
 // Digest identifies the file, as "sha256:" and hex digits.
@@ -24,8 +25,9 @@ func (m *Module) Digest() string { return m.program.digest }
 // Plugins lists what the module holds.
 func (m *Module) Plugins() []abi.PluginInfo { return slices.Clone(m.program.plugins) }
 
-// Load compiles a module, unless it has the same bytes as an earlier one, and
-// asks what it holds. The label, such as a path, names it in messages.
+// Load compiles a module, unless one with the same bytes is loaded, and asks
+// what it holds. The label, such as a path, names it in messages. Each Load
+// gives a handle of its own, for [Module.Close].
 func (s *Sandbox) Load(ctx context.Context, label string, wasm []byte) (*Module, error) {
 	prog, err := s.load(ctx, label, wasm)
 	if err != nil {
@@ -56,7 +58,7 @@ func (s *Sandbox) load(ctx context.Context, label string, wasm []byte) (*program
 	}
 
 	digest := fmt.Sprintf("sha256:%x", sha256.Sum256(wasm))
-	if prog := s.programs[digest]; prog != nil {
+	if prog := s.reopen(digest); prog != nil {
 		return prog, nil
 	}
 	prog, err := s.compileCached(ctx, digest, wasm)
@@ -67,7 +69,7 @@ func (s *Sandbox) load(ctx context.Context, label string, wasm []byte) (*program
 		prog.close()
 		return nil, err
 	}
-	s.programs[digest] = prog
+	s.add(prog)
 	return prog, nil
 }
 

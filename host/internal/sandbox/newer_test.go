@@ -16,14 +16,14 @@ import (
 var novelty = object{"list": []any{1.5, nil, true, object{"op": "describe"}}, "bytes": []byte{0xc1}}
 
 func TestHostCopesWithNewerManifest(t *testing.T) {
-	m := load(t, stub{manifest: pack(object{"new": novelty, "describe": object{
+	m := load(t, stub{Manifest: pack(object{"new": novelty, "describe": object{
 		"abi": abi.Version, "new": novelty, "features": []any{"time-travel"},
 		"plugins": []any{
 			object{"kind": "provider", "name": "usable", "new": novelty},
 			object{"kind": "oracle", "name": "of-a-new-kind"},
 			object{"kind": "ledger", "name": "needy", "capabilities": []any{"tape"}},
 		},
-	}})}.wasm(), Options{})
+	}})}.Wasm(), Options{})
 
 	if name := provider(t, m).Info().Name; name != "usable" || len(m.Plugins()) != 3 {
 		t.Errorf("bound %q out of %v", name, m.Plugins())
@@ -37,7 +37,7 @@ func TestHostCopesWithNewerReplies(t *testing.T) {
 	extism := provider(t, load(t, build(t, extismGuestPath), Options{}))
 	for name, answerWith := range map[string]func(object) (*abi.Reply, error){
 		"direct": func(reply object) (*abi.Reply, error) {
-			return provider(t, load(t, stub{reply: pack(reply)}.wasm(), Options{})).Call(t.Context(), "a", stepRequest(""))
+			return provider(t, load(t, stub{Reply: pack(reply)}.Wasm(), Options{})).Call(t.Context(), "a", stepRequest(""))
 		},
 		"extism": func(reply object) (*abi.Reply, error) {
 			text, err := json.Marshal(reply)
@@ -69,7 +69,7 @@ func TestHostCopesWithNewerHostRequests(t *testing.T) {
 	extism := provider(t, load(t, build(t, extismGuestPath), Options{Logger: logger}))
 	for name, ask := range map[string]func(object) abi.HostReply{
 		"direct": func(req object) (got abi.HostReply) {
-			p := provider(t, load(t, stub{ask: pack(req), reply: stateOnly}.wasm(), Options{Logger: logger}))
+			p := provider(t, load(t, stub{Ask: pack(req), Reply: stateOnly}.Wasm(), Options{Logger: logger}))
 			reply, err := p.Call(t.Context(), "a", stepRequest(""))
 			must(t, err)
 			_, err = got.UnmarshalMsg(reply.Step.State)

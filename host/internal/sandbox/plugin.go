@@ -49,10 +49,10 @@ func (p *Plugin) Call(ctx context.Context, tenant string, req *abi.Request) (*ab
 
 func (p *Plugin) call(ctx context.Context, tenant string, req *abi.Request) (*abi.Reply, error) {
 	s := p.module.sandbox
-	if err := s.enter(); err != nil {
+	if err := s.beginCall(p); err != nil {
 		return nil, err
 	}
-	defer s.working.Done()
+	defer s.endCall(p)
 
 	if p.info.Kind == abi.KindLedger {
 		tenant = ""

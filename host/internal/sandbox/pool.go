@@ -145,15 +145,18 @@ func (p *pool) release(s *slot) {
 	p.put(s)
 }
 
-// drain closes the idle instances.
-func (p *pool) drain() {
+// drain closes the idle instances of a program.
+func (p *pool) drain(prog *program) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	for p.idle.Len() > 0 {
-		p.evictOldest()
+	for e := p.idle.Front(); e != nil; {
+		s := e.Value.(*slot)
+		if e = e.Next(); s.lane.plugin.module.program == prog {
+			p.evict(s)
+		}
 	}
-	if p.reaper != nil {
-		p.reaper.Stop()
+	if p.idle.Len() == 0 && p.reaper != nil && p.reaper.Stop() {
+		p.reaper = nil
 	}
 }
 
@@ -240,8 +243,11 @@ func (p *pool) give(s *slot) {
 	p.tidy(l)
 }
 
-func (p *pool) evictOldest() {
-	s := p.idle.Remove(p.idle.Front()).(*slot)
+func (p *pool) evictOldest() { p.evict(p.idle.Front().Value.(*slot)) }
+
+// evict takes the longest unused slot of its lane.
+func (p *pool) evict(s *slot) {
+	p.idle.Remove(s.idling)
 	s.lane.idle[0], s.lane.idle = nil, s.lane.idle[1:]
 	p.discard(s)
 }

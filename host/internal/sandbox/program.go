@@ -25,6 +25,8 @@ type program struct {
 	codec       codec
 	instantiate func(context.Context, wazero.ModuleConfig) (guest, error)
 	resources   []api.Closer
+
+	users // guarded by Sandbox.mu
 }
 
 // A guest is an instance as its calling convention sees it.
@@ -70,6 +72,8 @@ func (p *program) close() {
 	for _, r := range slices.Backward(p.resources) {
 		_ = r.Close(context.Background()) // These only free memory.
 	}
+	// wazero unmaps code once it is unreachable, and a closed handle may be kept.
+	p.instantiate, p.resources = nil, nil
 }
 
 // checkImports admits functions from WASI and from the given modules. Their

@@ -50,12 +50,11 @@ type Sandbox struct {
 	working  sync.WaitGroup // loads and calls in progress
 	released chan struct{}  // closed once everything is freed
 
-	loading  chan struct{}       // a lock that a context can abandon
-	programs map[string]*program // by digest; guarded by loading
+	loading chan struct{} // a lock that a context can abandon
 
-	mu     sync.Mutex
-	closed bool
-	pools  []*pool
+	mu       sync.Mutex
+	closed   bool
+	programs map[string]*program // those with an open handle, by digest
 }
 
 // New returns an empty sandbox. It lives until Close, whatever becomes of the
@@ -80,7 +79,7 @@ func New(_ context.Context, opts Options) (*Sandbox, error) {
 		programs: make(map[string]*program),
 	}
 	s.ctx, s.cancel = context.WithCancelCause(context.Background())
-	s.shared = s.addPool(sharedPolicy(opts.MaxInstances))
+	s.shared = newPool(s.ctx, sharedPolicy(opts.MaxInstances))
 	return s, nil
 }
 
@@ -108,14 +107,12 @@ func (s *Sandbox) release() {
 	defer close(s.released)
 	s.working.Wait()
 	s.mu.Lock()
-	defer s.mu.Unlock()
-	for _, p := range s.pools {
-		p.drain()
+	programs := s.programs
+	s.programs = nil
+	s.mu.Unlock()
+	for _, prog := range programs {
+		s.free(prog)
 	}
-	for _, prog := range s.programs {
-		prog.close()
-	}
-	s.pools, s.programs = nil, nil
 }
 
 // enter keeps the sandbox from being freed until s.working.Done.
@@ -127,14 +124,6 @@ func (s *Sandbox) enter() error {
 	}
 	s.working.Add(1)
 	return nil
-}
-
-func (s *Sandbox) addPool(policy policy) *pool {
-	p := newPool(s.ctx, policy)
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	s.pools = append(s.pools, p)
-	return p
 }
 
 // errorf is fmt.Errorf with the message redacted and cut to a bounded length.
