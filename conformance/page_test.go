@@ -45,10 +45,10 @@ func requirements(t *testing.T, page string) map[string]string {
 func TestRequirementsAndTagsMatch(t *testing.T) {
 	page, scenarios := pageAndScenarios(t)
 	claims := requirements(t, page)
-	prefixes := map[string]string{"admission": "ADM-", "recovery": "REC-", "seal": "SEAL-", "redaction": "RED-"}
+	prefixes := map[string]string{"admission": "ADM-", "recovery": "REC-", "seal": "SEAL-", "redaction": "RED-", "holdfast": "HF-"}
 	tagged := map[string]bool{}
 	for _, s := range scenarios {
-		if !slices.Contains(Profiles(), s.Profile) || len(s.Requirements) == 0 {
+		if !slices.Contains(allProfiles(), s.Profile) || len(s.Requirements) == 0 {
 			t.Errorf("%q has the profile %q and the requirements %v", s.Name, s.Profile, s.Requirements)
 		}
 		for _, need := range s.Needs {

@@ -6,12 +6,8 @@ import (
 	"bytes"
 	"encoding/base64"
 	"encoding/hex"
-	"errors"
 	"fmt"
-	"io/fs"
 	"maps"
-	"os"
-	"path/filepath"
 	"slices"
 	"strconv"
 	"strings"
@@ -115,24 +111,4 @@ func unescape(data []byte) []byte {
 		out, data = append(out, c), data[size:]
 	}
 	return out
-}
-
-// ScanDir scans the name and content of everything under dir, and also returns
-// how many bytes of content it read. The directory may be in use.
-func (s *Scanner) ScanDir(dir string) (findings []Finding, size int, err error) {
-	err = filepath.WalkDir(dir, func(path string, entry fs.DirEntry, err error) error {
-		name := strings.TrimPrefix(path, dir+string(filepath.Separator))
-		findings = append(findings, s.Scan("the name of the file "+name, []byte(name))...)
-		if err == nil && entry.Type().IsRegular() {
-			var data []byte
-			data, err = os.ReadFile(path)
-			findings = append(findings, s.Scan("the file "+name, data)...)
-			size += len(data)
-		}
-		if errors.Is(err, fs.ErrNotExist) {
-			return nil
-		}
-		return err
-	})
-	return findings, size, err
 }

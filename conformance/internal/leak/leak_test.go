@@ -3,11 +3,7 @@ package leak
 import (
 	"encoding/json"
 	"math/rand/v2"
-	"os"
-	"path/filepath"
 	"testing"
-
-	"github.com/google/go-cmp/cmp"
 
 	"github.com/holdfast/holdfast/conformance/internal/setup"
 )
@@ -35,24 +31,5 @@ func TestEveryPlantedFormIsFound(t *testing.T) {
 				t.Errorf("seed %d: less than half, as %s, gave %v", seed, name, found)
 			}
 		}
-	}
-}
-
-func TestScanDirReadsNamesAndContents(t *testing.T) {
-	const secret = "0123456789abcdefghijKLMNOPQRSTUVWXYZ"
-	dir := t.TempDir()
-	if err := os.Mkdir(filepath.Join(dir, "inner"), 0o700); err != nil {
-		t.Fatal(err)
-	}
-	nested := filepath.Join("inner", "log")
-	for name, content := range map[string]string{secret: "", nested: "\x00\xff" + secret} {
-		if err := os.WriteFile(filepath.Join(dir, name), []byte(content), 0o600); err != nil {
-			t.Fatal(err)
-		}
-	}
-	got, size, err := NewScanner(map[string]string{"key": secret}).ScanDir(dir)
-	want := []Finding{{"key", "plain text", "the name of the file " + secret}, {"key", "plain text", "the file " + nested}}
-	if diff := cmp.Diff(want, got); diff != "" || size != len(secret)+2 || err != nil {
-		t.Errorf("read %d bytes with the error %v (-want +got):\n%s", size, err, diff)
 	}
 }

@@ -62,7 +62,7 @@ func (w *World) eventStream(ctx context.Context, r *run, after int) (events []ev
 	if after > 0 {
 		request.Header.Set("Last-Event-ID", strconv.Itoa(after))
 	}
-	reply, err := w.client.Do(ctx, request)
+	reply, err := w.do(ctx, request)
 	if err != nil {
 		return nil, err
 	}
@@ -105,8 +105,8 @@ func (w *World) readEvents(ctx context.Context, name, how, resume string) error 
 	return err
 }
 
-// history returns all of a run's events, and the run's given field.
-func (w *World) history(ctx context.Context, r *run, path string) (events []event, value string, err error) {
+// eventsAnd returns all of a run's events, and the run's given field.
+func (w *World) eventsAnd(ctx context.Context, r *run, path string) (events []event, value string, err error) {
 	reply, err := w.get(ctx, r.owner, r.path())
 	if err != nil {
 		return nil, "", err
@@ -120,14 +120,14 @@ func (w *World) eventsAreWhole(ctx context.Context, name string) error {
 	if err != nil {
 		return err
 	}
-	history, state, err := w.history(ctx, r, "state")
+	history, state, err := w.eventsAnd(ctx, r, "state")
 	if err != nil {
 		return err
 	}
 	if diff := cmp.Diff(history, r.events); diff != "" {
 		return fmt.Errorf("the events read differ from the run's history (-history +read):\n%s", diff)
 	}
-	endings := slices.DeleteFunc(history, func(e event) bool { return !oneOf("succeeded or failed or cancelled", e.Type) })
+	endings := slices.DeleteFunc(history, func(e event) bool { return !oneOf(finalStates, e.Type) })
 	if len(endings) != 1 || endings[0].Type != state {
 		return fmt.Errorf("want one event that ends the run, of type %q, but there are %+v", state, endings)
 	}
@@ -167,7 +167,7 @@ func (w *World) eventsSpellOutput(ctx context.Context, name string) error {
 	if err != nil {
 		return err
 	}
-	events, output, err := w.history(ctx, r, "output")
+	events, output, err := w.eventsAnd(ctx, r, "output")
 	if err != nil {
 		return err
 	}

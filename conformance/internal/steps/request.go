@@ -25,7 +25,8 @@ func (w *World) request(caller, method, path, body string) client.Request {
 
 // send makes the request's reply the one that later steps speak of.
 func (w *World) send(ctx context.Context, r client.Request) error {
-	reply, err := w.client.Do(ctx, r)
+	w.replies = nil
+	reply, err := w.do(ctx, r)
 	if err != nil {
 		return err
 	}
@@ -35,7 +36,7 @@ func (w *World) send(ctx context.Context, r client.Request) error {
 
 // get reads a JSON object that must be there, and leaves the last reply as it is.
 func (w *World) get(ctx context.Context, caller, path string) (*client.Reply, error) {
-	reply, err := w.client.Do(ctx, w.request(caller, http.MethodGet, path, ""))
+	reply, err := w.do(ctx, w.request(caller, http.MethodGet, path, ""))
 	if err != nil {
 		return nil, err
 	}

@@ -14,6 +14,8 @@ import (
 // maxPages ends a list whose cursor never does.
 const maxPages = 1000
 
+const finalStates = "succeeded or failed or cancelled"
+
 // A run is one that a scenario has named.
 type run struct {
 	name, id, owner string
@@ -95,13 +97,15 @@ func (w *World) runHas(ctx context.Context, name string, table *godog.Table) err
 // only those, and waits for runs that are still on their way.
 func (w *World) seesRuns(ctx context.Context, caller string, want int, state string) error {
 	return w.eventually(ctx, func() error {
-		states, err := w.listStates(ctx, caller)
+		runs, err := w.listRuns(ctx, caller)
 		if err != nil {
 			return err
 		}
+		var states []string
 		got := 0
-		for _, s := range states {
-			if state == "" || s == state || state == "unfinished" && !oneOf("succeeded or failed or cancelled", s) {
+		for _, r := range runs {
+			states = append(states, r.state)
+			if state == "" || r.state == state || state == "unfinished" && !oneOf(finalStates, r.state) {
 				got++
 			}
 		}
@@ -116,7 +120,10 @@ func (w *World) seesRuns(ctx context.Context, caller string, want int, state str
 	})
 }
 
-func (w *World) listStates(ctx context.Context, caller string) (states []string, err error) {
+// A listed run is one in a list.
+type listed struct{ id, agent, state string }
+
+func (w *World) listRuns(ctx context.Context, caller string) (all []listed, err error) {
 	path := "/v1/runs"
 	for range maxPages {
 		reply, err := w.get(ctx, caller, path)
@@ -128,11 +135,11 @@ func (w *World) listStates(ctx context.Context, caller string) (states []string,
 			return nil, fmt.Errorf(`want a list under "runs", but %s`, reply)
 		}
 		for _, r := range runs.Array() {
-			states = append(states, r.Get("state").String())
+			all = append(all, listed{r.Get("id").String(), r.Get("agent").String(), r.Get("state").String()})
 		}
 		cursor := field(reply, "next_cursor")
 		if cursor == "" {
-			return states, nil
+			return all, nil
 		}
 		path = "/v1/runs?cursor=" + url.QueryEscape(cursor)
 	}

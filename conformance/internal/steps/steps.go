@@ -2,13 +2,18 @@
 package steps
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"reflect"
+	"regexp"
+	"slices"
+	"strings"
 
 	"github.com/cucumber/godog"
 
 	"github.com/holdfast/holdfast/conformance/internal/report"
+	"github.com/holdfast/holdfast/conformance/internal/target"
 )
 
 // The parts that step forms share.
@@ -16,6 +21,11 @@ const (
 	caller = `the (client|colleague|operator|outsider|stranger|anonymous caller)`
 	quoted = `"([^"]*)"`
 	party  = `(the model|tool "[^"]*")`
+	kept   = `(?:only what was synced|everything|a random part|a torn write)`
+	crash  = `is killed|loses power and keeps ` + kept
+
+	aimFault = `the first (sync|write|directory sync) from now on meets (?:(a kill|a power cut that keeps ` + kept + `)|(one|lasting) (EIO|ENOSPC))`
+	scan     = `no secret is left behind`
 )
 
 // A form is one kind of sentence.
@@ -36,8 +46,15 @@ func (w *World) forms() []form {
 		{`the last call to ` + party + ` contains ` + quoted, w.lastCallContains},
 
 		// The process.
-		{`the server is (killed|stopped with SIGTERM|started|killed and started again)`, w.serverIs},
+		{`the server (` + crash + `|is stopped with SIGTERM|is started|is killed and started again|` + neverStarted + `)`, w.server},
+		{`the server refuses to start, and says ` + quoted, w.refusesToStart},
 		{`the set-up changes so that agent ` + quoted + ` (is gone|is as it was|is not sealable|has other instructions)`, w.changeSetup},
+
+		// The disk.
+		{aimFault, w.arm},
+		{`the work goes on until the fault strikes`, w.strike},
+		{`the same holds for every later one`, w.sweepOn},
+		{`the files? ` + quoted + ` (?:is|are) (backed up|put back|deleted|cut in half|written twice over|given a line of rubbish)`, w.changeFiles},
 
 		// Requests.
 		{caller + ` has started run ` + quoted + ` of task ` + quoted + ` on agent ` + quoted, w.hasStarted},
@@ -47,6 +64,7 @@ func (w *World) forms() []form {
 		{caller + ` (forks|has forked) agent ` + quoted + ` as ` + quoted, w.forks},
 		{caller + ` sends (GET|POST) (/.*)`, w.sendsLine},
 		{caller + ` sends:`, w.sendsText},
+		{`(\d+) clients submit, cancel and seal at random while the server (` + crash + `), (\d+) times over`, w.crowdActs},
 
 		// Replies.
 		{`the reply is (\d+(?: or \d+)*)(?: ` + quoted + `)?`, w.replyIs},
@@ -59,7 +77,8 @@ func (w *World) forms() []form {
 		{`run ` + quoted + ` has:`, w.runHas},
 		{caller + ` sees (\d+) (?:(\w+) )?runs?`, w.seesRuns},
 		{caller + ` sees agent ` + quoted + ` as (active|sealed)`, w.seesAgent},
-		{`no secret is left behind`, w.noSecretIsLeft},
+		{`no answer has been taken back`, w.nothingTakenBack},
+		{scan, w.noSecretIsLeft},
 
 		// Events.
 		{`the events of run ` + quoted + ` are read (as pages|as a stream)( from where the last read ended)?`, w.readEvents},
@@ -69,11 +88,67 @@ func (w *World) forms() []form {
 	}
 }
 
-// Register binds the world's steps to a scenario.
+// Register binds the world's steps to a scenario. Call it before adding the
+// hook that opens the world.
 func (w *World) Register(sc *godog.ScenarioContext) {
+	var text string
+	sc.Before(func(ctx context.Context, scenario *godog.Scenario) (context.Context, error) {
+		w.needs = needsOf(scenario)
+		return ctx, nil
+	})
+	sc.StepContext().Before(func(ctx context.Context, step *godog.Step) (context.Context, error) {
+		text = step.Text
+		return ctx, nil
+	})
 	for _, f := range w.forms() {
-		sc.Step("^"+f.pattern+"$", blaming(f.handler))
+		sc.Step("^"+f.pattern+"$", intercept(f.handler, func(ctx context.Context, play func(context.Context) error) error {
+			err := play(ctx)
+			w.sweep.played = append(w.sweep.played, played{text, play})
+			return blame(err)
+		}))
 	}
+}
+
+// intercept returns a step handler that gives around the call to make.
+func intercept(handler any, around func(context.Context, func(context.Context) error) error) any {
+	h, contextType := reflect.ValueOf(handler), reflect.TypeFor[context.Context]()
+	in := slices.Collect(h.Type().Ins())
+	takesContext := len(in) > 0 && in[0] == contextType
+	if !takesContext {
+		in = slices.Insert(in, 0, contextType)
+	}
+	return reflect.MakeFunc(reflect.FuncOf(in, []reflect.Type{h.Type().Out(0)}, false), func(args []reflect.Value) []reflect.Value {
+		ctx, _ := reflect.TypeAssert[context.Context](args[0])
+		err := around(ctx, func(ctx context.Context) error {
+			args := slices.Clone(args[1:])
+			if takesContext {
+				args = slices.Insert(args, 0, reflect.ValueOf(ctx))
+			}
+			if err, _ := reflect.TypeAssert[error](h.Call(args)[0]); !errors.Is(err, errUnanswered) {
+				return err
+			}
+			return nil
+		})
+		return []reflect.Value{reflect.ValueOf(&err).Elem()}
+	}).Interface()
+}
+
+// needs are what must be known of a scenario's steps before its server starts.
+type needs struct {
+	disk       bool // it cannot be judged without the simulated disk
+	scan       bool // it sees more with one
+	firstStart bool // its own steps make the first start
+}
+
+var diskStep = regexp.MustCompile(`^` + aimFault + `$|loses power and keeps ` + kept)
+
+func needsOf(scenario *godog.Scenario) (n needs) {
+	for _, step := range scenario.Steps {
+		n.disk = n.disk || diskStep.MatchString(step.Text)
+		n.scan = n.scan || step.Text == scan
+		n.firstStart = n.firstStart || strings.HasSuffix(step.Text, neverStarted)
+	}
+	return n
 }
 
 // A statusError decides a scenario's status.
@@ -109,15 +184,8 @@ func blame(err error) error {
 	if _, ok := errors.AsType[statusError](err); ok || err == nil {
 		return err
 	}
+	if errors.Is(err, target.ErrNoRestarts) {
+		return statusError{report.Inconclusive, err}
+	}
 	return statusError{report.Failed, err}
-}
-
-// blaming returns a handler of the same type whose error goes through [blame].
-func blaming(handler any) any {
-	h := reflect.ValueOf(handler)
-	return reflect.MakeFunc(h.Type(), func(args []reflect.Value) []reflect.Value {
-		err, _ := reflect.TypeAssert[error](h.Call(args)[0])
-		err = blame(err)
-		return []reflect.Value{reflect.ValueOf(&err).Elem()}
-	}).Interface()
 }

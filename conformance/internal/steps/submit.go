@@ -109,7 +109,7 @@ func (w *World) submitAll(ctx context.Context, batch []submission, atFirstReply 
 			if atFirstReply != nil && i > len(batch)/2 {
 				<-moment
 			}
-			replies[i], errs[i] = w.client.Do(ctx, r)
+			replies[i], errs[i] = w.do(ctx, r)
 			if atFirstReply != nil {
 				first.Do(func() {
 					close(moment)

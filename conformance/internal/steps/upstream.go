@@ -14,7 +14,11 @@ import (
 	"github.com/holdfast/holdfast/conformance/internal/upstream"
 )
 
-const barrierTask = "#barrier"
+// The tasks of the kit's own runs.
+const (
+	barrierTask = "#barrier"
+	markerTask  = "#marker"
+)
 
 func (w *World) scriptModel(marker string, table *godog.Table) error {
 	return w.script(w.upstream.ScriptModel, marker, table)
@@ -45,7 +49,7 @@ func (w *World) script(set func(string, upstream.Script) error, name string, tab
 func (w *World) calls(party string) []upstream.Received {
 	party = strings.Trim(strings.TrimPrefix(party, "tool "), `"`)
 	return slices.DeleteFunc(w.upstream.Received(), func(r upstream.Received) bool {
-		return r.Party != party || r.Task == barrierTask
+		return r.Party != party || r.Task == barrierTask || r.Task == markerTask
 	})
 }
 
@@ -67,10 +71,13 @@ func (w *World) release() error {
 // Barrier takes a new run all the way through the target. Whatever the target
 // had already set in motion has had as long to arrive, however slow the
 // machine, so a check that nothing more happens need not sleep.
-func (w *World) Barrier(ctx context.Context) error {
-	w.barriers++
-	s := submission{scope{setup.ProbeSubject, setup.ProbeAgent, "barrier-" + strconv.Itoa(w.barriers)}, barrierTask}
-	reply, err := w.client.Do(ctx, w.requestFor(s))
+func (w *World) Barrier(ctx context.Context) error { return w.probe(ctx, barrierTask, "Done.") }
+
+// probe takes a run of the kit's own from start to end.
+func (w *World) probe(ctx context.Context, task, output string) error {
+	w.probes++
+	s := submission{scope{setup.ProbeSubject, setup.ProbeAgent, "probe-" + strconv.Itoa(w.probes)}, task}
+	reply, err := w.do(ctx, w.requestFor(s))
 	if err != nil {
 		return err
 	}
@@ -78,7 +85,7 @@ func (w *World) Barrier(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	return w.awaitRun(ctx, &run{name: s.key, id: id, owner: s.caller}, "succeeded", "Done.")
+	return w.awaitRun(ctx, &run{name: s.key, id: id, owner: s.caller}, "succeeded", output)
 }
 
 func (w *World) received(ctx context.Context, party, atMost string, want int, task, keys string) error {

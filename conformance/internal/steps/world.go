@@ -3,17 +3,17 @@ package steps
 import (
 	"cmp"
 	"context"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"hash/fnv"
+	"maps"
 	"math/rand/v2"
-	"os"
-	"path/filepath"
 	"slices"
 	"time"
 
 	"github.com/holdfast/holdfast/conformance/internal/client"
+	"github.com/holdfast/holdfast/conformance/internal/disk"
+	"github.com/holdfast/holdfast/conformance/internal/history"
 	"github.com/holdfast/holdfast/conformance/internal/setup"
 	"github.com/holdfast/holdfast/conformance/internal/target"
 	"github.com/holdfast/holdfast/conformance/internal/timeline"
@@ -23,20 +23,35 @@ import (
 // Config is what all the scenarios of a run share.
 type Config struct {
 	// Command returns the command for one start. It may write files into dir.
-	Command  func(s setup.Setup, dir string) ([]string, error)
-	Claims   []string
-	Seed     uint64
-	Patience time.Duration
+	Command func(s setup.Setup, dir string) ([]string, error)
+	Target  target.Options
+	// Advertise is the host at which the target reaches the upstream, if not loopback.
+	Advertise string
+	Claims    []string
+	Seed      uint64
+	Patience  time.Duration
 }
 
 // A World is one scenario's target, upstream and memory. Its steps run one at a time.
 type World struct {
-	config   Config
-	log      *timeline.Timeline
-	values   setup.Values
-	target   *target.Target
+	config Config
+	needs  needs
+	log    *timeline.Timeline
+	random *rand.Rand
+	values setup.Values
+	target *target.Target
+	modes  map[string]bool // of the faults that have struck
+	sweep  sweep
+	round
+}
+
+// A round is what begins afresh with the storage. Only a sweep has more than one.
+type round struct {
 	upstream *upstream.Upstream
 	client   *client.Client
+	history  *history.History
+	disk     *disk.Disk // nil on ordinary storage
+	fault    *fault     // nil unless one is armed, or has struck this process
 
 	initial setup.Setup
 	next    setup.Setup // for the next start
@@ -45,34 +60,70 @@ type World struct {
 	replies  []*client.Reply // to the last step that sent requests
 	runs     map[string]*run // by their names in the scenario
 	admitted map[scope]string
-	barriers int
+	backups  map[string][]byte // by file name
+	probes   int
 }
 
 // NewWorld returns a world that is not yet open.
 func NewWorld(config Config) *World {
-	return &World{config: config, log: timeline.New(), down: true, runs: map[string]*run{}, admitted: map[scope]string{}}
+	return &World{config: config, log: timeline.New(), modes: map[string]bool{}, sweep: sweep{nth: 1}, round: round{down: true}}
 }
 
 // Open starts the upstream, and the target on fresh storage. Close the world
-// even after an error. The secrets depend on the seed and the scenario's name
-// alone, so they repeat whatever runs beside it.
+// even after an error. All that is drawn at random depends on the seed and the
+// scenario's name alone, so it repeats whatever runs beside it.
 func (w *World) Open(ctx context.Context, scenario string) (err error) {
 	name := fnv.New64a()
 	name.Write([]byte(scenario))
-	w.values = setup.NewValues(rand.New(rand.NewPCG(w.config.Seed, name.Sum64())))
+	w.random = rand.New(rand.NewPCG(w.config.Seed, name.Sum64()))
+	w.values = setup.NewValues(w.random)
+	if w.target, err = w.config.Target.New(w.config.Patience, w.log); err != nil {
+		return kitErrorf("%w", err)
+	}
+	return blame(w.openRound(ctx))
+}
+
+func (w *World) openRound(ctx context.Context) (err error) {
+	w.round = round{
+		client: client.New(w.target.Address, w.config.Patience, w.log), history: new(history.History), down: true,
+		runs: map[string]*run{}, admitted: map[scope]string{}, backups: map[string][]byte{},
+	}
+	if w.needs.disk || w.needs.scan {
+		w.disk, err = w.target.MountDisk(w.random.Uint64())
+		if err != nil && w.needs.disk {
+			return inconclusivef("%w", err)
+		} else if err != nil {
+			w.log.Add(timeline.Step, "the scan will see only what the store holds at the time: %v", err)
+		}
+	}
 	credentials := upstream.Credentials{Model: w.values[setup.ModelKey], Tools: w.values[setup.ToolKey]}
-	if w.upstream, err = upstream.Start(credentials, w.log); err != nil {
+	if w.upstream, err = upstream.Start(w.config.Advertise, credentials, w.log); err != nil {
 		return kitErrorf("%w", err)
 	}
-	if w.target, err = target.New(w.config.Patience, w.log); err != nil {
-		return kitErrorf("%w", err)
-	}
-	w.client = client.New(w.target.Address, w.config.Patience, w.log)
 	w.initial = setup.New(setup.Addresses{
-		DataDir: w.target.DataDir, Listen: w.target.Address, ModelURL: w.upstream.ModelURL, ToolsURL: w.upstream.ToolsURL,
+		DataDir: w.target.DataDir, Listen: w.target.Listen, ModelURL: w.upstream.ModelURL, ToolsURL: w.upstream.ToolsURL,
 	})
 	w.next = w.initial
-	return blame(w.start(ctx))
+	if w.needs.firstStart {
+		return nil
+	}
+	return w.start(ctx)
+}
+
+// closeRound ends the upstream, and returns what no step could see.
+func (w *World) closeRound() (err error) {
+	if !w.down && !w.fault.excusesExit() {
+		err = w.target.Exited()
+	}
+	if w.upstream != nil {
+		err = errors.Join(w.upstream.Violation(), err)
+		if w.upstream.Interfered() {
+			w.modes[modeUpstream] = true
+		}
+		w.upstream.Close()
+	}
+	w.upstream, w.down = nil, true
+	return blame(err)
 }
 
 // Timeline returns the scenario's timeline.
@@ -83,89 +134,19 @@ type Ending struct {
 	// Err is the steps' error, joined with what no step could see.
 	Err    error
 	Output string
+	// FaultModes are the kinds of fault that struck, sorted.
+	FaultModes []string
 }
 
 // Close ends the target and the upstream, given the error of the steps.
 func (w *World) Close(stepErr error) Ending {
-	end := Ending{Err: stepErr}
-	if w.upstream != nil {
-		defer w.upstream.Close()
-		end.Err = errors.Join(end.Err, blame(w.upstream.Violation()))
-	}
+	end := Ending{Err: errors.Join(stepErr, w.closeRound())}
 	if w.target != nil {
-		if !w.down {
-			end.Err = errors.Join(end.Err, blame(w.target.Exited()))
-		}
 		end.Output = w.target.Output()
-		end.Err = cmp.Or(end.Err, blame(w.target.Close()))
+		end.Err = cmp.Or(end.Err, blame(w.target.Close()), w.sweep.missed())
 	}
+	end.FaultModes = slices.Sorted(maps.Keys(w.modes))
 	return end
-}
-
-func (w *World) start(ctx context.Context) error {
-	if !w.down {
-		return kitErrorf("the server is already running")
-	}
-	file := filepath.Join(w.target.Dir, "setup.json")
-	data, err := json.MarshalIndent(w.next, "", "  ")
-	if err == nil {
-		err = os.WriteFile(file, data, 0o600)
-	}
-	if err != nil {
-		return kitErrorf("write the set-up: %w", err)
-	}
-	command, err := w.config.Command(w.next, w.target.Dir)
-	if err != nil {
-		return kitErrorf("prepare the command: %w", err)
-	}
-	if err := w.target.Start(ctx, command, w.next.Environ(file, w.values)); err != nil {
-		return err
-	}
-	w.down = false
-	return nil
-}
-
-func (w *World) kill(ctx context.Context) error {
-	w.down = true
-	return w.target.Kill(ctx)
-}
-
-func (w *World) serverIs(ctx context.Context, what string) error {
-	switch what {
-	case "started":
-		return w.start(ctx)
-	case "killed":
-		return w.kill(ctx)
-	case "stopped with SIGTERM":
-		w.down = true
-		err := w.target.Stop(ctx)
-		if errors.Is(err, errors.ErrUnsupported) {
-			return inconclusivef("this platform has no SIGTERM")
-		}
-		return err
-	}
-	if err := w.kill(ctx); err != nil {
-		return err
-	}
-	return w.start(ctx)
-}
-
-func (w *World) changeSetup(agent, change string) error {
-	agents := slices.Clone(w.initial.Agents)
-	i := slices.IndexFunc(agents, func(a setup.Agent) bool { return a.Name == agent })
-	if i < 0 {
-		return kitErrorf("the set-up has no agent %q", agent)
-	}
-	switch change {
-	case "is gone":
-		agents = slices.Delete(agents, i, i+1)
-	case "is not sealable":
-		agents[i].Sealable = false
-	case "has other instructions":
-		agents[i].Instructions = "Be thorough."
-	}
-	w.next.Agents = agents
-	return nil
 }
 
 // A notYet is a check's way to say that it may hold later.

@@ -18,7 +18,7 @@ const (
 	Request Kind = "request" // the kit sent the target a request
 	Reply   Kind = "reply"   // the target answered, or failed to
 	Process Kind = "process" // the target started or exited
-	Fault   Kind = "fault"   // the kit killed the target, or broke a call
+	Fault   Kind = "fault"   // the kit killed the target, or broke a call or the disk
 	Effect  Kind = "effect"  // a call from the target reached the upstream
 )
 
@@ -50,6 +50,13 @@ func (t *Timeline) Add(kind Kind, format string, args ...any) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	t.entries = append(t.entries, Entry{Millis: time.Since(t.start).Milliseconds(), Kind: kind, Text: text})
+}
+
+// Clear drops the entries so far.
+func (t *Timeline) Clear() {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	t.entries = nil
 }
 
 // Entries returns the entries so far.

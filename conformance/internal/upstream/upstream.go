@@ -4,6 +4,7 @@
 package upstream
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"io"
@@ -11,7 +12,9 @@ import (
 	"net"
 	"net/http"
 	"slices"
+	"strconv"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/holdfast/holdfast/conformance/internal/timeline"
@@ -48,17 +51,20 @@ type Credentials struct {
 	Model, Tools string
 }
 
-// An Upstream is three loopback origins. It is safe for concurrent use.
+// An Upstream is three origins. It is safe for concurrent use.
 type Upstream struct {
 	// ModelURL ends in /v1. A tool is at ToolsURL/NAME.
 	ModelURL, ToolsURL string
 
+	host         string
 	elsewhereURL string
 	credentials  Credentials
 	log          *timeline.Timeline
 	servers      []*http.Server
 	released     chan struct{}
 	release      sync.Once
+	holding      atomic.Int64
+	interfered   atomic.Bool
 
 	mu         sync.Mutex
 	scripts    map[string]Script // by task marker or tool name
@@ -66,9 +72,12 @@ type Upstream struct {
 	violations []error
 }
 
-// Start returns an upstream that is listening.
-func Start(credentials Credentials, log *timeline.Timeline) (*Upstream, error) {
-	u := &Upstream{credentials: credentials, log: log, released: make(chan struct{}), scripts: map[string]Script{}}
+// Start returns an upstream that is listening. Its URLs name the host, which is
+// loopback if empty. Given an address or localhost, it listens there alone.
+// Another name, such as a container's for its host, may mean nothing here, so
+// then it listens everywhere.
+func Start(host string, credentials Credentials, log *timeline.Timeline) (*Upstream, error) {
+	u := &Upstream{host: cmp.Or(host, "127.0.0.1"), credentials: credentials, log: log, released: make(chan struct{}), scripts: map[string]Script{}}
 	var errs [3]error
 	u.elsewhereURL, errs[0] = u.listen(u.serveElsewhere)
 	u.ToolsURL, errs[1] = u.listen(u.serveTool)
@@ -82,7 +91,11 @@ func Start(credentials Credentials, log *timeline.Timeline) (*Upstream, error) {
 }
 
 func (u *Upstream) listen(serve func(http.ResponseWriter, *http.Request, []byte)) (url string, err error) {
-	l, err := net.Listen("tcp", "127.0.0.1:0")
+	ip := net.ParseIP(u.host)
+	if u.host == "localhost" {
+		ip = net.IPv4(127, 0, 0, 1)
+	}
+	l, err := net.ListenTCP("tcp", &net.TCPAddr{IP: ip})
 	if err != nil {
 		return "", err
 	}
@@ -99,7 +112,7 @@ func (u *Upstream) listen(serve func(http.ResponseWriter, *http.Request, []byte)
 	}
 	u.servers = append(u.servers, server)
 	go func() { _ = server.Serve(l) }() // until Close
-	return "http://" + l.Addr().String(), nil
+	return "http://" + net.JoinHostPort(u.host, strconv.Itoa(l.Addr().(*net.TCPAddr).Port)), nil
 }
 
 // Close drops every connection.
@@ -127,6 +140,19 @@ func (u *Upstream) script(name string, s Script, model bool) error {
 
 // Release lets every held call go on, and makes later holds do nothing.
 func (u *Upstream) Release() { u.release.Do(func() { close(u.released) }) }
+
+// Holding returns how many calls are being held now.
+func (u *Upstream) Holding() int {
+	select {
+	case <-u.released:
+		return 0 // even if some have yet to notice
+	default:
+		return int(u.holding.Load())
+	}
+}
+
+// Interfered reports whether a script has held, failed or broken a call.
+func (u *Upstream) Interfered() bool { return u.interfered.Load() }
 
 // Received returns the requests so far, in order of arrival.
 func (u *Upstream) Received() []Received {
@@ -181,8 +207,11 @@ func (u *Upstream) refuse(w http.ResponseWriter, call *Received, err error) {
 // reports whether the answer is over.
 func (u *Upstream) interfere(w http.ResponseWriter, r *http.Request, call *Received, line Line) (over bool) {
 	u.log.Add(timeline.Fault, "%s: %s %s", call.Party, line.Action, line.Value)
+	u.interfered.Store(true)
 	switch line.Action {
 	case Hold:
+		u.holding.Add(1)
+		defer u.holding.Add(-1)
 		u.mu.Lock()
 		call.Held = true
 		u.mu.Unlock()

@@ -1,0 +1,133 @@
+package steps
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"github.com/holdfast/holdfast/conformance/internal/disk"
+	"github.com/holdfast/holdfast/conformance/internal/setup"
+)
+
+// The modes of fault that a scenario can meet.
+const (
+	modeKill      = "kill"
+	modeTerminate = "terminate"
+	modeUpstream  = "upstream"
+	modePowerCut  = "power-cut"
+	modeTornWrite = "torn-write"
+	modeHeldSync  = "crash-in-sync"
+	modeEIO       = "eio"
+	modeENOSPC    = "enospc"
+)
+
+const neverStarted = "has never been started"
+
+// server does to the server what a step says of it.
+func (w *World) server(ctx context.Context, what string) error {
+	switch what {
+	case neverStarted:
+		return nil // see [needsOf]
+	case "is started":
+		return w.start(ctx)
+	case "is killed and started again":
+		if err := w.kill(ctx); err != nil {
+			return err
+		}
+		return w.start(ctx)
+	case "is stopped with SIGTERM":
+		w.down = true
+		err := w.target.Stop(ctx)
+		if errors.Is(err, errors.ErrUnsupported) {
+			return inconclusivef("this platform has no SIGTERM")
+		}
+		w.modes[modeTerminate] = true
+		return err
+	}
+	return w.crash(ctx, what)
+}
+
+func (w *World) start(ctx context.Context) error {
+	if !w.down {
+		return kitErrorf("the server is already running")
+	}
+	file := filepath.Join(w.target.Dir, "setup.json")
+	data, err := json.MarshalIndent(w.next, "", "  ")
+	if err == nil {
+		err = os.WriteFile(file, data, 0o600)
+	}
+	if err != nil {
+		return kitErrorf("write the set-up: %w", err)
+	}
+	command, err := w.config.Command(w.next, w.target.Dir)
+	if err != nil {
+		return kitErrorf("prepare the command: %w", err)
+	}
+	w.history.Restart()
+	bounded, cancel := w.fault.bound(ctx, replyGrace)
+	defer cancel()
+	// A start that the fault has overtaken leaves a process to be killed.
+	if err := w.target.Start(bounded, command, w.next.Environ(file, w.values)); err != nil && !w.fault.struck() {
+		return err
+	}
+	w.down = false
+	return ctx.Err()
+}
+
+func (w *World) kill(ctx context.Context) error {
+	w.down, w.modes[modeKill] = true, true
+	f := w.fault
+	err := w.target.Kill(ctx)
+	if err != nil && f.excusesExit() && w.target.Exited() != nil {
+		err = nil
+	}
+	if f != nil {
+		w.fault = nil
+		w.disk.Heal()
+	}
+	return err
+}
+
+// crash kills the server, and cuts the power if the words say so.
+func (w *World) crash(ctx context.Context, how string) error {
+	kept, cut := strings.CutPrefix(how, "loses power and keeps ")
+	if err := w.kill(ctx); err != nil || !cut {
+		return err
+	}
+	if w.disk == nil {
+		return kitErrorf("a power cut needs the simulated disk")
+	}
+	keep := map[string]disk.Keep{
+		"only what was synced": disk.KeepSynced, "everything": disk.KeepAll, "a random part": disk.KeepSome, "a torn write": disk.KeepTorn,
+	}[kept]
+	if err := w.disk.Cut(keep); err != nil {
+		return kitErrorf("cut the power: %w", err)
+	}
+	w.modes[modePowerCut] = true
+	if keep == disk.KeepTorn {
+		w.modes[modeTornWrite] = true
+	}
+	return nil
+}
+
+func (w *World) changeSetup(agent, change string) error {
+	agents := slices.Clone(w.initial.Agents)
+	i := slices.IndexFunc(agents, func(a setup.Agent) bool { return a.Name == agent })
+	if i < 0 {
+		return kitErrorf("the set-up has no agent %q", agent)
+	}
+	switch change {
+	case "is gone":
+		agents = slices.Delete(agents, i, i+1)
+	case "is not sealable":
+		agents[i].Sealable = false
+	case "has other instructions":
+		agents[i].Instructions = "Be thorough."
+	}
+	w.next.Agents = agents
+	return nil
+}
