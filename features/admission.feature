@@ -197,6 +197,18 @@ Feature: A request is admitted once
       | where agent and key join to spell alike | client    | assistant-2 | A   |
       | in another letter case                  | client    | assistant   | -2a |
 
+  @ADM-6 @ADM-11
+  Scenario: A namesake in another tenant shares no key and no run
+    Given the client has started run "A" of task "#greet" on agent "assistant"
+    And run "A" becomes succeeded
+    When the set-up changes so that the client is in the tenant "globex"
+    And the server is killed and started again
+    And the client sends GET /v1/runs/{run A}
+    Then the reply is 404 "run_not_found"
+    And the client sees 0 runs
+    When the client submits task "#greet" to agent "assistant" under key "A"
+    Then the reply admits run "B"
+
   @ADM-7
   Scenario Outline: A request with <fault> is refused and leaves its key free
     When the client sends:

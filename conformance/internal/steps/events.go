@@ -148,31 +148,34 @@ func spell(events []event) string {
 	return text.String()
 }
 
-func (w *World) eventsShowText(ctx context.Context, name string) error {
+func (w *World) eventsSay(ctx context.Context, name, what string) error {
 	r, err := w.run(name)
 	if err != nil {
 		return err
 	}
+	if what == "show some text" {
+		return w.eventsShowText(ctx, r)
+	}
+	return w.eventsSpellOutput(ctx, r)
+}
+
+func (w *World) eventsShowText(ctx context.Context, r *run) error {
 	return w.eventually(ctx, func() error {
 		events, err := w.eventPages(ctx, r, 0)
 		if err == nil && spell(events) == "" {
-			return notYet{fmt.Errorf("the events of run %q show no text: %+v", name, events)}
+			return notYet{fmt.Errorf("the events of run %q show no text: %+v", r.name, events)}
 		}
 		return err
 	})
 }
 
-func (w *World) eventsSpellOutput(ctx context.Context, name string) error {
-	r, err := w.run(name)
-	if err != nil {
-		return err
-	}
+func (w *World) eventsSpellOutput(ctx context.Context, r *run) error {
 	events, output, err := w.eventsAnd(ctx, r, "output")
 	if err != nil {
 		return err
 	}
 	if diff := cmp.Diff(output, spell(events)); diff != "" {
-		return fmt.Errorf("the events of run %q spell another text (-output +events):\n%s", name, diff)
+		return fmt.Errorf("the events of run %q spell another text (-output +events):\n%s", r.name, diff)
 	}
 	return nil
 }

@@ -4,6 +4,7 @@ import (
 	"context"
 	"encoding/json"
 	"errors"
+	"maps"
 	"os"
 	"path/filepath"
 	"slices"
@@ -129,5 +130,18 @@ func (w *World) changeSetup(agent, change string) error {
 		agents[i].Instructions = "Be thorough."
 	}
 	w.next.Agents = agents
+	return nil
+}
+
+// moveSubject makes a caller the namesake, in another tenant, of who it was.
+func (w *World) moveSubject(subject, tenant string) error {
+	tokens := slices.Clone(w.initial.Tokens)
+	i := slices.IndexFunc(tokens, func(t setup.Token) bool { return t.Subject == subject })
+	if i < 0 {
+		return kitErrorf("the set-up has no subject %q", subject)
+	}
+	tokens[i].Tenant = tenant
+	w.next.Tokens = tokens
+	maps.DeleteFunc(w.admitted, func(s scope, _ string) bool { return s.caller == subject })
 	return nil
 }

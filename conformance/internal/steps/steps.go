@@ -49,6 +49,7 @@ func (w *World) forms() []form {
 		{`the server (` + crash + `|is stopped with SIGTERM|is started|is killed and started again|` + neverStarted + `)`, w.server},
 		{`the server refuses to start, and says ` + quoted, w.refusesToStart},
 		{`the set-up changes so that agent ` + quoted + ` (is gone|is as it was|is not sealable|has other instructions)`, w.changeSetup},
+		{`the set-up changes so that ` + caller + ` is in the tenant ` + quoted, w.moveSubject},
 
 		// The disk.
 		{aimFault, w.arm},
@@ -83,8 +84,7 @@ func (w *World) forms() []form {
 		// Events.
 		{`the events of run ` + quoted + ` are read (as pages|as a stream)( from where the last read ended)?`, w.readEvents},
 		{`the events read are the whole history of run ` + quoted, w.eventsAreWhole},
-		{`the events of run ` + quoted + ` show some text`, w.eventsShowText},
-		{`the events of run ` + quoted + ` spell its output`, w.eventsSpellOutput},
+		{`the events of run ` + quoted + ` (show some text|spell its output)`, w.eventsSay},
 	}
 }
 
