@@ -22,22 +22,24 @@ const openFlags = fuse.FOPEN_KEEP_CACHE | fuse.FOPEN_NOFLUSH
 type front struct {
 	fuse.RawFileSystem // answers ENOSYS
 
-	disk *Disk
-	fs   *model.FS
-	boot int
+	disk  *Disk
+	fs    *model.FS
+	probe *model.Node
+	boot  int
 
 	// Guarded by disk.mu.
 	listings   map[uint64][]fuse.DirEntry // by the handle of an open directory
 	lastHandle uint64
 }
 
-func newFront(d *Disk) *front {
+func newFront(d *Disk, probe *model.Node) *front {
 	d.mu.Lock()
 	defer d.mu.Unlock()
 	return &front{
 		RawFileSystem: fuse.NewDefaultRawFileSystem(),
 		disk:          d,
 		fs:            d.fs,
+		probe:         probe,
 		boot:          d.boot,
 		listings:      map[uint64][]fuse.DirEntry{},
 	}

@@ -9,17 +9,19 @@ import (
 // janitorScript waits for the kit to die, then unmounts $1. It normally learns
 // of the death from the end of its input. But a kit killed while it waits on
 // its own mount keeps its files open until the forced unmount frees it, so the
-// parent-death signal ends the wait too.
+// parent-death signal ends the wait too. If that comes before a mount that is
+// under way, the end of the input brings a second try.
 const janitorScript = `
-trap '' HUP INT TERM
+dir=$1
 sweep() {
 	trap '' USR1
-	umount -c -f -l "$1" || fusermount3 -u -z "$1" || fusermount -u -z "$1"
-	exit
+	umount -c -f -l "$dir" || fusermount3 -u -z "$dir" || fusermount -u -z "$dir"
 }
-trap 'sweep "$1"' USR1
+trap '' HUP INT PIPE TERM
+trap 'sweep && exit; read -r _' USR1
+echo ready
 read -r _
-sweep "$1"
+sweep
 `
 
 // janitor is a shell that removes a mount if the kit dies without doing so.
@@ -40,10 +42,7 @@ func startJanitor(dir string) *janitor {
 		cmd := exec.Command("/bin/sh", "-c", janitorScript, "holdfast-disk-janitor", dir)
 		cmd.Dir = "/"
 		cmd.SysProcAttr = &syscall.SysProcAttr{Setsid: true, Pdeathsig: syscall.SIGUSR1}
-		_, err := cmd.StdinPipe()
-		if err == nil {
-			err = cmd.Start()
-		}
+		err := startAndAwait(cmd)
 		close(started)
 		if err == nil {
 			<-j.dismissed
@@ -53,6 +52,22 @@ func startJanitor(dir string) *janitor {
 	}()
 	<-started
 	return j
+}
+
+// startAndAwait returns once the script has set its traps. Its input stays open.
+func startAndAwait(cmd *exec.Cmd) error {
+	if _, err := cmd.StdinPipe(); err != nil {
+		return err
+	}
+	out, err := cmd.StdoutPipe()
+	if err != nil {
+		return err
+	}
+	if err := cmd.Start(); err != nil {
+		return err
+	}
+	_, _ = out.Read(make([]byte, 1))
+	return nil
 }
 
 func (j *janitor) dismiss() {

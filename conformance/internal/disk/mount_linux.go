@@ -13,11 +13,18 @@ import (
 
 	"github.com/hanwen/go-fuse/v2/fuse"
 	"golang.org/x/sys/unix"
+
+	"github.com/holdfast/holdfast/conformance/internal/disk/model"
 )
 
 const (
 	fsName   = "holdfast"
 	maxWrite = 128 << 10
+
+	// probeName opens an unlisted file, for prime to poll. go-fuse has one too,
+	// but closing that takes a request, which a kit killed while it had the
+	// file open would wait on for ever.
+	probeName = ".holdfast-probe"
 
 	howToEnable = "install fuse3 or run as root, and check that /dev/fuse can be opened (modprobe fuse); " +
 		"start a container with --device /dev/fuse --cap-add SYS_ADMIN --security-opt apparmor=unconfined"
@@ -26,13 +33,15 @@ const (
 // mountPoint is a directory on which a disk is mounted anew after each cut.
 type mountPoint struct {
 	disk       *Disk
+	probe      *model.Node
 	janitor    *janitor
 	fusermount string        // the helper that mounted it, if mount(2) was refused
 	served     chan struct{} // closed when the server ends; nil while detached
 }
 
 func newMountPoint(d *Disk) (*mountPoint, error) {
-	m := &mountPoint{disk: d, janitor: startJanitor(d.dir)}
+	probe, _ := d.fs.Create(d.fs.Root(), "", model.Attr{Mode: model.TypeFile}) // a new disk has room
+	m := &mountPoint{disk: d, probe: probe, janitor: startJanitor(d.dir)}
 	if err := m.attach(); err != nil {
 		return nil, errors.Join(err, m.close())
 	}
@@ -59,7 +68,7 @@ func (m *mountPoint) attach() error {
 	} else if m.fusermount = findFusermount(); m.fusermount == "" {
 		return fmt.Errorf("the simulated disk cannot be mounted (%w, and there is no fusermount3): %s", directErr, howToEnable)
 	}
-	server, err := fuse.NewServer(newFront(m.disk), at, options)
+	server, err := fuse.NewServer(newFront(m.disk, m.probe), at, options)
 	if err != nil {
 		_ = m.unmount() // in case the failure came after the mount
 		return fmt.Errorf("the simulated disk cannot be mounted (%w): %s", errors.Join(directErr, err), howToEnable)
@@ -108,8 +117,7 @@ func prime(dir string) error {
 	if err := retry(func() error { return unix.Access(dir, unix.X_OK) }); err != nil {
 		return fmt.Errorf("checking the simulated disk: access: %w", err)
 	}
-	// go-fuse serves this name itself, for this purpose.
-	name := filepath.Join(dir, ".go-fuse-epoll-hack")
+	name := filepath.Join(dir, probeName)
 	err := retry(func() error {
 		fd, err := unix.Open(name, unix.O_RDONLY|unix.O_CLOEXEC, 0)
 		if err != nil {

@@ -18,7 +18,11 @@ func fillEntry(out *fuse.EntryOut, n *model.Node) {
 
 func (f *front) Lookup(_ <-chan struct{}, in *fuse.InHeader, name string, out *fuse.EntryOut) fuse.Status {
 	return f.locked(in.NodeId, func(dir *model.Node) syscall.Errno {
-		if n := dir.Lookup(name); n != nil {
+		n := dir.Lookup(name)
+		if dir == f.fs.Root() && name == probeName {
+			n = f.probe
+		}
+		if n != nil {
 			fillEntry(out, n)
 		} else {
 			out.SetEntryTimeout(cacheFor) // with no node, an absence that may be cached
