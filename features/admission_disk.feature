@@ -59,13 +59,14 @@ Feature: An admission outlasts the disk's faults
       | a random part        |
       | a torn write         |
 
+  # The task spans pages, so that later records do not write its lost ones again by the way.
   @ADM-15
   Scenario Outline: A replay is durable though the admission's sync met <fault>
     Given the first sync from now on meets <fault>
-    When the client submits task "#slow" to agent "assistant" under key "A"
+    When the client submits task "#slow {12 KiB of text}" to agent "assistant" under key "A"
     And the work goes on until the fault strikes
     And the server <restarts>
-    And the client submits task "#slow" to agent "assistant" under key "A"
+    And the client submits task "#slow {12 KiB of text}" to agent "assistant" under key "A"
     Then the reply names run "A"
     When the server loses power and keeps only what was synced
     And the server is started
@@ -81,24 +82,24 @@ Feature: An admission outlasts the disk's faults
   @ADM-16
   Scenario Outline: No admission is lost or doubled when any <operation> meets <error>
     Given the first <operation> from now on meets <error>
-    When the client submits task "#slow" to agent "assistant" under key "A"
+    When the client submits task "<task>" to agent "assistant" under key "A"
     And the work goes on until the fault strikes
-    And the client submits task "#slow" to agent "assistant" under key "A"
+    And the client submits task "<task>" to agent "assistant" under key "A"
     And the client submits task "#slow" to agent "assistant" under key "B"
     And the server loses power and keeps only what was synced
     And held calls are released
     And the server is started
     Then no answer has been taken back
-    When the client submits task "#slow" to agent "assistant" under key "A"
+    When the client submits task "<task>" to agent "assistant" under key "A"
     Then the reply names run "A"
     And run "A" becomes succeeded or failed
     And no answer has been taken back
     And the same holds for every later one
 
     Examples:
-      | operation | error          |
-      | sync      | one EIO        |
-      | sync      | lasting EIO    |
-      | sync      | one ENOSPC     |
-      | write     | one EIO        |
-      | write     | lasting ENOSPC |
+      | operation | error          | task                   |
+      | sync      | one EIO        | #slow {12 KiB of text} |
+      | sync      | lasting EIO    | #slow {12 KiB of text} |
+      | sync      | one ENOSPC     | #slow {12 KiB of text} |
+      | write     | one EIO        | #slow                  |
+      | write     | lasting ENOSPC | #slow                  |

@@ -218,6 +218,7 @@ Feature: Work outlasts the disk's faults
       | fault                                |
       | a kill                               |
       | a power cut that keeps a random part |
+      | a power cut that keeps a torn write  |
 
   @REC-23
   Scenario Outline: The server is of use after any sync of its very first start meets <fault>
