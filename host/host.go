@@ -8,6 +8,7 @@ package host
 
 import (
 	"context"
+	"encoding/base64"
 	"errors"
 	"log/slog"
 	"net/http"
@@ -18,6 +19,8 @@ import (
 	"github.com/holdfast/holdfast/host/api"
 	"github.com/holdfast/holdfast/host/config"
 	"github.com/holdfast/holdfast/host/internal/datadir"
+	"github.com/holdfast/holdfast/host/internal/loader"
+	"github.com/holdfast/holdfast/host/internal/redact"
 	"github.com/holdfast/holdfast/host/internal/server"
 	"github.com/holdfast/holdfast/host/internal/service"
 )
@@ -55,6 +58,8 @@ type Options struct {
 
 // A Host is safe for concurrent use.
 type Host struct {
+	secrets *redact.Source
+	loader  *loader.Loader
 	service *service.Service
 	doors   server.Options
 	grace   time.Duration
@@ -75,15 +80,14 @@ func Open(ctx context.Context, cfg config.Config, opts Options) (*Host, error) {
 	if err := cfg.Validate(); err != nil {
 		return nil, err
 	}
-	secrets, err := readSecrets(cfg)
+	root, err := findRootKey(cfg.DataDir)
 	if err != nil {
 		return nil, err
 	}
-	h := &Host{grace: time.Duration(cfg.Limits.ShutdownGrace)}
-	o := newOpening(h, cfg, opts, secrets)
-	if err := o.open(ctx); err != nil {
+	h := &Host{grace: time.Duration(cfg.Limits.ShutdownGrace), secrets: redact.NewSource(base64.RawStdEncoding.EncodeToString(root.key))}
+	if err := h.open(ctx, cfg, opts, root); err != nil {
 		_ = h.Close(context.WithoutCancel(ctx)) // the first error is the one to act on
-		return nil, o.redacted(err)
+		return nil, h.redacted(err)
 	}
 	return h, nil
 }

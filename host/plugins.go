@@ -2,70 +2,62 @@ package host
 
 import (
 	"context"
-	"fmt"
-	"io"
-	"os"
-	"time"
 
-	"github.com/holdfast/holdfast/abi"
+	"github.com/holdfast/holdfast/host/api"
 	"github.com/holdfast/holdfast/host/config"
-	"github.com/holdfast/holdfast/host/internal/sandbox"
-	"github.com/holdfast/holdfast/plugins"
+	"github.com/holdfast/holdfast/host/internal/loader"
+	"github.com/holdfast/holdfast/host/internal/redact"
 )
 
-func (o *opening) openSandbox(ctx context.Context) (err error) {
-	limits := o.cfg.Limits
-	o.sandbox, err = sandbox.New(ctx, sandbox.Options{
-		CacheDir: o.cfg.CacheDir, MaxFile: int64(limits.PluginFile), MaxMemory: int64(limits.PluginMemory),
-		CallTimeout: time.Duration(limits.PluginCall), MaxInstances: limits.PluginInstances, Logger: o.log,
-		Redact: func(text string) string { text, _ = o.redactor.Text(text); return text },
-	})
-	if err == nil {
-		o.onClose(o.sandbox.Close)
+// Reload puts another config in force, and reads its secrets and plugin files
+// afresh. After an error the old one still serves. The data and cache
+// directories, the listen address, the ledger and the limits cannot change.
+//
+// Unfinished runs keep their agent's policy and their provider's version, but
+// lose at once any token, service or tool that the new config does not grant.
+func (h *Host) Reload(ctx context.Context, cfg config.Config) error {
+	cfg = cfg.WithDefaults()
+	if err := cfg.Validate(); err != nil {
+		return h.redacted(err)
 	}
-	return err
+	return h.redacted(h.loader.Reload(ctx, cfg))
 }
 
-func (o *opening) bind(ctx context.Context, kind abi.Kind, p config.Plugin) (*sandbox.Plugin, error) {
-	module, binding, err := o.resolve(ctx, kind, p)
+// LoadPlugin puts a Wasm module's adapters and providers in force, and returns
+// them. They stay loaded across restarts. After an error nothing has changed,
+// unless its code is [api.CodeStorageFailed].
+//
+// Each takes the place of any plugin of its kind and name, and must accept the
+// config of every entry that uses it. If no entry does, and it needs no config,
+// it is served under its own name: a provider as an agent with no network, and
+// an adapter at /NAME/{agent}. Runs finish on the version that admitted them.
+func (h *Host) LoadPlugin(ctx context.Context, wasm []byte) ([]api.Plugin, error) {
+	plugins, err := h.loader.Load(ctx, wasm, "")
+	return plugins, h.public(err)
+}
+
+// UnloadPlugin undoes [Host.LoadPlugin] for one plugin, so that whatever it had
+// replaced serves again. It fails if that would leave an entry of the config with no plugin.
+func (h *Host) UnloadPlugin(ctx context.Context, kind, name string) error {
+	return h.public(h.loader.Unload(ctx, kind, name))
+}
+
+// Plugins lists those that were loaded, the stock ones, and those in the config's files.
+func (h *Host) Plugins() []api.Plugin { return h.loader.Live.Current().PluginList() }
+
+// Inspect lists the plugins in a Wasm module, which it runs only in a sandbox,
+// with the config's limits and cache. It needs no host. The label, such as a
+// path, names the module in errors.
+func Inspect(ctx context.Context, cfg config.Config, label string, wasm []byte) ([]api.Plugin, error) {
+	secrets := redact.NewSource()
+	sandbox, err := loader.NewSandbox(ctx, cfg.WithDefaults(), secrets, nil)
 	if err != nil {
 		return nil, err
 	}
-	return module.Bind(binding)
-}
-
-// resolve finds the module that a plugin is in, and loads each module once.
-func (o *opening) resolve(ctx context.Context, kind abi.Kind, p config.Plugin) (*sandbox.Module, sandbox.Binding, error) {
-	binding, label := sandbox.Binding{Kind: kind, Name: p.Source}, "stock"
-	if p.IsFile() {
-		binding.Name, label = p.Name, p.Source
-	}
-	var err error
-	if binding.Config, err = p.JSON(); err != nil {
-		return nil, binding, err
-	}
-	if o.redactor.Contains([]byte(binding.Config)) {
-		return nil, binding, fmt.Errorf("its config holds a secret, which a plugin must not see; a provider gets one by secret = NAME")
-	}
-	if o.modules[label] == nil {
-		wasm := plugins.Stock()
-		if p.IsFile() {
-			if wasm, err = readAtMost(p.Source, int64(o.cfg.Limits.PluginFile)+1); err != nil {
-				return nil, binding, fmt.Errorf("cannot read the plugin: %w", err)
-			}
-		}
-		if o.modules[label], err = o.sandbox.Load(ctx, label, wasm); err != nil {
-			return nil, binding, err
-		}
-	}
-	return o.modules[label], binding, nil
-}
-
-func readAtMost(path string, size int64) ([]byte, error) {
-	f, err := os.Open(path)
+	defer sandbox.Close(ctx)
+	code, err := sandbox.Load(ctx, label, wasm)
 	if err != nil {
 		return nil, err
 	}
-	defer f.Close()
-	return io.ReadAll(io.LimitReader(f, size))
+	return loader.Describe(code, secrets), nil
 }

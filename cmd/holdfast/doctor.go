@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"io"
 	"log/slog"
+	"maps"
 	"os"
 	"strings"
 	"sync/atomic"
@@ -90,7 +91,25 @@ func (d *diagnosis) examine(ctx context.Context, s *settings) {
 
 // examineBesideServer checks this config's plugins, which may not be the running host's.
 func (d *diagnosis) examineBesideServer(ctx context.Context, l *link) {
-	d.note("host", tryPlugins(ctx, l.cfg, l.opts), "the plugins load, and a running host has the ledger and seals in %s open", l.cfg.DataDir)
+	plugins, err := l.plugins(ctx, get(pluginsPath))
+	if err == nil {
+		err = tryPlugins(ctx, withoutLoaded(l.cfg, plugins), l.opts)
+	}
+	d.note("host", err, "the plugins load, and a running host has the ledger and seals in %s open", l.cfg.DataDir)
+}
+
+// withoutLoaded leaves out the entries that name a plugin which only the running host has.
+func withoutLoaded(cfg config.Config, plugins []api.Plugin) config.Config {
+	cfg = cfg.WithDefaults()
+	for _, p := range plugins {
+		if p.Source != api.SourceLoaded {
+			continue
+		}
+		maps.DeleteFunc(cfg.Providers, func(_ string, e config.Provider) bool { return p.Kind == "provider" && e.Source == p.Name })
+		maps.DeleteFunc(cfg.Adapters, func(_ string, e config.Adapter) bool { return p.Kind == "adapter" && e.Source == p.Name })
+	}
+	cfg.Agents = nil
+	return cfg
 }
 
 // tryPlugins opens a host on scratch storage. The real data directory may come

@@ -86,11 +86,7 @@ func (l *localHost) open(ctx context.Context, opts host.Options) error {
 	}
 	l.address = address{Format: 1, URL: "http://" + listener.Addr().String(), Token: rand.Text(), PID: os.Getpid()}
 
-	// As one of the config's secrets, the token is masked like them.
-	cfg := l.cfg
-	cfg.Secrets = map[string]config.Secret{"holdfast.local-token": {Value: l.Token}}
-	maps.Copy(cfg.Secrets, l.cfg.Secrets)
-	if l.host, err = host.Open(ctx, cfg, opts); err != nil {
+	if l.host, err = host.Open(ctx, l.withToken(l.cfg), opts); err != nil {
 		return errors.Join(err, listener.Close())
 	}
 	l.serve(listener, http.HandlerFunc(l.serveLocal), opts.Logger)
@@ -101,7 +97,15 @@ func (l *localHost) open(ctx context.Context, opts host.Options) error {
 	if err != nil {
 		return err
 	}
-	return writePrivate(filepath.Join(cfg.DataDir, serverFile), text, false)
+	return writePrivate(filepath.Join(l.cfg.DataDir, serverFile), text, false)
+}
+
+// withToken makes the local token one of a config's secrets, so that it is masked like them.
+func (l *localHost) withToken(cfg config.Config) config.Config {
+	secrets := map[string]config.Secret{"holdfast.local-token": {Value: l.Token}}
+	maps.Copy(secrets, cfg.Secrets)
+	cfg.Secrets = secrets
+	return cfg
 }
 
 func (l *localHost) serveLocal(w http.ResponseWriter, r *http.Request) {

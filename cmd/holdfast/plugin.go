@@ -9,5 +9,6 @@ func newPluginCommand(s *settings) *cobra.Command {
 		Args:  arguments(),
 		RunE:  func(cmd *cobra.Command, _ []string) error { return cmd.Help() },
 	}
+	cmd.AddCommand(newPluginInspectCommand(s), newPluginListCommand(s), newPluginLoadCommand(s), newPluginUnloadCommand(s))
 	return cmd
 }

@@ -25,6 +25,9 @@ type request struct {
 	body         any
 }
 
+// A wasmBody is sent as it is. Any other body goes as JSON.
+type wasmBody []byte
+
 func get(path string) request { return request{method: http.MethodGet, path: path} }
 
 func post(path string, body any) request {
@@ -70,7 +73,10 @@ func (l *link) callOnce(ctx context.Context, r request, out any) (http.Header, e
 // send returns a response only if its status is 2xx.
 func (l *link) send(ctx context.Context, r request) (*http.Response, error) {
 	var body bytes.Buffer
-	if r.body != nil {
+	contentType := "application/json"
+	if wasm, ok := r.body.(wasmBody); ok {
+		body, contentType = *bytes.NewBuffer(wasm), "application/wasm"
+	} else if r.body != nil {
 		enc := json.NewEncoder(&body)
 		enc.SetEscapeHTML(false) // escapes would count against the limits
 		if err := enc.Encode(r.body); err != nil {
@@ -84,7 +90,7 @@ func (l *link) send(ctx context.Context, r request) (*http.Response, error) {
 	if r.header != nil {
 		req.Header = r.header.Clone()
 	}
-	req.Header.Set("Content-Type", "application/json")
+	req.Header.Set("Content-Type", contentType)
 	resp, err := l.RoundTrip(req)
 	if err != nil || resp.StatusCode/100 == 2 {
 		return resp, err

@@ -1,13 +1,17 @@
 package main
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"log/slog"
 	"maps"
 	"net"
+	"os"
+	"os/signal"
 	"slices"
+	"syscall"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -21,16 +25,19 @@ func newServeCommand(s *settings) *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "serve",
 		Short: "Serve the HTTP API and MCP",
+		Long:  "Serve the HTTP API and MCP. SIGHUP reloads the config, with its secrets and plugin files.",
 		Args:  arguments(),
 		RunE: func(cmd *cobra.Command, _ []string) error {
-			cfg, _, err := s.load()
+			load := func() (config.Config, error) {
+				cfg, _, err := s.load()
+				if err != nil {
+					return cfg, err
+				}
+				cfg.Listen = cmp.Or(listen, cfg.Listen)
+				return cfg, checkTokens(cfg)
+			}
+			cfg, err := load()
 			if err != nil {
-				return err
-			}
-			if listen != "" {
-				cfg.Listen = listen
-			}
-			if err := checkTokens(cfg); err != nil {
 				return err
 			}
 			l, err := claimAlone(cmd.Context(), cfg)
@@ -38,7 +45,7 @@ func newServeCommand(s *settings) *cobra.Command {
 				return err
 			}
 			log := newLogger(slog.LevelInfo)
-			err = serve(cmd.Context(), l, log)
+			err = serve(cmd.Context(), l, load, log)
 			if closeErr := l.close(); closeErr != nil {
 				log.Warn("the host did not close cleanly", "error", closeErr)
 			}
@@ -49,18 +56,20 @@ func newServeCommand(s *settings) *cobra.Command {
 	return cmd
 }
 
-func serve(ctx context.Context, l *localHost, log *slog.Logger) error {
+func serve(ctx context.Context, l *localHost, load func() (config.Config, error), log *slog.Logger) error {
+	// From the first, since a SIGHUP that nobody waits for ends the process.
+	hangups := make(chan os.Signal, 1)
+	signal.Notify(hangups, syscall.SIGHUP)
+	defer signal.Stop(hangups)
+
 	// The port comes first, so that a start which must fail resumes no run.
 	listener, err := net.Listen("tcp", l.cfg.Listen)
 	if err != nil {
 		return fmt.Errorf("%w; set another address with listen in the config", err)
 	}
 	defer listener.Close()
-	if usesDefaultToken(l.cfg) {
-		if err := makeDefaultToken(l.cfg); err != nil {
-			return fmt.Errorf("cannot save the access token: %w", err)
-		}
-		log.Info("the config has no tokens, so one is kept in a file", "file", defaultTokenFile(l.cfg))
+	if err := provideToken(l.cfg, log); err != nil {
+		return err
 	}
 	if err := l.open(ctx, host.Options{Logger: log}); err != nil {
 		if ctx.Err() != nil {
@@ -70,13 +79,46 @@ func serve(ctx context.Context, l *localHost, log *slog.Logger) error {
 	}
 	stopped := l.serve(listener, l.host.Handler(), log)
 	log.Info("serving", "url", "http://"+listener.Addr().String(), "data_dir", l.cfg.DataDir)
-	select {
-	case err := <-stopped:
-		return exitError{exitFailed, err}
-	case <-ctx.Done():
-		log.Info("shutting down")
+	for {
+		select {
+		case err := <-stopped:
+			return exitError{exitFailed, err}
+		case <-ctx.Done():
+			log.Info("shutting down")
+			return nil
+		case <-hangups:
+			if err := reload(ctx, l, load, log); err != nil {
+				log.Error("the config was not reloaded, and the old one still serves", "error", err)
+			} else {
+				log.Info("reloaded the config")
+			}
+		}
+	}
+}
+
+func reload(ctx context.Context, l *localHost, load func() (config.Config, error), log *slog.Logger) error {
+	cfg, err := load()
+	if err != nil {
+		return err
+	}
+	// With the tokens taken out of the config, the server needs its own.
+	if cfg.DataDir == l.cfg.DataDir {
+		if err := provideToken(cfg, log); err != nil {
+			return err
+		}
+	}
+	return l.host.Reload(ctx, l.withToken(cfg))
+}
+
+func provideToken(cfg config.Config, log *slog.Logger) error {
+	if !usesDefaultToken(cfg) {
 		return nil
 	}
+	if err := makeDefaultToken(cfg); err != nil {
+		return fmt.Errorf("cannot save the access token: %w", err)
+	}
+	log.Info("the config has no tokens, so one is kept in a file", "file", defaultTokenFile(cfg))
+	return nil
 }
 
 // claimAlone takes the data directory, waiting only for a holder that is starting, stopping or brief.

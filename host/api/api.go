@@ -9,7 +9,7 @@ type Role string
 const (
 	RoleClient   Role = "client"   // its own runs
 	RoleOperator Role = "operator" // all of its tenant's runs, and seals, forks and resolutions
-	RoleAdmin    Role = "admin"    // also the host itself
+	RoleAdmin    Role = "admin"    // also the host's plugins, which all tenants share
 )
 
 // A Caller is who a request is from.
@@ -35,6 +35,8 @@ const (
 	ActionResolve Action = "resolve"
 	ActionSeal    Action = "seal"
 	ActionFork    Action = "fork"
+	// ActionPlugins is listing, loading or unloading plugins over HTTP.
+	ActionPlugins Action = "plugins"
 	// ActionEffect is checked before each model or tool call, for the caller
 	// who submitted the run.
 	ActionEffect Action = "effect"

@@ -16,11 +16,13 @@ const (
 	CodeUnauthenticated      Code = "unauthenticated"
 	CodeForbidden            Code = "forbidden"
 	CodeAdmissionRefused     Code = "admission_refused"  // by the admission hook, for good
-	CodeAdmissionDeferred    Code = "admission_deferred" // by the admission hook, for now
+	CodeAdmissionDeferred    Code = "admission_deferred" // for now: by that hook, or as the provider will not load
 	CodeNotFound             Code = "not_found"          // no such route
 	CodeMethodNotAllowed     Code = "method_not_allowed"
 	CodeAgentUnknown         Code = "agent_unknown"
 	CodeRunNotFound          Code = "run_not_found"
+	CodePluginNotFound       Code = "plugin_not_found"
+	CodePluginRejected       Code = "plugin_rejected"
 	CodeNotSealable          Code = "not_sealable"
 	CodeNameTaken            Code = "name_taken"
 	CodeWrongState           Code = "wrong_state"

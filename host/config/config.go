@@ -24,8 +24,10 @@ type Config struct {
 
 // Plugin selects a plugin and gives it its settings.
 type Plugin struct {
-	// Source is a stock plugin's name, or the path of a .wasm file.
+	// Source is the name of a stock or loaded plugin, the path of a .wasm file, or an oci:// reference.
 	Source string `toml:"plugin"`
+	// SHA256, in hex, pins the file: any other is refused, and no loaded plugin takes its place.
+	SHA256 string `toml:"sha256"`
 	// Name picks one plugin from a file that holds several of the kind.
 	Name string `toml:"plugin_name"`
 	// Config is checked against the plugin's own schema, so it has no Go type here.

@@ -169,19 +169,23 @@ func (v *validator) limits(k key, l Limits) {
 }
 
 func (v *validator) plugin(k key, p Plugin) {
-	const remedy = "give a stock plugin's name or the path of a .wasm file"
+	const remedy = "give a stock plugin's name, the path of a .wasm file or an oci:// reference"
 	switch {
 	case p.Source == "":
 		v.add(k.with("plugin"), "is missing: %s", remedy)
-	case strings.HasPrefix(p.Source, "oci://"):
-		v.add(k.with("plugin"), "oci:// sources are not supported: download the plugin and give the path of its .wasm file")
-	case !p.IsFile() && name.Check("plugin", p.Source) != nil:
+	case !p.IsModule() && name.Check("plugin", p.Source) != nil:
 		v.add(k.with("plugin"), "is not a plugin: %s", remedy)
+	case !p.IsModule() && p.SHA256 != "":
+		v.add(k.with("sha256"), "pins only a file or an oci:// reference: remove it, or give one of those as plugin")
+	case p.SHA256 != "" && !sha256Pin.MatchString(p.SHA256):
+		v.add(k.with("sha256"), "must be 64 hex digits, as holdfast plugin inspect prints them")
 	}
 	if _, err := p.JSON(); err != nil {
 		v.add(k.with("config"), "%v: remove that value", err)
 	}
 }
+
+var sha256Pin = regexp.MustCompile(`^(sha256:)?[0-9A-Fa-f]{64}$`)
 
 var headerName = regexp.MustCompile("^[A-Za-z0-9!#$%&'*+.^_`|~-]+$")
 

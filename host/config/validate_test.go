@@ -15,11 +15,12 @@ func TestEachRule(t *testing.T) {
 		agents.helper.provider = "local"
 	`
 	for line, want := range map[string]string{
-		`listen = "7420"`:            "listen: must be a host and a port",
-		`listen = ":70000"`:          "listen: must be a host and a port",
-		`ledger.plugin = "oci://x"`:  "ledger.plugin: oci:// sources are not supported",
-		`ledger.plugin = "./ledger"`: "ledger.plugin: is not a plugin",
-		`ledger.config.x = nan`:      "ledger.config: the plugin's config cannot be written as JSON",
+		`listen = "7420"`:      "listen: must be a host and a port",
+		`listen = ":70000"`:    "listen: must be a host and a port",
+		`ledger.sha256 = "00"`: "ledger.sha256: pins only a file",
+		`ledger = { plugin = "oci://r/x:1", sha256 = "00" }`: "ledger.sha256: must be 64 hex digits",
+		`ledger.plugin = "./ledger"`:                         "ledger.plugin: is not a plugin",
+		`ledger.config.x = nan`:                              "ledger.config: the plugin's config cannot be written as JSON",
 
 		`tokens."a b".env = "T"`:                `tokens."a b": token name "a b" is not valid`,
 		`tokens.t = {env = "T", tenant = "-"}`:  `tokens.t.tenant: tenant name "-" is not valid`,

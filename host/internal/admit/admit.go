@@ -6,6 +6,7 @@ import (
 	"context"
 	"crypto/hmac"
 	"errors"
+	"fmt"
 	"strconv"
 
 	"github.com/holdfast/holdfast/host/api"
@@ -95,7 +96,15 @@ func (a *Admitter) admit(ctx context.Context, req Request, parsed parsedContext,
 		return nil, err
 	}
 
-	redactor := agent.Plan.Redactor
+	// Held from here, the plugin cannot go between the hook's verdict and the commit.
+	if !agent.Plan.Plugin.Retain() {
+		return a.admit(ctx, req, parsed, binding)
+	}
+	defer agent.Plan.Plugin.Release()
+	redactor := agent.Plan.Redactor()
+	if err := agent.Plan.Plugin.Ready(ctx); err != nil {
+		return nil, a.refuse(ctx, binding, fmt.Errorf("the agent's provider will not load: %s", err.Error()), redactor)
+	}
 	var in run.Admit
 	in.Task, in.Masked = redactor.Text(sub.Task)
 	if len(parsed.keys) > 0 {

@@ -1,13 +1,15 @@
-// Package catalog is an immutable snapshot of what the operator has configured:
-// agents, and the providers and tools granted to them.
+// Package catalog is what a host serves: agents and adapters, and the services,
+// tools and tokens that the operator has granted. A [Catalog] is an immutable
+// snapshot, and a change is a swap of the [Live] one.
 package catalog
 
 import (
 	"context"
 	"crypto/sha256"
-	"encoding/hex"
 	"fmt"
 	"slices"
+	"strings"
+	"sync/atomic"
 
 	"github.com/holdfast/holdfast/abi"
 	"github.com/holdfast/holdfast/host/api"
@@ -15,75 +17,130 @@ import (
 	"github.com/holdfast/holdfast/host/internal/effect"
 	"github.com/holdfast/holdfast/host/internal/redact"
 	"github.com/holdfast/holdfast/host/internal/run"
-	"github.com/holdfast/holdfast/host/internal/schema"
 )
 
-// A Provider makes model calls.
-type Provider struct {
-	Call func(context.Context, effect.ModelCall) (effect.Reply, error)
-	// Digest is that of the plugin's module.
-	Digest string
+// A Plugin is one version of an adapter or provider, with its config. It works
+// while someone holds it. The catalog that it came from does, until the next swap.
+type Plugin interface {
+	effect.Plugin
+	Name() string
+	Digest() string
+	// Ready returns an error if the plugin will not load.
+	Ready(context.Context) error
+	// Retain takes a hold, or reports false if it is too late: the catalog has been swapped.
+	Retain() bool
+	Release()
 }
+
+// A Provider is a configured provider.
+type Provider struct {
+	Plugin Plugin
+	// Config is the plugin's, as JSON. Stock: the plugin is part of the host.
+	Config string
+	Stock  bool
+	// Call makes a model call to the provider's service. It takes the plugin,
+	// since a run may be pinned to an earlier version.
+	Call Model
+}
+
+// A Model makes a model call through a plugin.
+type Model func(context.Context, effect.Plugin, effect.ModelCall) (effect.Reply, error)
 
 // A Tool makes one attempt at a tool call.
 type Tool func(context.Context, effect.ToolCall) effect.ToolOutcome
 
-// A Catalog is one snapshot. Its maps are for reading only.
-type Catalog struct {
-	Agents    map[string]*Agent
-	Providers map[string]Provider
-	Tools     map[string]Tool
-
-	config   config.Config
-	redactor *redact.Redactor
+// An Adapter is a mounted adapter.
+type Adapter struct {
+	Plugin        Plugin
+	ConfirmWrites bool
 }
 
-// An Agent is a configured agent.
+// Parts are what a catalog is made of. The maps are by name, and for reading only.
+type Parts struct {
+	// Config is valid, and has its defaults.
+	Config    config.Config
+	Providers map[string]Provider
+	Tools     map[string]Tool
+	Adapters  map[string]Adapter
+	// Unconfigured has the providers that are served as agents of their own
+	// name. Offline makes their calls: they are granted no service.
+	Unconfigured map[string]Provider
+	Offline      Model
+	// Plugins describes all that are on offer.
+	Plugins []api.Plugin
+	// Tokens gives the caller for each token's value.
+	Tokens  map[string]api.Caller
+	Secrets *redact.Source
+}
+
+// A Catalog is one snapshot.
+type Catalog struct {
+	Parts
+	Agents map[string]*Agent
+	// Looking up a hash tells nothing, by its timing, about the tokens themselves.
+	callers map[[sha256.Size]byte]api.Caller
+}
+
+// An Agent is an agent that the host serves.
 type Agent struct {
 	Info api.Agent
 	Plan *Plan
 }
 
-// A Plan is a policy, made ready to run.
-type Plan struct {
-	Policy      *run.Policy
-	Fingerprint string
-	Tools       []abi.Tool
-	Schemas     map[string]*schema.Schema
-	Redactor    *redact.Redactor
-}
-
-// New builds the catalog of a valid config, whose providers and tools are given by name.
-func New(cfg config.Config, providers map[string]Provider, tools map[string]Tool, redactor *redact.Redactor) (*Catalog, error) {
-	c := &Catalog{Agents: map[string]*Agent{}, Providers: providers, Tools: tools, config: cfg, redactor: redactor}
-	for name, a := range cfg.Agents {
-		plan, err := c.Plan(c.policyOf(a))
-		if err != nil {
-			return nil, fmt.Errorf("agents.%s: %w", name, err)
+// New builds a catalog.
+func New(parts Parts) (*Catalog, error) {
+	c := &Catalog{Parts: parts, Agents: map[string]*Agent{}, callers: map[[sha256.Size]byte]api.Caller{}}
+	for token, caller := range parts.Tokens {
+		c.callers[sha256.Sum256([]byte(token))] = caller
+	}
+	for name, p := range parts.Unconfigured {
+		defaults := config.Config{Agents: map[string]config.Agent{name: {}}}.WithDefaults()
+		if err := c.addAgent(name, defaults.Agents[name], p); err != nil {
+			return nil, err
 		}
-		writingTool := func(t run.PolicyTool) bool { return t.Class != run.Repeatable }
-		c.Agents[name] = &Agent{Plan: plan, Info: api.Agent{
-			Name: name, State: api.AgentActive, Sealable: a.Sealable,
-			Description:  c.mask(a.Description),
-			Capabilities: c.maskAll(a.Capabilities), Exclusions: c.maskAll(a.Exclusions),
-			RequiredContext: a.RequiredContext,
-			Writes:          a.Writes || slices.ContainsFunc(plan.Policy.Tools, writingTool),
-		}}
+	}
+	for name, a := range parts.Config.Agents {
+		if err := c.addAgent(name, a, parts.Providers[a.Provider]); err != nil {
+			return nil, err
+		}
 	}
 	return c, nil
 }
 
+func (c *Catalog) addAgent(name string, a config.Agent, p Provider) error {
+	plan, err := NewPlan(c.policyOf(a, p), p.Plugin, c.Secrets)
+	if err != nil {
+		return fmt.Errorf("agents.%s: %w", name, err)
+	}
+	plan.Stock = p.Stock
+	maskAll := func(texts []string) (masked []string) {
+		for _, text := range texts {
+			masked = append(masked, c.Secrets.Mask(text))
+		}
+		return masked
+	}
+	writingTool := func(t run.PolicyTool) bool { return t.Class != run.Repeatable }
+	c.Agents[name] = &Agent{Plan: plan, Info: api.Agent{
+		Name: name, State: api.AgentActive, Sealable: a.Sealable,
+		Description:  c.Secrets.Mask(a.Description),
+		Capabilities: maskAll(a.Capabilities), Exclusions: maskAll(a.Exclusions),
+		RequiredContext: a.RequiredContext,
+		Writes:          a.Writes || slices.ContainsFunc(plan.Policy.Tools, writingTool),
+	}}
+	return nil
+}
+
 // policyOf redacts the config's own text too, since a policy is stored and shown to a model.
-func (c *Catalog) policyOf(a config.Agent) *run.Policy {
+func (c *Catalog) policyOf(a config.Agent, provider Provider) *run.Policy {
 	p := &run.Policy{
-		Provider:   a.Provider,
-		MaskShapes: a.MaskShapes == nil || *a.MaskShapes,
+		Provider: a.Provider, Plugin: provider.Plugin.Name(), PluginConfig: provider.Config,
+		MaskShapes: *a.MaskShapes,
 		Budget:     run.Budget{ModelCalls: a.Budget.ModelCalls, ToolCalls: a.Budget.ToolCalls, Tokens: a.Budget.Tokens},
 	}
-	redactor := c.redactorOf(p)
+	redactor := redactorOf(p, c.Secrets)
 	p.Instructions, _ = redactor.Text(a.Instructions)
 	for _, name := range a.Tools {
-		t := c.config.Tools[name]
+		t := c.Config.Tools[name]
 		tool := abi.Tool{Name: name}
 		tool.Description, _ = redactor.Text(t.Description)
 		tool.Schema, _ = redactor.JSON(t.Schema)
@@ -92,38 +149,25 @@ func (c *Catalog) policyOf(a config.Agent) *run.Policy {
 	return p
 }
 
-// Plan prepares a policy, which may be one that the config no longer has.
-func (c *Catalog) Plan(p *run.Policy) (*Plan, error) {
-	encoded, err := p.MarshalMsg(nil)
-	if err != nil {
-		return nil, err
-	}
-	sum := sha256.Sum256(encoded)
-	plan := &Plan{Policy: p, Fingerprint: hex.EncodeToString(sum[:16]), Schemas: map[string]*schema.Schema{}, Redactor: c.redactorOf(p)}
-	for _, t := range p.Tools {
-		plan.Tools = append(plan.Tools, t.Tool)
-		if plan.Schemas[t.Tool.Name], err = schema.Compile(t.Tool.Schema); err != nil {
-			return nil, fmt.Errorf("tool %q: %w", t.Tool.Name, err)
-		}
-	}
-	return plan, nil
+// PluginList returns a copy of the list of plugins.
+func (c *Catalog) PluginList() []api.Plugin { return slices.Clone(c.Plugins) }
+
+// Caller returns whose token this is.
+func (c *Catalog) Caller(token string) (api.Caller, bool) {
+	caller, ok := c.callers[sha256.Sum256([]byte(strings.TrimSpace(token)))]
+	return caller, ok
 }
 
-func (c *Catalog) redactorOf(p *run.Policy) *redact.Redactor {
-	if p.MaskShapes {
-		return c.redactor
-	}
-	return c.redactor.WithoutShapes()
+// Live is the catalog in force. It is safe for concurrent use.
+type Live struct {
+	// Pin holds the provider plugin that an earlier host's run was admitted under.
+	Pin func(*run.Origin, *run.Policy) Plugin
+
+	current atomic.Pointer[Catalog]
 }
 
-func (c *Catalog) mask(text string) string {
-	text, _ = c.redactor.Text(text)
-	return text
-}
+// Current returns the catalog as it is at this moment.
+func (l *Live) Current() *Catalog { return l.current.Load() }
 
-func (c *Catalog) maskAll(texts []string) (masked []string) {
-	for _, text := range texts {
-		masked = append(masked, c.mask(text))
-	}
-	return masked
-}
+// Swap puts a catalog in force.
+func (l *Live) Swap(c *Catalog) { l.current.Store(c) }

@@ -8,6 +8,7 @@ import (
 
 	"github.com/holdfast/holdfast/abi"
 	"github.com/holdfast/holdfast/host/api"
+	"github.com/holdfast/holdfast/host/internal/catalog"
 	"github.com/holdfast/holdfast/host/internal/effect"
 	"github.com/holdfast/holdfast/host/internal/run"
 )
@@ -15,21 +16,36 @@ import (
 // toolBackoff is about the pause after a tool call's first failure. It doubles after each.
 const toolBackoff = 250 * time.Millisecond
 
+// mayStillSend is the last look before an effect leaves. Its intent may have
+// waited long for storage, and a grant have gone meanwhile, or the agent been
+// closed by a seal that the ledger has not got.
+func (e *Engine) mayStillSend(r *owned, tool string) (grants *catalog.Catalog, ok bool) {
+	grants = e.Catalog.Current()
+	return grants, !e.sealed(&r.origin) && grants.Withdrawn(&r.origin, r.plan, tool) == ""
+}
+
 // callModel starts a model call on the run's present history. It needs r.mu.
 func (e *Engine) callModel(r *owned) {
 	ctx, stop := context.WithCancelCause(e.ctx)
 	r.stopModel = stop
-	progress := modelProgress{e, r, r.state.Attempt}
+	progress := modelProgress{engine: e, run: r, attempt: r.state.Attempt}
 	call := effect.ModelCall{
 		Tenant:  r.origin.Tenant,
 		Turn:    abi.Turn{Instructions: r.plan.Policy.Instructions, Context: r.state.Context, Messages: r.state.History, Tools: r.plan.Tools},
-		Schemas: r.plan.Schemas, Redactor: r.plan.Redactor, Progress: progress,
+		Schemas: r.plan.Schemas, Redactor: r.plan.Redactor(),
 	}
+	// The call outlasts a cancel, to tell the provider, so it has a hold of its own.
+	r.plan.Plugin.Retain()
 	e.effects.Go(func() {
-		if e.sealed(&r.origin) {
-			return // as in callTool; the seal cancels the run
+		defer r.plan.Plugin.Release()
+		grants, ok := e.mayStillSend(r, "")
+		if !ok {
+			e.report(r, run.ModelLost{Attempt: progress.attempt})
+			return
 		}
-		reply, err := e.Catalog.Providers[r.plan.Policy.Provider].Call(ctx, call)
+		progress.grants = grants
+		call.Progress = progress
+		reply, err := grants.Model(r.plan)(ctx, r.plan.Plugin, call)
 		if ctx.Err() != nil || errors.Is(err, run.ErrStale) {
 			return
 		}
@@ -53,19 +69,34 @@ type modelProgress struct {
 	engine  *Engine
 	run     *owned
 	attempt int
+	// grants is the catalog whose service and credential the call uses.
+	grants *catalog.Catalog
 }
 
 func (p modelProgress) Text(text string, masked int) error {
 	return p.proceed(run.ModelText{Attempt: p.attempt, Text: text, Masked: masked})
 }
 
-func (p modelProgress) Resend() error { return p.proceed(run.ModelResend{Attempt: p.attempt}) }
+// Resend ends the call if the catalog has changed, and has the run begin
+// another: a retry must not use a credential that has since been withdrawn.
+func (p modelProgress) Resend() error {
+	if p.engine.Catalog.Current() == p.grants {
+		if err := p.proceed(run.ModelResend{Attempt: p.attempt}); err != nil {
+			return err
+		}
+		if grants, ok := p.engine.mayStillSend(p.run, ""); ok && grants == p.grants {
+			return nil
+		}
+	}
+	p.engine.report(p.run, run.ModelLost{Attempt: p.attempt})
+	return run.ErrStale
+}
 
 // proceed returns nil only if the call may go on.
 func (p modelProgress) proceed(in run.Input) error {
 	p.run.mu.Lock()
 	defer p.run.mu.Unlock()
-	if _, err := p.engine.step(p.run, in); err != nil || !p.run.state.CallingModel() || p.engine.sealed(&p.run.origin) {
+	if _, err := p.engine.step(p.run, in); err != nil || !p.run.state.CallingModel() {
 		return run.ErrStale
 	}
 	return nil
@@ -74,14 +105,13 @@ func (p modelProgress) proceed(in run.Input) error {
 // callTool makes one attempt. Only the end of the shutdown grace cuts it short:
 // even for a cancelled run, a result is better than an unknown outcome.
 func (e *Engine) callTool(r *owned, call run.ToolCall) {
-	// An intent can wait long for storage, and the agent be closed meanwhile by a
-	// seal that the ledger has not got.
-	if e.sealed(&r.origin) {
+	grants, ok := e.mayStillSend(r, call.Tool)
+	if !ok {
 		e.report(r, run.ToolFailed{Key: call.Key, Unsent: true})
 		return
 	}
-	outcome := e.Catalog.Tools[call.Tool](e.ctx, effect.ToolCall{
-		Key: call.Key, Arguments: call.Arguments, Once: call.Class == run.Once, InDoubt: call.InDoubt, Redactor: r.plan.Redactor,
+	outcome := grants.Tools[call.Tool](e.ctx, effect.ToolCall{
+		Key: call.Key, Arguments: call.Arguments, Once: call.Class == run.Once, InDoubt: call.InDoubt, Redactor: r.plan.Redactor(),
 	})
 	if outcome.Fate == effect.Returned {
 		e.report(r, run.ToolReturned{Key: call.Key, Text: outcome.Text, IsError: outcome.IsError, Masked: outcome.Masked})

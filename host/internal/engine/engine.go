@@ -26,7 +26,7 @@ import (
 // Options are what an engine is made of.
 type Options struct {
 	Store   *store.Store
-	Catalog *catalog.Catalog
+	Catalog *catalog.Live
 	Seals   *seal.Set
 	Limits  config.Limits
 	// Authorize is asked before each effect. It may be nil.
@@ -49,7 +49,7 @@ type Engine struct {
 	unfinished map[string]int
 }
 
-// An owned is a run that this engine drives.
+// An owned is a run that this engine drives. It holds its plan's plugin until it is dropped.
 type owned struct {
 	origin run.Origin
 	plan   *catalog.Plan
@@ -93,11 +93,13 @@ func (e *Engine) Recover(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	plans := map[string]*catalog.Plan{}
+	// Runs with one policy and one plugin share a plan.
+	plans := map[[2]string]*catalog.Plan{}
 	var runs []*owned
 	for _, u := range unfinished {
 		o := u.Head.Origin
-		if plans[o.Policy] == nil {
+		pin := [2]string{o.Policy, o.Plugin}
+		if plans[pin] == nil {
 			policy, err := e.Store.Policy(ctx, o.Policy)
 			if api.CodeOf(err) == api.CodeRecordDamaged {
 				e.Store.SetAside(o.Tenant, o.ID, err)
@@ -105,12 +107,14 @@ func (e *Engine) Recover(ctx context.Context) error {
 			} else if err != nil {
 				return err
 			}
-			if plans[o.Policy], err = e.Catalog.Plan(policy); err != nil {
+			plugin := e.Catalog.Pin(&o, policy)
+			defer plugin.Release()
+			if plans[pin], err = catalog.NewPlan(policy, plugin, e.Catalog.Current().Secrets); err != nil {
 				return err
 			}
 		}
 		u.Head.Fence++
-		r := own(run.State{Head: u.Head}, plans[o.Policy], store.Guard{Version: u.Version})
+		r := own(run.State{Head: u.Head}, plans[pin], store.Guard{Version: u.Version})
 		r.parked, r.inherited = true, true
 		runs = append(runs, r)
 		e.mu.Lock()
@@ -141,7 +145,7 @@ func (e *Engine) room(tenant string) error {
 // is store.ErrConflict if the binding has changed since it was read. It waits for
 // the commit even if ctx ends, so that the caller's lock on the key lasts as long.
 func (e *Engine) Admit(ctx context.Context, o run.Origin, plan *catalog.Plan, in run.Admit, b store.Binding) (*store.Commit, error) {
-	o.Policy, o.Plugin = plan.Fingerprint, e.Catalog.Providers[plan.Policy.Provider].Digest
+	o.Policy, o.Plugin, o.Stock = plan.Fingerprint, plan.Plugin.Digest(), plan.Stock
 	r := own(run.State{Head: run.Head{Origin: o, Fence: 1}}, plan, store.Guard{Binding: &b})
 	return store.Await(context.WithoutCancel(ctx), e.Store, func() (*store.Commit, error) {
 		// The run is adopted before its step looks for a seal, so a seal that the
@@ -150,8 +154,9 @@ func (e *Engine) Admit(ctx context.Context, o run.Origin, plan *catalog.Plan, in
 		defer r.mu.Unlock()
 		e.mu.Lock()
 		err := e.room(o.Tenant)
-		if err == nil {
-			e.adopt(r)
+		if err == nil && !e.adopt(r) {
+			// Only a caller who gave up on failing storage has let go of the plugin.
+			err = api.Errorf(api.CodeStorageFailed, "storage failed; repeat the same request")
 		}
 		e.mu.Unlock()
 		if err != nil {
@@ -231,8 +236,12 @@ func (e *Engine) snapshot() []*owned {
 	return slices.Collect(maps.Values(e.runs))
 }
 
-// adopt needs e.mu.
-func (e *Engine) adopt(r *owned) {
+// adopt needs e.mu. It reports false if the run's plugin is no longer held by anyone.
+func (e *Engine) adopt(r *owned) bool {
+	if !r.plan.Plugin.Retain() {
+		return false
+	}
 	e.runs[r.origin.ID] = r
 	e.unfinished[r.origin.Tenant]++
+	return true
 }

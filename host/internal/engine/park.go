@@ -50,7 +50,7 @@ func (e *Engine) wake(r *owned, in run.Input) (ready bool, err error) {
 
 	r.inherited = false
 	// Without its agent, a run has no list of tools to be held to, so only a person resumes it.
-	_, configured := e.Catalog.Agents[catalog.Base(r.origin.Agent, r.origin.Lineage)]
+	_, configured := e.Catalog.Current().Agents[catalog.Base(r.origin.Agent, r.origin.Lineage)]
 	if _, err := e.step(r, run.Recover{Unblock: configured}); err != nil {
 		return false, err
 	}

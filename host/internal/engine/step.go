@@ -73,7 +73,7 @@ func (e *Engine) world(r *owned) run.World {
 		Sealed:     e.sealed(&r.origin),
 		Closing:    e.closing.Err() != nil,
 		Slot:       func() bool { return e.slots.take(r) },
-		Class:      func(tool string) run.Class { return e.Catalog.Class(r.plan, tool) },
+		Class:      func(tool string) run.Class { return e.Catalog.Current().Class(r.plan, tool) },
 		Obstacle:   func(tool string) string { return e.obstacle(r, tool) },
 	}
 }
@@ -86,8 +86,17 @@ func (e *Engine) sealed(o *run.Origin) bool {
 // obstacle checks authority afresh: having been admitted grants nothing.
 func (e *Engine) obstacle(r *owned, tool string) string {
 	o := &r.origin
-	if withdrawn := e.Catalog.Withdrawn(o, r.plan, tool); withdrawn != "" || e.Authorize == nil {
+	if withdrawn := e.Catalog.Current().Withdrawn(o, r.plan, tool); withdrawn != "" {
 		return withdrawn
+	}
+	if tool == "" {
+		if err := r.plan.Plugin.Ready(e.ctx); err != nil {
+			note, _ := r.plan.Redactor().Text("the run's provider will not load: " + err.Error())
+			return note
+		}
+	}
+	if e.Authorize == nil {
+		return ""
 	}
 	ctx, cancel := context.WithTimeout(e.ctx, authorizeWait)
 	defer cancel()
@@ -95,7 +104,7 @@ func (e *Engine) obstacle(r *owned, tool string) string {
 	if err == nil {
 		return ""
 	}
-	note, _ := r.plan.Redactor.Text("not authorized: " + err.Error())
+	note, _ := r.plan.Redactor().Text("not authorized: " + err.Error())
 	return note
 }
 
@@ -148,6 +157,7 @@ func (e *Engine) drop(r *owned) {
 	}
 	r.dropped = true
 	r.endModelCall()
+	r.plan.Plugin.Release()
 	e.schedule(r)
 	if !r.state.State.Final() {
 		e.uncount(r)

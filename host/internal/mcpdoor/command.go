@@ -25,14 +25,14 @@ func (x *exchange) execute(c *abi.Command) (*abi.Encode, *api.Run, error) {
 		run, err = x.Service.Submit(x.ctx, x.caller, api.Submission{
 			Key: cmp.Or(c.Key, x.key, rand.Text()), Agent: x.agent.Name,
 			Task: c.Task, Context: []byte(c.Context), ConfirmWrites: c.ConfirmWrites,
-		}, service.SubmitOptions{Wait: wait, Tracked: true, Confirmed: x.ConfirmWrites})
+		}, service.SubmitOptions{Wait: wait, Tracked: true, Confirmed: x.adapter.ConfirmWrites})
 	case abi.CommandGet:
 		run, err = x.get(c.RunID, wait)
 	case abi.CommandPending:
 		outcome, err := x.pending()
 		return outcome, nil, err
 	default:
-		err = api.Errorf(api.CodeUnsupported, "adapter %q gave the command %q, which this host does not know", x.Adapter.Info().Name, c.Kind)
+		err = api.Errorf(api.CodeUnsupported, "adapter %q gave the command %q, which this host does not know", x.adapter.Plugin.Name(), c.Kind)
 	}
 	if err != nil {
 		return nil, nil, err

@@ -15,9 +15,9 @@ import (
 	"github.com/holdfast/holdfast/abi"
 	"github.com/holdfast/holdfast/host/api"
 	"github.com/holdfast/holdfast/host/config"
+	"github.com/holdfast/holdfast/host/internal/catalog"
 	"github.com/holdfast/holdfast/host/internal/jsonin"
 	"github.com/holdfast/holdfast/host/internal/redact"
-	"github.com/holdfast/holdfast/host/internal/sandbox"
 	"github.com/holdfast/holdfast/host/internal/server"
 	"github.com/holdfast/holdfast/host/internal/service"
 )
@@ -25,19 +25,14 @@ import (
 // Options are what a door is made of.
 type Options struct {
 	Service *service.Service
-	Adapter *sandbox.Plugin
-	// ConfirmWrites confirms every run in advance.
-	ConfirmWrites bool
-	Limits        config.Limits
-	Redactor      *redact.Redactor
-	Logger        *slog.Logger
+	Catalog *catalog.Live
+	Limits  config.Limits
+	Secrets *redact.Source
+	Logger  *slog.Logger
 }
 
 type door struct {
 	Options
-	// known masks known secrets alone. It is for a run's text, which was masked
-	// by shape already if its agent wants that.
-	known *redact.Redactor
 	// On loopback, sdk refuses any other Host, in case a web page has rebound its
 	// name. A page has no token, so sdkForTokens can let a reverse proxy through.
 	sdk, sdkForTokens http.Handler
@@ -45,11 +40,11 @@ type door struct {
 	deliveries        deliveries
 }
 
-// New returns the route for /NAME/{agent}.
+// New returns the route for /{adapter}/{agent}.
 func New(opts Options) server.Route {
-	d := &door{Options: opts, known: opts.Redactor.WithoutShapes(), origins: http.NewCrossOriginProtection()}
+	d := &door{Options: opts, origins: http.NewCrossOriginProtection()}
 
-	sdk := mcp.NewServer(&mcp.Implementation{Name: "holdfast", Version: opts.Adapter.Info().Version}, &mcp.ServerOptions{
+	sdk := mcp.NewServer(&mcp.Implementation{Name: "holdfast", Version: "1"}, &mcp.ServerOptions{
 		Capabilities: &mcp.ServerCapabilities{Tools: &mcp.ToolCapabilities{}},
 		SetCacheable: func(_ context.Context, _ mcp.Request, c *mcp.Cacheable) { c.CacheScope = "private" },
 	})
@@ -71,8 +66,10 @@ type exchange struct {
 	// ctx ends when the client hangs up, which ends a wait and nothing more.
 	ctx    context.Context
 	caller api.Caller
-	agent  abi.Agent
-	key    string
+	// adapter is held, so one version decodes the call and encodes its outcome.
+	adapter catalog.Adapter
+	agent   abi.Agent
+	key     string
 	// body is the message as it came, secrets and all.
 	body []byte
 	// delivered gets the run whose result is in the reply, if one is.
@@ -85,13 +82,18 @@ func (d *door) serve(w http.ResponseWriter, r *http.Request, by api.Caller) erro
 	if err := d.origins.Check(r); err != nil {
 		return api.Errorf(api.CodeForbidden, "%v", err)
 	}
+	adapter, err := d.hold(r.PathValue("adapter"))
+	if err != nil {
+		return err
+	}
+	defer adapter.Plugin.Release()
 	agent, err := d.Service.Agent(r.Context(), by, r.PathValue("agent"))
 	if err != nil {
 		return err
 	}
-	x := &exchange{door: d, ctx: r.Context(), caller: by, delivered: make(chan delivery, 1), agent: abi.Agent{
+	x := &exchange{door: d, ctx: r.Context(), caller: by, adapter: adapter, delivered: make(chan delivery, 1), agent: abi.Agent{
 		Name: agent.Name, Description: agent.Description, Capabilities: agent.Capabilities, Exclusions: agent.Exclusions,
-		RequiredContext: agent.RequiredContext, NeedsConfirmation: agent.Writes && !d.ConfirmWrites,
+		RequiredContext: agent.RequiredContext, NeedsConfirmation: agent.Writes && !adapter.ConfirmWrites,
 	}}
 	if x.key, err = server.IdempotencyKey(r.Header); err != nil {
 		return err
@@ -119,15 +121,28 @@ func (d *door) serve(w http.ResponseWriter, r *http.Request, by api.Caller) erro
 	return nil
 }
 
+// hold looks again if the adapter was replaced just as it was found.
+func (d *door) hold(name string) (catalog.Adapter, error) {
+	for {
+		adapter, ok := d.Catalog.Current().Adapters[name]
+		if !ok {
+			return adapter, server.ErrNoRoute()
+		}
+		if adapter.Plugin.Retain() {
+			return adapter, nil
+		}
+	}
+}
+
 // forSDK returns the request with its secrets masked. The SDK's refusals quote
 // pieces of it, and a secret that has been cut is no longer recognised.
 func (x *exchange) forSDK(r *http.Request) *http.Request {
 	r = r.Clone(context.WithValue(r.Context(), exchangeKey{}, x))
-	body, _ := x.Redactor.JSON(string(x.body))
+	body, _ := x.Secrets.Redactor().JSON(string(x.body))
 	r.Body = io.NopCloser(strings.NewReader(body))
 	for name, values := range r.Header {
 		if strings.HasPrefix(name, "Mcp-") {
-			r.Header.Set(name, clean(x.Redactor, values[0]))
+			r.Header.Set(name, clean(x.Secrets.Redactor(), values[0]))
 		}
 	}
 	return r

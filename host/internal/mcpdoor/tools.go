@@ -24,11 +24,11 @@ func (x *exchange) listTools() ([]*mcp.Tool, error) {
 	}
 	tools := []*mcp.Tool{}
 	for _, t := range decoded.Reply.Tools {
-		schema, err := x.cleanJSON(x.Redactor, "a tool's schema", t.Schema)
+		schema, err := x.cleanJSON(x.Secrets.Redactor(), "a tool's schema", t.Schema)
 		if err != nil {
 			return nil, x.protocolError(err)
 		}
-		tools = append(tools, &mcp.Tool{Name: clean(x.Redactor, t.Name), Description: clean(x.Redactor, t.Description), InputSchema: schema})
+		tools = append(tools, &mcp.Tool{Name: clean(x.Secrets.Redactor(), t.Name), Description: clean(x.Secrets.Redactor(), t.Description), InputSchema: schema})
 	}
 	return tools, nil
 }
@@ -38,9 +38,9 @@ func (x *exchange) callTool() (*mcp.CallToolResult, error) {
 	if err != nil {
 		return nil, x.protocolError(err)
 	}
-	redactor := x.Redactor
+	redactor := x.Secrets.Redactor()
 	if run != nil {
-		redactor = x.known
+		redactor = redactor.WithoutShapes() // a run's text was masked by shape already, if its agent wants that
 	}
 	result := &mcp.CallToolResult{Content: []mcp.Content{&mcp.TextContent{Text: clean(redactor, reply.Text)}}, IsError: reply.IsError}
 	if reply.Structured != "" {
@@ -108,7 +108,7 @@ func (x *exchange) decode(d *abi.Decode) (*abi.Decoded, error) {
 }
 
 func (x *exchange) ask(req *abi.Request) (*abi.Reply, error) {
-	reply, err := x.Adapter.Call(x.ctx, x.caller.Tenant, req)
+	reply, err := x.adapter.Plugin.Call(x.ctx, x.caller.Tenant, req)
 	if err == nil {
 		return reply, nil
 	}
@@ -119,7 +119,7 @@ func (x *exchange) ask(req *abi.Request) (*abi.Reply, error) {
 }
 
 func (x *exchange) errAdapter(fault string) error {
-	return api.Errorf(api.CodePluginFailed, "adapter %q %s", x.Adapter.Info().Name, fault)
+	return api.Errorf(api.CodePluginFailed, "adapter %q %s", x.adapter.Plugin.Name(), fault)
 }
 
 // clean is for all that an adapter returns, since it has seen the client's raw request.

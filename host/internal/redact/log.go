@@ -9,11 +9,11 @@ import (
 
 // Handler returns a handler that redacts each record's message, keys and values,
 // and passes it to next. A value that holds a secret becomes a string.
-func Handler(next slog.Handler, r *Redactor) slog.Handler { return handler{next, r} }
+func Handler(next slog.Handler, secrets *Source) slog.Handler { return handler{next, secrets} }
 
 type handler struct {
-	next slog.Handler
-	r    *Redactor
+	next    slog.Handler
+	secrets *Source
 }
 
 func (h handler) Enabled(ctx context.Context, level slog.Level) bool {
@@ -30,15 +30,15 @@ func (h handler) Handle(ctx context.Context, record slog.Record) error {
 }
 
 func (h handler) WithAttrs(attrs []slog.Attr) slog.Handler {
-	return handler{h.next.WithAttrs(h.attrs(attrs)), h.r}
+	return handler{h.next.WithAttrs(h.attrs(attrs)), h.secrets}
 }
 
 func (h handler) WithGroup(name string) slog.Handler {
-	return handler{h.next.WithGroup(h.text(name)), h.r}
+	return handler{h.next.WithGroup(h.text(name)), h.secrets}
 }
 
 func (h handler) text(s string) string {
-	s, _ = h.r.Text(s)
+	s, _ = h.secrets.Redactor().Text(s)
 	return s
 }
 
@@ -65,7 +65,7 @@ func (h handler) value(v slog.Value) slog.Value {
 		renderings = []string{v.String()}
 	}
 	for _, text := range renderings {
-		if masked, n := h.r.Text(text); n > 0 {
+		if masked, n := h.secrets.Redactor().Text(text); n > 0 {
 			return slog.StringValue(masked)
 		}
 	}

@@ -17,7 +17,7 @@ func (l lazy) LogValue() slog.Value { return slog.GroupValue(slog.String("inner"
 
 func TestHandlerMasksEverything(t *testing.T) {
 	secret := canary
-	r := New([]string{secret, "12345678"})
+	r := NewSource(secret, "12345678")
 	for name, log := range map[string]func(*slog.Logger){
 		"message":    func(l *slog.Logger) { l.Info("got " + secret) },
 		"key":        func(l *slog.Logger) { l.Info("", secret, 1) },
@@ -45,7 +45,7 @@ func TestHandlerMasksEverything(t *testing.T) {
 
 func TestHandlerKeepsCleanValues(t *testing.T) {
 	var out bytes.Buffer
-	slog.New(Handler(slog.NewJSONHandler(&out, nil), New(nil))).Info("m", "n", 1, "list", []int{1}, "none", nil)
+	slog.New(Handler(slog.NewJSONHandler(&out, nil), NewSource())).Info("m", "n", 1, "list", []int{1}, "none", nil)
 	if want := `"msg":"m","n":1,"list":[1],"none":null}`; !strings.Contains(out.String(), want) {
 		t.Errorf("got %s, want %s", &out, want)
 	}
@@ -55,7 +55,7 @@ func TestHandlerContract(t *testing.T) {
 	var out bytes.Buffer
 	slogtest.Run(t, func(*testing.T) slog.Handler {
 		out.Reset()
-		return Handler(slog.NewJSONHandler(&out, nil), New(nil))
+		return Handler(slog.NewJSONHandler(&out, nil), NewSource())
 	}, func(t *testing.T) (record map[string]any) {
 		if err := json.Unmarshal(out.Bytes(), &record); err != nil {
 			t.Fatal(err)

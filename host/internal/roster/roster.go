@@ -23,7 +23,7 @@ const maxLineage = 16
 
 // A Roster is safe for concurrent use.
 type Roster struct {
-	catalog *catalog.Catalog
+	catalog *catalog.Live
 	seals   *seal.Set
 	store   *store.Store
 	// forking makes forks one at a time.
@@ -36,7 +36,7 @@ type Roster struct {
 type fork struct{ tenant, name string }
 
 // Load reads the forks from the store.
-func Load(ctx context.Context, c *catalog.Catalog, seals *seal.Set, st *store.Store) (*Roster, error) {
+func Load(ctx context.Context, c *catalog.Live, seals *seal.Set, st *store.Store) (*Roster, error) {
 	forks, err := st.Forks(ctx)
 	if err != nil {
 		return nil, fmt.Errorf("reading the ledger's forks: %w", err)
@@ -59,7 +59,7 @@ func (r *Roster) Find(tenant, agent string) (catalog.Agent, error) {
 	}
 	lineage := r.lineage(tenant, agent)
 	var found catalog.Agent
-	if base := r.catalog.Agents[catalog.Base(agent, lineage)]; base != nil {
+	if base := r.catalog.Current().Agents[catalog.Base(agent, lineage)]; base != nil {
 		found = *base
 	}
 	found.Info.Name, found.Info.Lineage = agent, slices.Clone(lineage)
@@ -148,7 +148,7 @@ func (r *Roster) planFork(tenant, parent, child string) (lineage []string, exist
 	switch {
 	case slices.Equal(existing, lineage):
 		return lineage, true, nil
-	case existing != nil || sealed || r.catalog.Agents[child] != nil:
+	case existing != nil || sealed || r.catalog.Current().Agents[child] != nil:
 		return nil, false, errTaken(child)
 	case len(lineage) > maxLineage:
 		return nil, false, api.Errorf(api.CodeTooLarge, "a chain of forks may be %d long at most; fork an earlier agent", maxLineage)

@@ -45,6 +45,8 @@ type Origin struct {
 	// of its provider's module.
 	Policy string `msg:"policy"`
 	Plugin string `msg:"plugin"`
+	// Stock: that module is the host's own, and is not kept across an upgrade.
+	Stock bool `msg:"stock,omitempty"`
 	// Tracked: the run is listed as pending until its result reaches the client.
 	Tracked bool `msg:"tracked,omitempty"`
 }
@@ -139,7 +141,11 @@ type Class string
 // names a provider and tools, but their addresses and credentials are grants,
 // which are never pinned.
 type Policy struct {
-	Provider     string       `msg:"provider"`
+	// Provider is empty for a loaded plugin that is served with no entry in the config.
+	Provider string `msg:"provider"`
+	// Plugin names the provider's plugin in its module, and PluginConfig is its settings.
+	Plugin       string       `msg:"plugin"`
+	PluginConfig string       `msg:"plugin_config,omitempty"`
 	Instructions string       `msg:"instructions,omitempty"`
 	Tools        []PolicyTool `msg:"tools,omitempty"`
 	MaskShapes   bool         `msg:"mask_shapes,omitempty"`

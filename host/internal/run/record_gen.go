@@ -798,8 +798,8 @@ func (z *Log) Msgsize() (s int) {
 func (z *Origin) MarshalMsg(b []byte) (o []byte, err error) {
 	o = msgp.Require(b, z.Msgsize())
 	// check for omitted fields
-	zb0001Len := uint32(13)
-	var zb0001Mask uint16 /* 13 bits */
+	zb0001Len := uint32(14)
+	var zb0001Mask uint16 /* 14 bits */
 	_ = zb0001Mask
 	if z.ByToken == false {
 		zb0001Len--
@@ -817,9 +817,13 @@ func (z *Origin) MarshalMsg(b []byte) (o []byte, err error) {
 		zb0001Len--
 		zb0001Mask |= 0x100
 	}
-	if z.Tracked == false {
+	if z.Stock == false {
 		zb0001Len--
 		zb0001Mask |= 0x1000
+	}
+	if z.Tracked == false {
+		zb0001Len--
+		zb0001Mask |= 0x2000
 	}
 	// variable map header, size zb0001Len
 	o = append(o, 0x80|uint8(zb0001Len))
@@ -874,6 +878,11 @@ func (z *Origin) MarshalMsg(b []byte) (o []byte, err error) {
 		o = append(o, 0xa6, 0x70, 0x6c, 0x75, 0x67, 0x69, 0x6e)
 		o = msgp.AppendString(o, z.Plugin)
 		if (zb0001Mask & 0x1000) == 0 { // if not omitted
+			// string "stock"
+			o = append(o, 0xa5, 0x73, 0x74, 0x6f, 0x63, 0x6b)
+			o = msgp.AppendBool(o, z.Stock)
+		}
+		if (zb0001Mask & 0x2000) == 0 { // if not omitted
 			// string "tracked"
 			o = append(o, 0xa7, 0x74, 0x72, 0x61, 0x63, 0x6b, 0x65, 0x64)
 			o = msgp.AppendBool(o, z.Tracked)
@@ -989,6 +998,12 @@ func (z *Origin) UnmarshalMsg(bts []byte) (o []byte, err error) {
 				err = msgp.WrapError(err, "Plugin")
 				return
 			}
+		case "stock":
+			z.Stock, bts, err = msgp.ReadBoolBytes(bts)
+			if err != nil {
+				err = msgp.WrapError(err, "Stock")
+				return
+			}
 		case "tracked":
 			z.Tracked, bts, err = msgp.ReadBoolBytes(bts)
 			if err != nil {
@@ -1013,7 +1028,7 @@ func (z *Origin) Msgsize() (s int) {
 	for za0001 := range z.Lineage {
 		s += msgp.StringPrefixSize + len(z.Lineage[za0001])
 	}
-	s += 7 + msgp.StringPrefixSize + len(z.Parent) + 7 + msgp.StringPrefixSize + len(z.Thread) + 4 + msgp.BytesPrefixSize + len(z.Key) + 7 + msgp.StringPrefixSize + len(z.Policy) + 7 + msgp.StringPrefixSize + len(z.Plugin) + 8 + msgp.BoolSize
+	s += 7 + msgp.StringPrefixSize + len(z.Parent) + 7 + msgp.StringPrefixSize + len(z.Thread) + 4 + msgp.BytesPrefixSize + len(z.Key) + 7 + msgp.StringPrefixSize + len(z.Policy) + 7 + msgp.StringPrefixSize + len(z.Plugin) + 6 + msgp.BoolSize + 8 + msgp.BoolSize
 	return
 }
 
@@ -1021,20 +1036,24 @@ func (z *Origin) Msgsize() (s int) {
 func (z *Policy) MarshalMsg(b []byte) (o []byte, err error) {
 	o = msgp.Require(b, z.Msgsize())
 	// check for omitted fields
-	zb0001Len := uint32(5)
-	var zb0001Mask uint8 /* 5 bits */
+	zb0001Len := uint32(7)
+	var zb0001Mask uint8 /* 7 bits */
 	_ = zb0001Mask
-	if z.Instructions == "" {
-		zb0001Len--
-		zb0001Mask |= 0x2
-	}
-	if z.Tools == nil {
+	if z.PluginConfig == "" {
 		zb0001Len--
 		zb0001Mask |= 0x4
 	}
-	if z.MaskShapes == false {
+	if z.Instructions == "" {
 		zb0001Len--
 		zb0001Mask |= 0x8
+	}
+	if z.Tools == nil {
+		zb0001Len--
+		zb0001Mask |= 0x10
+	}
+	if z.MaskShapes == false {
+		zb0001Len--
+		zb0001Mask |= 0x20
 	}
 	// variable map header, size zb0001Len
 	o = append(o, 0x80|uint8(zb0001Len))
@@ -1044,12 +1063,20 @@ func (z *Policy) MarshalMsg(b []byte) (o []byte, err error) {
 		// string "provider"
 		o = append(o, 0xa8, 0x70, 0x72, 0x6f, 0x76, 0x69, 0x64, 0x65, 0x72)
 		o = msgp.AppendString(o, z.Provider)
-		if (zb0001Mask & 0x2) == 0 { // if not omitted
+		// string "plugin"
+		o = append(o, 0xa6, 0x70, 0x6c, 0x75, 0x67, 0x69, 0x6e)
+		o = msgp.AppendString(o, z.Plugin)
+		if (zb0001Mask & 0x4) == 0 { // if not omitted
+			// string "plugin_config"
+			o = append(o, 0xad, 0x70, 0x6c, 0x75, 0x67, 0x69, 0x6e, 0x5f, 0x63, 0x6f, 0x6e, 0x66, 0x69, 0x67)
+			o = msgp.AppendString(o, z.PluginConfig)
+		}
+		if (zb0001Mask & 0x8) == 0 { // if not omitted
 			// string "instructions"
 			o = append(o, 0xac, 0x69, 0x6e, 0x73, 0x74, 0x72, 0x75, 0x63, 0x74, 0x69, 0x6f, 0x6e, 0x73)
 			o = msgp.AppendString(o, z.Instructions)
 		}
-		if (zb0001Mask & 0x4) == 0 { // if not omitted
+		if (zb0001Mask & 0x10) == 0 { // if not omitted
 			// string "tools"
 			o = append(o, 0xa5, 0x74, 0x6f, 0x6f, 0x6c, 0x73)
 			o = msgp.AppendArrayHeader(o, uint32(len(z.Tools)))
@@ -1067,7 +1094,7 @@ func (z *Policy) MarshalMsg(b []byte) (o []byte, err error) {
 				o = msgp.AppendString(o, string(z.Tools[za0001].Class))
 			}
 		}
-		if (zb0001Mask & 0x8) == 0 { // if not omitted
+		if (zb0001Mask & 0x20) == 0 { // if not omitted
 			// string "mask_shapes"
 			o = append(o, 0xab, 0x6d, 0x61, 0x73, 0x6b, 0x5f, 0x73, 0x68, 0x61, 0x70, 0x65, 0x73)
 			o = msgp.AppendBool(o, z.MaskShapes)
@@ -1125,6 +1152,18 @@ func (z *Policy) UnmarshalMsg(bts []byte) (o []byte, err error) {
 			z.Provider, bts, err = msgp.ReadStringBytes(bts)
 			if err != nil {
 				err = msgp.WrapError(err, "Provider")
+				return
+			}
+		case "plugin":
+			z.Plugin, bts, err = msgp.ReadStringBytes(bts)
+			if err != nil {
+				err = msgp.WrapError(err, "Plugin")
+				return
+			}
+		case "plugin_config":
+			z.PluginConfig, bts, err = msgp.ReadStringBytes(bts)
+			if err != nil {
+				err = msgp.WrapError(err, "PluginConfig")
 				return
 			}
 		case "instructions":
@@ -1246,7 +1285,7 @@ func (z *Policy) UnmarshalMsg(bts []byte) (o []byte, err error) {
 
 // Msgsize returns an upper bound estimate of the number of bytes occupied by the serialized message
 func (z *Policy) Msgsize() (s int) {
-	s = 1 + 9 + msgp.StringPrefixSize + len(z.Provider) + 13 + msgp.StringPrefixSize + len(z.Instructions) + 6 + msgp.ArrayHeaderSize
+	s = 1 + 9 + msgp.StringPrefixSize + len(z.Provider) + 7 + msgp.StringPrefixSize + len(z.Plugin) + 14 + msgp.StringPrefixSize + len(z.PluginConfig) + 13 + msgp.StringPrefixSize + len(z.Instructions) + 6 + msgp.ArrayHeaderSize
 	for za0001 := range z.Tools {
 		s += 1 + 5 + z.Tools[za0001].Tool.Msgsize() + 6 + msgp.StringPrefixSize + len(string(z.Tools[za0001].Class))
 	}

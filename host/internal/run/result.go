@@ -29,11 +29,19 @@ func (in ModelText) apply(st *step) error {
 type ModelResend struct{ Attempt int }
 
 func (in ModelResend) apply(st *step) error {
+	err := ModelLost(in).apply(st)
+	st.resending = err == nil
+	return err
+}
+
+// ModelLost says that a model call has ended with nothing, and is to begin afresh.
+type ModelLost struct{ Attempt int }
+
+func (in ModelLost) apply(st *step) error {
 	if err := (ModelText{Attempt: in.Attempt}).apply(st); err != nil {
 		return err
 	}
 	st.emit(Event{Type: api.EventTextVoided})
-	st.resending = true
 	return nil
 }
 

@@ -28,7 +28,7 @@ func statusOf(code api.Code) int {
 		return http.StatusUnauthorized
 	case api.CodeForbidden, api.CodeAdmissionRefused:
 		return http.StatusForbidden
-	case api.CodeNotFound, api.CodeAgentUnknown, api.CodeRunNotFound:
+	case api.CodeNotFound, api.CodeAgentUnknown, api.CodeRunNotFound, api.CodePluginNotFound:
 		return http.StatusNotFound
 	case api.CodeMethodNotAllowed:
 		return http.StatusMethodNotAllowed
@@ -38,7 +38,7 @@ func statusOf(code api.Code) int {
 		return http.StatusGone
 	case api.CodeTooLarge:
 		return http.StatusRequestEntityTooLarge
-	case api.CodeKeyConflict:
+	case api.CodeKeyConflict, api.CodePluginRejected:
 		return http.StatusUnprocessableEntity
 	case api.CodeOverloaded, api.CodeAdmissionDeferred:
 		return http.StatusTooManyRequests

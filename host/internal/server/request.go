@@ -15,6 +15,10 @@ import (
 
 // ReadBody reads a request's body, unless it is larger than limit.
 func ReadBody(r *http.Request, limit config.Size) ([]byte, error) {
+	return readBody(r, limit, "limits.request_body")
+}
+
+func readBody(r *http.Request, limit config.Size, key string) ([]byte, error) {
 	if config.Size(r.ContentLength) <= limit {
 		// The declared length is only a hint: memory is spent as bytes really arrive.
 		body := bytes.NewBuffer(make([]byte, 0, min(max(r.ContentLength, 0), 64<<10)+bytes.MinRead))
@@ -25,7 +29,7 @@ func ReadBody(r *http.Request, limit config.Size) ([]byte, error) {
 			return body.Bytes(), nil
 		}
 	}
-	return nil, api.Errorf(api.CodeTooLarge, "the body is larger than %v (limits.request_body)", limit)
+	return nil, api.Errorf(api.CodeTooLarge, "the body is larger than %v (%s)", limit, key)
 }
 
 // readJSON reads the body into v. An empty body counts as an empty object.

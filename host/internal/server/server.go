@@ -8,42 +8,51 @@ import (
 
 	"github.com/holdfast/holdfast/host/api"
 	"github.com/holdfast/holdfast/host/config"
+	"github.com/holdfast/holdfast/host/internal/catalog"
 	"github.com/holdfast/holdfast/host/internal/service"
 )
 
 // Options are what a handler is made of.
 type Options struct {
-	Service      *service.Service
-	Limits       config.Limits
+	Service *service.Service
+	Catalog *catalog.Live
+	Limits  config.Limits
+	// Authenticate is nil for the config's tokens.
 	Authenticate func(*http.Request) (api.Caller, error)
-	// Adapters are mounted at /NAME/{agent}.
-	Adapters map[string]Route
+	// Adapter serves /{adapter}/{agent}.
+	Adapter Route
 }
 
 // A Route serves an authenticated request. It returns an error only if it has
 // written nothing, and the error is then sent as a problem.
 type Route func(http.ResponseWriter, *http.Request, api.Caller) error
 
+const adapterPattern = "POST /{adapter}/{agent}"
+
 type server struct{ Options }
 
 // New returns the handler for all routes.
 func New(opts Options) http.Handler {
 	s := &server{opts}
-	routes := map[string]Route{
-		"POST /v1/runs":                s.submit,
-		"GET /v1/runs":                 s.list,
-		"GET /v1/runs/{id}":            s.get,
-		"GET /v1/runs/{id}/events":     s.events,
-		"POST /v1/runs/{id}/cancel":    control(s.Service.Cancel),
-		"POST /v1/runs/{id}/pause":     control(s.Service.Pause),
-		"POST /v1/runs/{id}/resume":    control(s.Service.Resume),
-		"POST /v1/runs/{id}/resolve":   s.resolve,
-		"GET /v1/agents/{name}":        s.agent,
-		"POST /v1/agents/{name}/seal":  s.seal,
-		"POST /v1/agents/{name}/forks": s.fork,
+	if s.Authenticate == nil {
+		s.Authenticate = s.byToken
 	}
-	for name, route := range opts.Adapters {
-		routes["POST /"+name+"/{agent}"] = route
+	routes := map[string]Route{
+		"POST /v1/runs":                    s.submit,
+		"GET /v1/runs":                     s.list,
+		"GET /v1/runs/{id}":                s.get,
+		"GET /v1/runs/{id}/events":         s.events,
+		"POST /v1/runs/{id}/cancel":        control(s.Service.Cancel),
+		"POST /v1/runs/{id}/pause":         control(s.Service.Pause),
+		"POST /v1/runs/{id}/resume":        control(s.Service.Resume),
+		"POST /v1/runs/{id}/resolve":       s.resolve,
+		"GET /v1/agents/{name}":            s.agent,
+		"POST /v1/agents/{name}/seal":      s.seal,
+		"POST /v1/agents/{name}/forks":     s.fork,
+		"GET /v1/plugins":                  s.managing(s.listPlugins),
+		"POST /v1/plugins":                 s.managing(s.loadPlugin),
+		"DELETE /v1/plugins/{kind}/{name}": s.managing(s.unloadPlugin),
+		adapterPattern:                     opts.Adapter,
 	}
 
 	mux := http.NewServeMux()
@@ -51,7 +60,7 @@ func New(opts Options) http.Handler {
 	for pattern, route := range routes {
 		mux.Handle(pattern, s.guard(route))
 	}
-	mux.Handle("/", s.guard(noRoute(mux)))
+	mux.Handle("/", s.guard(s.noRoute(mux)))
 	return mux
 }
 
@@ -83,18 +92,25 @@ func (s *server) health(w http.ResponseWriter, _ *http.Request) {
 }
 
 // noRoute answers in place of the mux, whose own refusals are plain text.
-func noRoute(mux *http.ServeMux) Route {
+func (s *server) noRoute(mux *http.ServeMux) Route {
 	return func(w http.ResponseWriter, r *http.Request, _ api.Caller) error {
 		var allowed []string
-		for _, method := range []string{http.MethodGet, http.MethodPost} {
-			if _, pattern := mux.Handler(&http.Request{Method: method, URL: r.URL}); pattern != "/" {
+		first, _, _ := strings.Cut(strings.TrimPrefix(r.URL.Path, "/"), "/")
+		_, mounted := s.Catalog.Current().Adapters[first]
+		for _, method := range []string{http.MethodGet, http.MethodPost, http.MethodDelete} {
+			if _, pattern := mux.Handler(&http.Request{Method: method, URL: r.URL}); pattern != "/" && (pattern != adapterPattern || mounted) {
 				allowed = append(allowed, method)
 			}
 		}
 		if len(allowed) == 0 {
-			return api.Errorf(api.CodeNotFound, "there is no such route; runs are at /v1/runs")
+			return ErrNoRoute()
 		}
 		w.Header().Set("Allow", strings.Join(allowed, ", "))
 		return api.Errorf(api.CodeMethodNotAllowed, "this route takes %s", strings.Join(allowed, " or "))
 	}
+}
+
+// ErrNoRoute is the answer for a path that nothing is mounted at.
+func ErrNoRoute() error {
+	return api.Errorf(api.CodeNotFound, "there is no such route; runs are at /v1/runs")
 }

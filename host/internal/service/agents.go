@@ -46,7 +46,7 @@ func (s *Service) Fork(ctx context.Context, by api.Caller, parent, name string) 
 		return api.Agent{}, false, err
 	}
 	// A name is stored as it is, so masking it is no option.
-	if _, masked := s.opts.Redactor.Text(name); masked > 0 {
+	if _, masked := s.opts.Secrets.Redactor().Text(name); masked > 0 {
 		return api.Agent{}, false, api.Errorf(api.CodeInvalidRequest, "the fork's name holds a secret; choose another")
 	}
 	if created, err = s.roster.Fork(ctx, by, parent, name); err != nil {
@@ -66,7 +66,7 @@ func (s *Service) remark(what, text string) (clean string, masked int, err error
 	if len(text) > maxRemark {
 		return "", 0, api.Errorf(api.CodeTooLarge, "the %s is longer than %d bytes", what, maxRemark)
 	}
-	clean, masked = s.opts.Redactor.Text(validText(text))
+	clean, masked = s.opts.Secrets.Redactor().Text(validText(text))
 	return clean, masked, nil
 }
 

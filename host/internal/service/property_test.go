@@ -180,7 +180,7 @@ func (s *sim) submit(h *simHost, sub api.Submission) {
 		if id == "" || code == api.CodeStorageFailed {
 			return
 		}
-		admitted, _ := h.opts.Redactor.Text(sub.Task)
+		admitted, _ := h.opts.Secrets.Redactor().Text(sub.Task)
 		switch same := j.runs[id].events[0].Text == admitted; {
 		case err == nil && !same, code == api.CodeKeyConflict && same, before != "" && err != nil && code != api.CodeKeyConflict:
 			s.t.Errorf("key %s holds %q, and %q was answered with %v", sub.Key, j.runs[id].events[0].Text, admitted, err)
@@ -262,6 +262,9 @@ func (s *sim) finish() {
 			}
 		})
 		if len(unfinished) == 0 {
+			if n := s.host.plugin.holders.Load(); n != 0 {
+				s.t.Errorf("every run has ended, and the plugin has %d holders", n)
+			}
 			s.checkHistories()
 			return
 		}

@@ -77,10 +77,10 @@ func (s *Service) Resolve(ctx context.Context, by api.Caller, id string, r api.R
 		return api.Run{}, err
 	}
 	// The output stands in for a tool's result, so it is masked as the agent's own would be.
-	redactor := s.opts.Redactor
+	redactor := s.opts.Secrets.Redactor()
 	if found, err := s.find(ctx, by, id); err == nil {
 		if agent, err := s.roster.Active(by.Tenant, found.Head.Agent); err == nil {
-			redactor = agent.Plan.Redactor
+			redactor = agent.Plan.Redactor()
 		}
 	}
 	in.Output, in.Masked = redactor.JSON(validText(r.Output))

@@ -24,12 +24,13 @@ import (
 
 // Options are what a service is made of.
 type Options struct {
-	Store    *store.Store
-	Catalog  *catalog.Catalog
-	Dir      seal.Dir
-	Limits   config.Limits
-	Redactor *redact.Redactor
-	Logger   *slog.Logger
+	Store   *store.Store
+	Catalog *catalog.Live
+	Loader  Loader
+	Dir     seal.Dir
+	Limits  config.Limits
+	Secrets *redact.Source
+	Logger  *slog.Logger
 	// Authorize and Admit are the embedder's hooks. Either may be nil.
 	Authorize func(context.Context, api.Access) error
 	Admit     func(context.Context, api.Caller, api.Submission) error
@@ -56,12 +57,6 @@ func Start(ctx context.Context, opts Options) (*Service, error) {
 	}
 	if s.roster, err = roster.Load(ctx, opts.Catalog, s.seals, opts.Store); err != nil {
 		return nil, err
-	}
-	for _, agent := range opts.Catalog.Agents {
-		save := func() error { return opts.Store.SavePolicy(ctx, agent.Plan.Fingerprint, agent.Plan.Policy) }
-		if err := opts.Store.Do(ctx, save); err != nil {
-			return nil, err
-		}
 	}
 	s.engine = engine.New(engine.Options{
 		Store: opts.Store, Catalog: opts.Catalog, Seals: s.seals, Limits: opts.Limits, Authorize: opts.Authorize, Logger: opts.Logger,
@@ -103,7 +98,7 @@ func (s *Service) Public(err error) *api.Error {
 		coded = api.Errorf(api.CodeInternal, "%v", err)
 	}
 	public := *coded
-	public.Message, _ = s.opts.Redactor.Text(public.Message)
+	public.Message = s.opts.Secrets.Mask(public.Message)
 	return &public
 }
 
@@ -112,7 +107,14 @@ func (s *Service) authorize(ctx context.Context, access api.Access) error {
 	if err := checkCaller(access.Caller); err != nil {
 		return err
 	}
+	if !s.opts.Catalog.Current().Honours(access.Caller) {
+		return api.Errorf(api.CodeForbidden, "the token has been withdrawn")
+	}
 	switch access.Action {
+	case api.ActionPlugins:
+		if access.Caller.Role != api.RoleAdmin {
+			return api.Errorf(api.CodeForbidden, "to manage plugins takes the role admin")
+		}
 	case api.ActionResolve, api.ActionSeal, api.ActionFork:
 		if access.Caller.Role == api.RoleClient {
 			return api.Errorf(api.CodeForbidden, "to %s takes the role operator or admin", access.Action)

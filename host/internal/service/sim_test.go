@@ -11,6 +11,7 @@ import (
 	"path/filepath"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"testing"
 	"testing/synctest"
 	"time"
@@ -21,6 +22,7 @@ import (
 	"github.com/holdfast/holdfast/host/internal/effect"
 	"github.com/holdfast/holdfast/host/internal/ledgertest"
 	"github.com/holdfast/holdfast/host/internal/redact"
+	"github.com/holdfast/holdfast/host/internal/run"
 	"github.com/holdfast/holdfast/host/internal/store"
 )
 
@@ -52,7 +54,20 @@ type simHost struct {
 	*Service
 	ledger *ledgertest.Ledger
 	store  *store.Store
+	plugin *simPlugin
 }
+
+// A simPlugin only counts its holders. The model is played by the test.
+type simPlugin struct {
+	effect.Plugin
+	holders atomic.Int64
+}
+
+func (*simPlugin) Name() string                { return "sim" }
+func (*simPlugin) Digest() string              { return "sha256:0" }
+func (*simPlugin) Ready(context.Context) error { return nil }
+func (p *simPlugin) Retain() bool              { return p.holders.Add(1) > 0 }
+func (p *simPlugin) Release()                  { p.holders.Add(-1) }
 
 // An upstreamCall is a model or tool call that waits for the test's answer.
 type upstreamCall struct {
@@ -118,7 +133,7 @@ func (s *sim) start() {
 }
 
 func (s *sim) tryStart() (err error) {
-	h := &simHost{ledger: s.disk.Connect()}
+	h := &simHost{ledger: s.disk.Connect(), plugin: new(simPlugin)}
 	log := slog.New(slog.DiscardHandler)
 	key := func(bool) ([]byte, error) { return bytes.Repeat([]byte{7}, 32), nil }
 	if h.store, err = store.Open(context.Background(), h.ledger, key, log); err != nil {
@@ -134,24 +149,39 @@ func (s *sim) tryStart() (err error) {
 	}
 	cfg.Agents = map[string]config.Agent{"a": agent, "b": agent}
 	cfg = cfg.WithDefaults()
-	redactor := redact.New([]string{simSecret})
-	agents, err := catalog.New(cfg, map[string]catalog.Provider{"model": {Call: s.model}}, tools, redactor)
+	secrets := redact.NewSource(simSecret)
+	model := func(ctx context.Context, _ effect.Plugin, call effect.ModelCall) (effect.Reply, error) {
+		return s.model(ctx, call)
+	}
+	agents, err := catalog.New(catalog.Parts{
+		Config: cfg, Providers: map[string]catalog.Provider{"model": {Plugin: h.plugin, Call: model}}, Tools: tools, Secrets: secrets,
+	})
 	if err != nil {
+		return err
+	}
+	live := &catalog.Live{Pin: func(*run.Origin, *run.Policy) catalog.Plugin { h.plugin.Retain(); return h.plugin }}
+	live.Swap(agents)
+	defer func() {
+		if err != nil {
+			h.ledger.Kill()
+			h.store.Close(context.Background())
+			synctest.Wait()
+		}
+	}()
+	plan := agents.Agents["a"].Plan
+	save := func() error { return h.store.SavePolicy(context.Background(), plan.Fingerprint, plan.Policy) }
+	if err := h.store.Do(context.Background(), save); err != nil {
 		return err
 	}
 
 	h.Service, err = Start(context.Background(), Options{
-		Store: h.store, Catalog: agents, Dir: s.dir, Limits: cfg.Limits, Redactor: redactor, Logger: log,
+		Store: h.store, Catalog: live, Dir: s.dir, Limits: cfg.Limits, Secrets: secrets, Logger: log,
 		Authorize: s.authorize, Admit: s.admit,
 	})
-	if err != nil {
-		h.ledger.Kill()
-		h.store.Close(context.Background())
-		synctest.Wait()
-		return err
+	if err == nil {
+		s.host = h
 	}
-	s.host = h
-	return nil
+	return err
 }
 
 // crash leaves the host no chance to write anything more.

@@ -20,12 +20,8 @@ func (s *Store) SavePolicy(ctx context.Context, fingerprint string, p *run.Polic
 
 // Policy reads the policy that a run is pinned to.
 func (s *Store) Policy(ctx context.Context, fingerprint string) (*run.Policy, error) {
-	p, key := new(run.Policy), policyKey(fingerprint)
-	version, err := s.load(ctx, key, p)
-	if err == nil && version == 0 {
-		err = errDamaged(key, "is missing")
-	}
-	return p, err
+	p := new(run.Policy)
+	return p, s.loadRequired(ctx, policyKey(fingerprint), p)
 }
 
 // SaveFork stores a new fork. It is ErrConflict if the name is taken or

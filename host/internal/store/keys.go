@@ -21,12 +21,17 @@ import (
 //	p/FINGERPRINT                run.Policy
 //	f/TENANT/NAME                Fork
 //	x/TENANT/NAME                Seal
+//	m/DIGEST                     a plugin module: Module
+//	loaded                       the plugins loaded at run time: Loaded
 //	c/KEY/NONCE N                a chunk of the long record at KEY
 //
 // KEYID and SUBJECT are keyed digests. Index entries have no value, and say
 // nothing that is not checked against the head.
 const (
 	metaKey      = "meta"
+	loadedKey    = "loaded"
+	modulePrefix = "m/"
+	chunkPrefix  = "c/"
 	activePrefix = "a/"
 	forkPrefix   = "f/"
 	sealPrefix   = "x/"
@@ -37,6 +42,7 @@ func headPrefix(tenant string) string     { return "r/" + tenant + "/" }
 func headKey(tenant, id string) []byte    { return []byte(headPrefix(tenant) + id) }
 func activeKey(o *run.Origin) string      { return activePrefix + o.Tenant + "/" + o.ID }
 func policyKey(fingerprint string) []byte { return []byte("p/" + fingerprint) }
+func moduleKey(digest string) []byte      { return []byte(modulePrefix + digest) }
 func forkKey(tenant, name string) []byte  { return []byte(forkPrefix + tenant + "/" + name) }
 func sealKey(tenant, name string) []byte  { return []byte(sealPrefix + tenant + "/" + name) }
 
@@ -45,7 +51,7 @@ func logKey(id string, offset int64) []byte {
 }
 
 func chunkKey(key, nonce []byte, n int) []byte {
-	return binary.BigEndian.AppendUint32(slices.Concat([]byte("c/"), key, []byte("/"), nonce), uint32(n))
+	return binary.BigEndian.AppendUint32(slices.Concat([]byte(chunkPrefix), key, []byte("/"), nonce), uint32(n))
 }
 
 func (s *Store) subjectPrefix(index, tenant, subject string) string {

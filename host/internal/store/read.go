@@ -98,6 +98,27 @@ func (s *Store) load(ctx context.Context, key []byte, record msgp.Unmarshaler) (
 	return found[0].Version, s.decode(ctx, found[0], record)
 }
 
+// loadRequired reads a record that something else refers to.
+func (s *Store) loadRequired(ctx context.Context, key []byte, record msgp.Unmarshaler) error {
+	version, err := s.load(ctx, key, record)
+	if err == nil && version == 0 {
+		err = errDamaged(key, "is missing")
+	}
+	return err
+}
+
+// first returns the first entry of a range, or nil.
+func (s *Store) first(ctx context.Context, r abi.Scan) (*abi.Entry, error) {
+	r.Limit = 1
+	for page, err := range s.scan(ctx, r) {
+		if err != nil {
+			return nil, err
+		}
+		return &page[0], nil
+	}
+	return nil, nil
+}
+
 // scan yields a range, a page of r.Limit entries at a time. An error ends it.
 func (s *Store) scan(ctx context.Context, r abi.Scan) iter.Seq2[[]abi.Entry, error] {
 	return func(yield func([]abi.Entry, error) bool) {

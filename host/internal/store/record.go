@@ -39,3 +39,22 @@ type Seal struct {
 	// At is in microseconds since 1970.
 	At int64 `msg:"at"`
 }
+
+// A Module is a Wasm file, kept for as long as anything needs it.
+type Module struct {
+	// Label names it in messages.
+	Label string `msg:"label"`
+	Wasm  []byte `msg:"wasm"`
+}
+
+// Loaded lists the plugins that were loaded at run time.
+type Loaded struct {
+	Plugins []LoadedPlugin `msg:"plugins"`
+}
+
+// A LoadedPlugin is one plugin of a stored [Module].
+type LoadedPlugin struct {
+	Kind   string `msg:"kind"`
+	Name   string `msg:"name"`
+	Digest string `msg:"digest"`
+}

@@ -70,8 +70,8 @@ func (s *Store) Replay(ctx context.Context, head run.Head) (run.State, error) {
 	}
 	// An old head is authentic too. Only the events after it give it away.
 	key, later := headKey(head.Tenant, head.ID), under("e/"+head.ID+"/")
-	later.Start, later.Limit = logKey(head.ID, head.Offset+1), 1
-	for _, err := range s.scan(ctx, later) {
+	later.Start = logKey(head.ID, head.Offset+1)
+	if found, err := s.first(ctx, later); found != nil || err != nil {
 		return run.State{}, cmp.Or(err, errDamaged(key, "is older than its events"))
 	}
 	state, err := run.Replay(head, events)

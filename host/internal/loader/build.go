@@ -1,0 +1,230 @@
+package loader
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/holdfast/holdfast/abi"
+	"github.com/holdfast/holdfast/host/api"
+	"github.com/holdfast/holdfast/host/config"
+	"github.com/holdfast/holdfast/host/internal/catalog"
+	"github.com/holdfast/holdfast/host/internal/effect"
+	"github.com/holdfast/holdfast/host/internal/egress"
+	"github.com/holdfast/holdfast/host/internal/library"
+	"github.com/holdfast/holdfast/host/internal/store"
+)
+
+// A build makes one catalog.
+type build struct {
+	*Loader
+	ctx    context.Context
+	setup  *setup
+	loaded []store.LoadedPlugin
+
+	parts catalog.Parts
+	// held has a hold on every module that the catalog or its setup uses.
+	held []*library.Module
+	// toSave has those that must outlast a restart.
+	toSave []*library.Module
+	// offers are the stock and loaded plugins, then those from the config's files.
+	offers []*offer
+}
+
+// An offer is a plugin that an entry of the config can resolve to.
+type offer struct {
+	module *library.Module
+	info   api.Plugin
+}
+
+func (l *Loader) newBuild(ctx context.Context, s *setup, loaded []store.LoadedPlugin) *build {
+	b := &build{Loader: l, ctx: ctx, setup: s, loaded: loaded}
+	b.parts = catalog.Parts{
+		Config: s.cfg, Tokens: s.tokens, Secrets: l.secrets, Offline: b.model(nil),
+		Providers: map[string]catalog.Provider{}, Unconfigured: map[string]catalog.Provider{},
+		Tools: map[string]catalog.Tool{}, Adapters: map[string]catalog.Adapter{},
+	}
+	for _, module := range s.holds() {
+		b.hold(module.Digest())
+	}
+	return b
+}
+
+func (b *build) hold(digest string) *library.Module {
+	module := b.library.Hold(digest)
+	b.held = append(b.held, module)
+	return module
+}
+
+func (b *build) catalog() (*catalog.Catalog, error) {
+	b.offerLoaded()
+	if err := b.offerAll(b.stock, api.SourceStock); err != nil {
+		return nil, err
+	}
+	for e, p := range entries(b.setup.cfg) {
+		if err := b.addEntry(e, p); err != nil {
+			return nil, fmt.Errorf("%v: %w", e, err)
+		}
+	}
+	for name, t := range b.setup.cfg.Tools {
+		to, err := b.endpoint(t.Endpoint)
+		if err != nil {
+			return nil, fmt.Errorf("tools.%s: %w", name, err)
+		}
+		b.parts.Tools[name] = (&effect.Tool{Endpoint: to, MaxResult: int64(b.setup.cfg.Limits.ToolResult)}).Call
+	}
+	for _, o := range b.offers {
+		if o.info.Source == api.SourceLoaded {
+			b.serveUnconfigured(o)
+		}
+		b.parts.Plugins = append(b.parts.Plugins, o.info)
+	}
+	if err := b.ctx.Err(); err != nil {
+		return nil, err
+	}
+	return catalog.New(b.parts)
+}
+
+// offerLoaded goes on past a plugin that an earlier host loaded and this one
+// cannot. Were that to stop the start, nobody could unload it.
+func (b *build) offerLoaded() {
+	for _, p := range b.loaded {
+		o := &offer{b.hold(p.Digest), api.Plugin{Kind: p.Kind, Name: p.Name, Digest: p.Digest}}
+		b.toSave = append(b.toSave, o.module)
+		if code, err := o.module.Code(b.ctx); err != nil {
+			o.info.Error = b.secrets.Mask(err.Error())
+			b.log.Error("a loaded plugin cannot be used; load it again, or unload it", "plugin", p.Kind+" "+p.Name, "error", err)
+		} else {
+			all := Describe(code, b.secrets)
+			o.info = all[max(0, slices.IndexFunc(all, func(i api.Plugin) bool { return i.Kind == p.Kind && i.Name == p.Name }))]
+		}
+		o.info.Source = api.SourceLoaded
+		b.offers = append(b.offers, o)
+	}
+}
+
+func (b *build) offerAll(module *library.Module, source string) error {
+	if slices.ContainsFunc(b.offers, func(o *offer) bool { return o.module == module && o.info.Source == source }) {
+		return nil
+	}
+	code, err := module.Code(b.ctx)
+	if err != nil {
+		return err
+	}
+	for _, info := range Describe(code, b.secrets) {
+		info.Source = source
+		b.offers = append(b.offers, &offer{module, info})
+	}
+	return nil
+}
+
+// resolve finds an entry's plugin. One that was loaded takes the place of any
+// other of its kind and name, unless the config pins that other.
+func (b *build) resolve(e entry, p config.Plugin) (*offer, error) {
+	source, name := api.SourceStock, p.Source
+	if module := b.setup.modules[e]; module != nil {
+		source, name = b.secrets.Mask(p.Source), p.Name
+		if err := b.offerAll(module, source); err != nil {
+			return nil, err
+		}
+	}
+	var matches []*offer
+	var names []string
+	for _, o := range b.offers {
+		if o.info.Kind == string(e.kind) && (o.info.Source == source || o.info.Source == api.SourceLoaded && !p.IsModule()) {
+			if names = append(names, o.info.Name); cmp.Or(name, o.info.Name) == o.info.Name {
+				matches = append(matches, o)
+			}
+		}
+	}
+	switch {
+	case len(matches) == 0 && !p.IsModule():
+		return nil, fmt.Errorf("no %s plugin is named %q; there are %q, or give the path of a .wasm file", e.kind, name, names)
+	case len(matches) == 0:
+		return nil, fmt.Errorf("%s has no such %s; it has %q", source, e.kind, names)
+	case len(matches) > 1 && name == "":
+		return nil, fmt.Errorf("%s has the %ss %q; choose one with plugin_name", source, e.kind, names)
+	case p.SHA256 != "":
+		return matches[0], nil
+	}
+	// Loaded plugins come first among the offers.
+	want := matches[0].info
+	return b.offers[slices.IndexFunc(b.offers, func(o *offer) bool {
+		return o == matches[0] || o.info.Source == api.SourceLoaded && o.info.Kind == want.Kind && o.info.Name == want.Name
+	})], nil
+}
+
+func (b *build) addEntry(e entry, p config.Plugin) error {
+	o, err := b.resolve(e, p)
+	if err != nil {
+		return err
+	}
+	pluginConfig, err := b.configOf(p)
+	if err != nil {
+		return err
+	}
+	plugin := o.module.Plugin(e.kind, o.info.Name, pluginConfig)
+	if o.info.Error == "" {
+		if err := plugin.Ready(b.ctx); err != nil {
+			return err
+		}
+	}
+	if file := b.setup.modules[e]; file != nil && file != o.module && b.setup != b.state.setup {
+		b.log.Warn("a loaded plugin is used in place of the config's; unload it to go back", "entry", e.String(), "plugin", o.info.Name)
+	}
+	o.info.Serves = append(o.info.Serves, e.String())
+
+	if e.kind == abi.KindAdapter {
+		b.parts.Adapters[e.name] = catalog.Adapter{Plugin: plugin, ConfirmWrites: b.setup.cfg.Adapters[e.name].ConfirmWrites}
+		return nil
+	}
+	to, err := b.endpoint(b.setup.cfg.Providers[e.name].Endpoint)
+	stock := o.module == b.stock
+	b.parts.Providers[e.name] = catalog.Provider{Plugin: plugin, Config: pluginConfig, Stock: stock, Call: b.model(to)}
+	if !stock {
+		b.toSave = append(b.toSave, o.module)
+	}
+	return err
+}
+
+// serveUnconfigured serves a loaded plugin that no entry uses, under its own
+// name, if that name is free and the plugin needs no config.
+func (b *build) serveUnconfigured(o *offer) {
+	kind, name, cfg := abi.Kind(o.info.Kind), o.info.Name, b.setup.cfg
+	plugin := o.module.Plugin(kind, name, "")
+	if len(o.info.Serves) > 0 || o.info.Error == "" && plugin.Ready(b.ctx) != nil {
+		return
+	}
+	// The config's own rules say which names are reserved.
+	probe := config.Config{Providers: map[string]config.Provider{"p": {Plugin: config.Plugin{Source: "p"}}}}
+	_, agentExists := cfg.Agents[name]
+	_, adapterExists := cfg.Adapters[name]
+	switch {
+	case kind == abi.KindProvider && !agentExists:
+		if probe.Agents = (map[string]config.Agent{name: {Provider: "p"}}); probe.WithDefaults().Validate() == nil {
+			b.parts.Unconfigured[name], o.info.Serves = catalog.Provider{Plugin: plugin}, []string{"agents." + name}
+		}
+	case kind == abi.KindAdapter && !adapterExists:
+		if probe.Adapters = (map[string]config.Adapter{name: {}}); probe.WithDefaults().Validate() == nil {
+			b.parts.Adapters[name], o.info.Serves = catalog.Adapter{Plugin: plugin}, []string{"adapters." + name}
+		}
+	}
+}
+
+// endpoint returns nil for a provider that has no URL.
+func (b *build) endpoint(e config.Endpoint) (*egress.Endpoint, error) {
+	if e.URL == "" {
+		return nil, nil
+	}
+	return b.egress.Endpoint(e.URL, b.setup.secrets[e.Secret], e.SecretHeader, time.Duration(e.Timeout))
+}
+
+func (b *build) model(to *egress.Endpoint) catalog.Model {
+	limits := b.setup.cfg.Limits
+	return func(ctx context.Context, plugin effect.Plugin, call effect.ModelCall) (effect.Reply, error) {
+		model := effect.Model{Plugin: plugin, Endpoint: to, MaxReply: int64(limits.ModelReply), MaxDepth: limits.JSONDepth}
+		return model.Call(ctx, call)
+	}
+}

@@ -1,0 +1,126 @@
+package loader
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+
+	"github.com/holdfast/holdfast/abi"
+	"github.com/holdfast/holdfast/host/api"
+	"github.com/holdfast/holdfast/host/internal/name"
+	"github.com/holdfast/holdfast/host/internal/redact"
+	"github.com/holdfast/holdfast/host/internal/sandbox"
+	"github.com/holdfast/holdfast/host/internal/schema"
+	"github.com/holdfast/holdfast/host/internal/store"
+)
+
+// Describe lists what a module holds, as the API shows it.
+func Describe(code *sandbox.Module, secrets *redact.Source) []api.Plugin {
+	var all []api.Plugin
+	for _, info := range code.Plugins() {
+		p := api.Plugin{Kind: string(info.Kind), Name: info.Name, Version: secrets.Mask(info.Version), Digest: code.Digest()}
+		p.ConfigSchema, _ = secrets.Redactor().JSON(info.ConfigSchema)
+		for _, capability := range info.Capabilities {
+			p.Capabilities = append(p.Capabilities, string(capability))
+		}
+		all = append(all, p)
+	}
+	return all
+}
+
+// Load puts a module's adapters and providers in force, in place of any of the
+// same kind and name, and returns them. If pin is set, it is the file's sha256.
+func (l *Loader) Load(ctx context.Context, wasm []byte, pin string) ([]api.Plugin, error) {
+	result := make(chan []api.Plugin, 1)
+	err := l.update(ctx, func() error {
+		if err := checkPin(wasm, pin); err != nil {
+			return err
+		}
+		module, err := l.library.Add(ctx, api.SourceLoaded, wasm)
+		if err != nil {
+			return err
+		}
+		defer module.Release()
+		code, err := module.Code(ctx)
+		if err != nil {
+			return err
+		}
+		loaded, err := withModule(l.state.loaded, code)
+		if err != nil {
+			return err
+		}
+		if err := l.change(ctx, l.state.setup, loaded); err != nil {
+			return err
+		}
+		result <- slices.DeleteFunc(l.Live.Current().PluginList(), func(p api.Plugin) bool {
+			return p.Source != api.SourceLoaded || p.Digest != module.Digest()
+		})
+		return nil
+	})
+	if err != nil {
+		return nil, coded(ctx, err, api.CodePluginRejected, "the plugin was not loaded, and nothing has changed")
+	}
+	return <-result, nil
+}
+
+// withModule returns the list of loaded plugins as it is to be.
+func withModule(loaded []store.LoadedPlugin, code *sandbox.Module) ([]store.LoadedPlugin, error) {
+	loaded, found := slices.Clone(loaded), false
+	for _, info := range code.Plugins() {
+		if info.Kind != abi.KindAdapter && info.Kind != abi.KindProvider {
+			continue
+		}
+		if err := checkLoadable(info); err != nil {
+			return nil, fmt.Errorf("%s %s: %w", info.Kind, info.Name, err)
+		}
+		found = true
+		loaded = append(without(loaded, string(info.Kind), info.Name), store.LoadedPlugin{Kind: string(info.Kind), Name: info.Name, Digest: code.Digest()})
+	}
+	if !found {
+		return nil, errors.New("the file holds no adapter or provider; a ledger is chosen when the host starts, under [ledger] in the config")
+	}
+	return loaded, nil
+}
+
+// checkLoadable makes the checks that hold whatever config the plugin may get.
+func checkLoadable(info abi.PluginInfo) error {
+	if err := name.Check("plugin", info.Name); err != nil {
+		return err
+	}
+	for _, capability := range info.Capabilities {
+		if capability != abi.CapLog {
+			return fmt.Errorf("it wants the capability %q, and an adapter or provider is granted only %q", capability, abi.CapLog)
+		}
+	}
+	if info.ConfigSchema != "" {
+		if _, err := schema.Compile(info.ConfigSchema); err != nil {
+			return fmt.Errorf("its config schema is broken: %w", err)
+		}
+	}
+	return nil
+}
+
+func without(loaded []store.LoadedPlugin, kind, pluginName string) []store.LoadedPlugin {
+	return slices.DeleteFunc(slices.Clone(loaded), func(p store.LoadedPlugin) bool { return p.Kind == kind && p.Name == pluginName })
+}
+
+// Unload takes a loaded plugin out of force. Whatever it had replaced serves again.
+func (l *Loader) Unload(ctx context.Context, kind, pluginName string) error {
+	err := l.update(ctx, func() error {
+		rest := without(l.state.loaded, kind, pluginName)
+		if len(rest) == len(l.state.loaded) {
+			return api.Errorf(api.CodePluginNotFound, "no %s named %q was loaded at run time; the config's own plugins go by changing the config", kind, pluginName)
+		}
+		return l.change(ctx, l.state.setup, rest)
+	})
+	return coded(ctx, err, api.CodeWrongState, "the plugin stays loaded, as the config needs it")
+}
+
+// coded gives a code to an error that is the request's own fault.
+func coded(ctx context.Context, err error, code api.Code, outcome string) error {
+	if err == nil || api.CodeOf(err) != "" || ctx.Err() != nil {
+		return err
+	}
+	return api.Errorf(code, "%s: %v", outcome, err)
+}
