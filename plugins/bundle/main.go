@@ -5,6 +5,7 @@ package main
 import (
 	"github.com/holdfast/holdfast/abi/guest"
 	"github.com/holdfast/holdfast/plugins/adapter/mcp"
+	"github.com/holdfast/holdfast/plugins/ledger/journal"
 	"github.com/holdfast/holdfast/plugins/ledger/memory"
 	"github.com/holdfast/holdfast/plugins/ledger/sqlite"
 	"github.com/holdfast/holdfast/plugins/provider/echo"
@@ -13,6 +14,7 @@ import (
 
 func init() {
 	guest.Register(
+		journal.Plugin(),
 		memory.Plugin(),
 		sqlite.Plugin(),
 		echo.Plugin(),

@@ -16,7 +16,7 @@ import (
 
 func TestContract(t *testing.T) {
 	module := stock(t)
-	for _, name := range []string{"memory", "sqlite"} {
+	for _, name := range []string{"journal", "memory", "sqlite"} {
 		for title, test := range map[string]func(*testing.T, *Ledger){
 			"order":              testOrder,
 			"conflicts":          testConflicts,

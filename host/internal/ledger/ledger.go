@@ -7,8 +7,6 @@ import (
 	"errors"
 	"fmt"
 	"math"
-	"path/filepath"
-	"slices"
 	"sync"
 	"time"
 
@@ -16,12 +14,9 @@ import (
 
 	"github.com/holdfast/holdfast/abi"
 	"github.com/holdfast/holdfast/host/internal/sandbox"
-	"github.com/holdfast/holdfast/host/internal/sqlite"
 )
 
 const (
-	databaseFile = "ledger.db"
-
 	// closeWait is how long Close waits for a call that cannot be interrupted,
 	// such as a sync on a disk that has hung.
 	closeWait = 5 * time.Second
@@ -47,14 +42,16 @@ type Options struct {
 	AllowVolatile bool
 }
 
+// A callFunc is [sandbox.Plugin.Call], or stands in front of it.
+type callFunc func(ctx context.Context, tenant string, req *abi.Request) (*abi.Reply, error)
+
 // A Ledger is a mounted ledger plugin. It is safe for concurrent use.
 //
 // A method's context bounds its wait for a turn. It does not interrupt a call
 // that has begun, so an impatient caller cannot make an outcome unknown.
 type Ledger struct {
 	name          string
-	call          func(context.Context, string, *abi.Request) (*abi.Reply, error)
-	path          string // of the database; empty if the plugin has none
+	call          callFunc
 	allowVolatile bool
 
 	life      context.Context // ends at Close
@@ -66,27 +63,33 @@ type Ledger struct {
 
 	// gate is a read-write lock that can be waited for with a context. Calls
 	// share it; Open and Close take all of it to change the fields below.
-	gate *semaphore.Weighted
-	db   *sqlite.DB
-	info *abi.LedgerInfo // nil unless the last Open succeeded
+	gate    *semaphore.Weighted
+	storage storage
+	info    *abi.LedgerInfo // nil unless the last Open succeeded
 }
 
-// Mount binds the plugin. It touches no file until [Ledger.Open].
+// Mount binds the plugin, and grants it the storage capability that it wants. It
+// touches no file until [Ledger.Open].
 func Mount(opts Options) (*Ledger, error) {
+	capability, err := wanted(opts.Module, opts.Name)
+	if err != nil {
+		return nil, err
+	}
 	l := newLedger(opts)
+	l.storage = storage{dataDir: opts.DataDir, capability: capability}
 	plugin, err := opts.Module.Bind(sandbox.Binding{
 		Kind: abi.KindLedger, Name: opts.Name, Config: opts.Config,
 		Grant: &sandbox.Grant{
-			Capability: abi.CapSQL,
-			Begin:      func(context.Context) sandbox.Session { return l.db.Begin(l.life) },
+			Capability: capability,
+			Begin:      func(context.Context) sandbox.Session { return l.storage.begin(l.life) },
 		},
 	})
 	if err != nil {
 		return nil, err
 	}
 	l.name, l.call = plugin.Info().Name, plugin.Call
-	if slices.Contains(plugin.Info().Capabilities, abi.CapSQL) {
-		l.path = filepath.Join(opts.DataDir, databaseFile)
+	if capability == abi.CapFiles {
+		l.keepResident()
 	}
 	return l, nil
 }
@@ -108,13 +111,10 @@ func (l *Ledger) Open(ctx context.Context) (abi.LedgerInfo, error) {
 	}
 	defer l.gate.Release(exclusive)
 
-	// Whatever went wrong with the old connections, the new ones must repair it.
+	// Whatever went wrong with the old storage, opening it anew must repair it.
 	_ = l.release()
-	if l.path != "" {
-		var err error
-		if l.db, err = sqlite.Open(l.life, l.path); err != nil {
-			return abi.LedgerInfo{}, l.failed(abi.OpOpen, err)
-		}
+	if err := l.storage.open(l.life, l.name); err != nil {
+		return abi.LedgerInfo{}, l.failed(abi.OpOpen, err)
 	}
 	reply, err := l.call(ctx, "", &abi.Request{Op: abi.OpOpen})
 	if err != nil {
@@ -169,7 +169,7 @@ func (l *Ledger) Scan(ctx context.Context, scan abi.Scan) (abi.Page, error) {
 	return *reply.Scan, nil
 }
 
-// Close interrupts the SQL in flight and closes the storage. If a call will
+// Close interrupts the SQL or file operations in flight and closes the storage. If a call will
 // not end, Close returns an error, and the storage is closed when it does.
 func (l *Ledger) Close() error {
 	l.closeOnce.Do(func() {
@@ -227,12 +227,8 @@ func (l *Ledger) enter(ctx context.Context, weight int64) error {
 
 // release closes the storage. The caller holds the whole gate.
 func (l *Ledger) release() error {
-	db := l.db
-	l.db, l.info = nil, nil
-	if db == nil {
-		return nil
-	}
-	return db.Close()
+	l.info = nil
+	return l.storage.close()
 }
 
 func (l *Ledger) failed(op abi.Op, err error) error {

@@ -56,7 +56,7 @@ func TestMounting(t *testing.T) {
 	t.Run("reopening closes the old connections", func(t *testing.T) {
 		l := onDisk(t, t.TempDir())
 		open(t, l)
-		old := l.db
+		old := l.storage.db
 		open(t, l)
 		if old.Begin(t.Context()).Handle(&abi.HostRequest{SQL: &abi.SQL{}}).Error == nil {
 			t.Error("the old connections still work")
@@ -68,7 +68,7 @@ func TestMounting(t *testing.T) {
 		open(t, l)
 		v := commit(t, l, abi.Txn{Puts: puts("k", "old")})[0].Version
 
-		writing := l.db.Begin(t.Context())
+		writing := l.storage.db.Begin(t.Context())
 		defer writing.End()
 		if reply := writing.Handle(&abi.HostRequest{SQL: &abi.SQL{Begin: true, Statements: []abi.Statement{{Text: `DELETE FROM entries`}}}}); reply.Error != nil {
 			t.Fatal(reply.Error)
