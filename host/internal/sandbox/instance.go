@@ -80,6 +80,9 @@ func (in *instance) call(ctx context.Context, req *abi.Request, grant *Grant) (*
 	if in.request, err = in.codec.encode(in.request, req); err != nil {
 		return nil, fmt.Errorf("encoding the request: %w", err)
 	}
+	if rewrite := in.sandbox.opts.Rewrite; rewrite != nil {
+		in.request = rewrite(in.request)
+	}
 	if limit := in.sandbox.opts.MaxMemory; int64(len(in.request)) > limit {
 		return nil, fmt.Errorf("the request is larger than limits.plugin_memory (%s)", byteSize(limit))
 	}

@@ -32,6 +32,9 @@ type Options struct {
 	Logger *slog.Logger
 	// Redact masks secrets in errors and in what goes to Logger.
 	Redact func(string) string
+	// Rewrite, if set, may change each encoded request. Tests of plugins use it
+	// to pose as a newer host.
+	Rewrite func(request []byte) []byte
 }
 
 // closeWait is how long Close waits for interrupted calls to unwind.
