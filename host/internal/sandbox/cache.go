@@ -2,6 +2,7 @@ package sandbox
 
 import (
 	"context"
+	"crypto/sha256"
 	"errors"
 	"fmt"
 	"hash/crc32"
@@ -14,9 +15,12 @@ import (
 
 	"github.com/gofrs/flock"
 	"github.com/tetratelabs/wazero"
+
+	"github.com/holdfast/holdfast/host/internal/rewrite"
 )
 
-// The cache has a directory for each module, in which wazero keeps its files:
+// The cache has a directory for each module, named for its bytes as rewritten,
+// in which wazero keeps its files:
 //
 //	sha256-DIGEST/lock
 //	sha256-DIGEST/wazero-VERSION-ARCH-OS/KEY         compiled code
@@ -29,6 +33,8 @@ type cacheEntry string
 
 const (
 	entryPrefix = "sha256-"
+	// A module below minCachedBytes compiles too quickly to be worth a directory.
+	minCachedBytes = 8 << 10
 	// lockWait bounds the wait for another process that is compiling.
 	lockWait = 30 * time.Second
 	// An entry unused for cacheLife is removed when another is added.
@@ -36,12 +42,12 @@ const (
 )
 
 // compileCached compiles through the disk cache if it can, and without if not.
-func (s *Sandbox) compileCached(ctx context.Context, digest string, wasm []byte) (*program, error) {
-	if s.opts.CacheDir == "" {
-		return compile(ctx, wazero.NewCompilationCache(), digest, wasm)
+func (s *Sandbox) compileCached(ctx context.Context, source rewrite.Result) (*program, error) {
+	if s.opts.CacheDir == "" || len(source.Wasm) < minCachedBytes {
+		return compile(ctx, wazero.NewCompilationCache(), source)
 	}
-	entry := cacheEntry(filepath.Join(s.opts.CacheDir, entryPrefix+strings.TrimPrefix(digest, "sha256:")))
-	prog, cacheErr := entry.compile(ctx, digest, wasm)
+	entry := cacheEntry(filepath.Join(s.opts.CacheDir, fmt.Sprintf("%s%x", entryPrefix, sha256.Sum256(source.Wasm))))
+	prog, cacheErr := entry.compile(ctx, source)
 	if cacheErr == nil {
 		return prog, nil
 	}
@@ -49,7 +55,7 @@ func (s *Sandbox) compileCached(ctx context.Context, digest string, wasm []byte)
 		return nil, context.Cause(ctx)
 	}
 	// wazero's errors do not tell a bad cache from a bad module. Trying again does.
-	prog, err := compile(ctx, wazero.NewCompilationCache(), digest, wasm)
+	prog, err := compile(ctx, wazero.NewCompilationCache(), source)
 	if err != nil {
 		_ = os.RemoveAll(string(entry))
 		return nil, err
@@ -59,7 +65,7 @@ func (s *Sandbox) compileCached(ctx context.Context, digest string, wasm []byte)
 	return prog, nil
 }
 
-func (e cacheEntry) compile(ctx context.Context, digest string, wasm []byte) (*program, error) {
+func (e cacheEntry) compile(ctx context.Context, source rewrite.Result) (*program, error) {
 	cache, err := wazero.NewCompilationCacheWithDir(string(e))
 	if err != nil {
 		return nil, err
@@ -87,7 +93,7 @@ func (e cacheEntry) compile(ctx context.Context, digest string, wasm []byte) (*p
 		removeUnused(filepath.Dir(string(e)), now.Add(-cacheLife))
 	}
 
-	prog, err := compile(ctx, cache, digest, wasm)
+	prog, err := compile(ctx, cache, source)
 	if err != nil {
 		return nil, err
 	}

@@ -7,13 +7,18 @@ import (
 	"sync"
 	"testing"
 	"time"
+
+	"github.com/holdfast/holdfast/host/internal/wasmtest"
 )
+
+// padding makes a module large enough for the cache.
+var padding = strings.Repeat("x", minCachedBytes)
 
 // startWith starts a sandbox on the cache, makes one call, and returns its log.
 func startWith(t *testing.T, dir string) string {
 	t.Helper()
 	book, logger := newLogBook()
-	m, err := open(t, Options{CacheDir: dir, Logger: logger}).Load(t.Context(), "test.wasm", stub{Reply: pack(object{"step": object{}})}.Wasm())
+	m, err := open(t, Options{CacheDir: dir, Logger: logger}).Load(t.Context(), "test.wasm", wasmtest.Constant("p", padding))
 	if err == nil {
 		_, err = provider(t, m).Call(t.Context(), "a", stepRequest(""))
 	}
@@ -98,7 +103,7 @@ func TestCacheDropsWhatIsUnused(t *testing.T) {
 		must(t, os.Mkdir(filepath.Join(dir, name), 0o700))
 		must(t, os.Chtimes(filepath.Join(dir, name), time.Time{}, time.Now().Add(-age)))
 	}
-	_, err := open(t, Options{CacheDir: dir}).Load(t.Context(), "bad.wasm", stub{ExportCall: "other"}.Wasm())
+	_, err := open(t, Options{CacheDir: dir}).Load(t.Context(), "bad.wasm", stub{ExportCall: "other", Reply: []byte(padding)}.Wasm())
 	wantError(t, err, "not a Holdfast plugin")
 
 	left, err := os.ReadDir(dir)

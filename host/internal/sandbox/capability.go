@@ -73,7 +73,7 @@ func (in *instance) answer(req *abi.HostRequest) *abi.HostReply {
 
 // useGrant stops the clock: a slow disk is not the plugin's fault.
 func (in *instance) useGrant(req *abi.HostRequest) *abi.HostReply {
-	defer in.arm(in.disarm())
+	defer in.arm(in.timeLeft())
 	if err := in.err(); err != nil {
 		in.abort(err)
 	}

@@ -9,6 +9,8 @@ import (
 	"github.com/tetratelabs/wazero"
 	"github.com/tetratelabs/wazero/api"
 	"github.com/tetratelabs/wazero/imports/wasi_snapshot_preview1"
+
+	"github.com/holdfast/holdfast/host/internal/rewrite"
 )
 
 // The direct convention passes MessagePack through the guest's own memory.
@@ -24,17 +26,23 @@ const (
 
 const i32, i64 = api.ValueTypeI32, api.ValueTypeI64
 
-func (p *program) linkDirect(ctx context.Context, rt wazero.Runtime, code wazero.CompiledModule) error {
-	if err := checkDirectExports(code); err != nil {
+func (p *program) linkDirect(ctx context.Context, config wazero.RuntimeConfig, source rewrite.Result) error {
+	if err := checkImports(source, directModule); err != nil {
 		return err
 	}
-	if err := checkImports(code, directModule); err != nil {
+	rt := wazero.NewRuntimeWithConfig(ctx, config)
+	p.resources = append(p.resources, rt)
+	code, err := rt.CompileModule(ctx, source.Wasm)
+	if err != nil {
+		return invalidModule(err)
+	}
+	if err := checkDirectExports(code); err != nil {
 		return err
 	}
 	if _, err := wasi_snapshot_preview1.Instantiate(ctx, rt); err != nil {
 		return err
 	}
-	_, err := rt.NewHostModuleBuilder(directModule).NewFunctionBuilder().
+	_, err = rt.NewHostModuleBuilder(directModule).NewFunctionBuilder().
 		WithGoModuleFunction(api.GoModuleFunc(directHostCall), []api.ValueType{i32, i32, i32, i32}, []api.ValueType{i32}).
 		Export(directImport).Instantiate(ctx)
 	if err != nil {

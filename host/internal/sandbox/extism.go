@@ -6,10 +6,13 @@ import (
 	"fmt"
 	"io"
 	"log/slog"
-	"time"
+	"strings"
 
 	extism "github.com/extism/go-sdk"
 	"github.com/tetratelabs/wazero"
+	"github.com/tetratelabs/wazero/experimental"
+
+	"github.com/holdfast/holdfast/host/internal/rewrite"
 )
 
 // The Extism convention passes JSON through Extism's kernel.
@@ -18,23 +21,27 @@ const (
 	extismImport = "holdfast_call" // in extism:host/user: (request block) -> reply block
 )
 
-// linkExtism hands the module to the Extism SDK, which finds it already
-// compiled in the config's cache.
-func (p *program) linkExtism(ctx context.Context, config wazero.RuntimeConfig, code wazero.CompiledModule, wasm []byte) error {
-	if err := checkImports(code, "extism:host/env", "extism:host/user"); err != nil {
+func (p *program) linkExtism(ctx context.Context, config wazero.RuntimeConfig, source rewrite.Result) error {
+	if err := checkImports(source, "extism:host/env", "extism:host/user"); err != nil {
 		return err
 	}
 	// The manifest allows no hosts and no paths, so Extism's HTTP and file
 	// access are off. Time and memory are limited as for any other instance.
-	manifest := extism.Manifest{Wasm: []extism.Wasm{extism.WasmData{Data: wasm}}}
+	manifest := extism.Manifest{Wasm: []extism.Wasm{extism.WasmData{Data: source.Wasm}}}
 	block := []extism.ValueType{extism.ValueTypePTR}
-	compiled, err := extism.NewCompiledPlugin(ctx, manifest,
+	guard := newKernelGuard()
+	compiled, err := extism.NewCompiledPlugin(experimental.WithFunctionListenerFactory(ctx, guard), manifest,
 		extism.PluginConfig{RuntimeConfig: config, EnableWasi: true},
 		[]extism.HostFunction{extism.NewHostFunctionWithStack(extismImport, extismHostCall, block, block)})
 	if err != nil {
-		return err
+		return invalidModule(err)
 	}
 	p.resources = append(p.resources, compiled)
+	// A program that embeds the host may have chosen another version of the SDK.
+	if version := strings.TrimSpace(extism.RuntimeVersion()); version != kernelVersion || len(guard) > 0 {
+		return fmt.Errorf("this program has Extism's kernel %s, and the host can interrupt only %s; "+
+			"build it with the version of github.com/extism/go-sdk that Holdfast requires", version, kernelVersion)
+	}
 
 	p.codec = jsonCodec{}
 	p.instantiate = func(ctx context.Context, config wazero.ModuleConfig) (guest, error) {
@@ -67,19 +74,13 @@ func (c fixedOutput) WithStartFunctions(names ...string) wazero.ModuleConfig {
 
 type extismGuest struct{ *extism.Plugin }
 
-// kernelGrace is how long an interrupted guest gets to unwind by itself.
-const kernelGrace = 250 * time.Millisecond
-
 func (g extismGuest) exchange(ctx context.Context, request []byte) ([]byte, error) {
-	// The SDK calls its kernel without our context, and a guest that writes
-	// over the kernel's block list can make it loop. Only closing it ends that.
-	defer context.AfterFunc(ctx, func() {
-		time.AfterFunc(kernelGrace, func() { _ = g.Close(context.Background()) })
-	})()
-
 	status, reply, err := g.CallWithContext(ctx, extismCall, request)
 	if err == nil && status != 0 {
 		err = fmt.Errorf("%s returned status %d", extismCall, status)
+	}
+	if errors.Is(err, errKernelDamaged) || err == nil && !canReset(g.Memory()) {
+		instanceOf(ctx).stop(errKernelDamaged)
 	}
 	return reply, err
 }

@@ -5,7 +5,6 @@ import (
 	"net/http/httptest"
 	"strings"
 	"testing"
-	"time"
 
 	extism "github.com/extism/go-sdk"
 )
@@ -33,10 +32,13 @@ func TestExtismFailures(t *testing.T) {
 	}
 }
 
-func TestExtismKernelLoopIsInterrupted(t *testing.T) {
-	p := provider(t, load(t, build(t, extismGuestPath), Options{CallTimeout: 500 * time.Millisecond}))
-	_, err := do(t.Context(), p, "a", "scribble")
-	wantError(t, err, "limits.plugin_call")
+func TestExtismKernelCannotBeMadeToLoop(t *testing.T) {
+	p := provider(t, load(t, build(t, extismGuestPath), Options{}))
+	for _, victim := range []string{"length", "free", "alloc", "init", "reset"} {
+		_, err := do(t.Context(), p, "a", "scribble "+victim)
+		wantError(t, err, "step: it wrote over Extism's list of memory blocks")
+		wantAnswer(t, p, "a", "count", "1")
+	}
 }
 
 func TestExtismSettingsDoNotBypassRedaction(t *testing.T) {

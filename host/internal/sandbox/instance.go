@@ -50,8 +50,10 @@ func (s *Sandbox) start(prog *program, logger *slog.Logger) (*instance, error) {
 	// randomness are fakes.
 	config := wazero.NewModuleConfig().
 		WithStdout(&in.output.stdout).WithStderr(&in.output.stderr).
-		WithSysWalltime().WithSysNanotime().WithNanosleep(in.sleep).WithRandSource(rand.Reader)
-	ctx := experimental.WithMemoryAllocator(in.ctx, &memoryBudget{limit: uint64(s.opts.MaxMemory), exceeded: in.stop})
+		WithSysWalltime().WithSysNanotime().WithRandSource(rand.Reader).
+		WithNanosleep(in.sleep).WithOsyield(in.check)
+	budget := &memoryBudget{limit: uint64(s.opts.MaxMemory), used: uint64(prog.overhead), exceeded: in.stop}
+	ctx := experimental.WithMemoryAllocator(in.ctx, budget)
 	// Both wazero and Extism report some exits with status 0 as success.
 	ctx = experimental.WithCloseNotifier(ctx, experimental.CloseNotifyFunc(func(_ context.Context, status uint32) {
 		in.exit.Store(sys.NewExitError(status))
@@ -107,7 +109,7 @@ func (in *instance) call(ctx context.Context, req *abi.Request, grant *Grant) (*
 func (in *instance) run(limit time.Duration, enter func() error) (err error) {
 	in.arm(limit)
 	defer func() {
-		in.disarm()
+		in.timeLeft()
 		interrupted := in.err() != nil
 		// wazero panics, for one, when it is refused a module's initial memory.
 		if r := recover(); r != nil {

@@ -4,24 +4,18 @@ import (
 	"context"
 	"fmt"
 	"time"
-
-	"github.com/tetratelabs/wazero"
 )
-
-// interruptible makes guest code stop when the context of its call ends. The
-// check is at the head of every loop, so recursion with no loop escapes it.
-func interruptible(config wazero.RuntimeConfig) wazero.RuntimeConfig {
-	return config.WithCloseOnContextDone(true)
-}
 
 // A watchdog decides when an instance must stop. Once stopped, for whatever
 // cause, the instance never runs again.
+//
+// It needs no timer or goroutine: package rewrite has made the guest yield
+// every millisecond or so, and check then runs on the guest's own goroutine.
 type watchdog struct {
 	// ctx is what guest code runs under. Its cause is the first reason given.
 	ctx  context.Context
 	stop context.CancelCauseFunc
 
-	timer    *time.Timer
 	limit    time.Duration
 	deadline time.Time
 }
@@ -29,26 +23,17 @@ type watchdog struct {
 func newWatchdog(parent context.Context, limit time.Duration) *watchdog {
 	w := &watchdog{limit: limit}
 	w.ctx, w.stop = context.WithCancelCause(parent)
-	w.timer = time.AfterFunc(time.Hour, w.expire)
-	w.timer.Stop() // until arm
 	return w
 }
 
-func (w *watchdog) expire() {
-	w.stop(fmt.Errorf("it ran for longer than limits.plugin_call (%v)", w.limit))
-}
+// arm gives the guest time to run.
+func (w *watchdog) arm(left time.Duration) { w.deadline = time.Now().Add(left) }
 
-// arm stops the instance unless disarm follows within the given time.
-func (w *watchdog) arm(left time.Duration) {
-	w.deadline = time.Now().Add(left)
-	w.timer.Reset(left)
-}
-
-// disarm returns the time that was left.
-func (w *watchdog) disarm() time.Duration {
+// timeLeft stops the instance if there is none.
+func (w *watchdog) timeLeft() time.Duration {
 	left := time.Until(w.deadline)
-	if !w.timer.Stop() || left <= 0 {
-		w.expire() // The timer's own goroutine may not have got there yet.
+	if left <= 0 {
+		w.stop(fmt.Errorf("it ran for longer than limits.plugin_call (%v)", w.limit))
 	}
 	return left
 }
@@ -68,11 +53,18 @@ func (w *watchdog) abort(cause error) {
 	panic(cause)
 }
 
-// sleep is WASI's sleep.
+// check is WASI's sched_yield.
+func (w *watchdog) check() {
+	w.timeLeft()
+	if err := w.err(); err != nil {
+		w.abort(err)
+	}
+}
+
+// sleep is WASI's sleep. As after any call to the host, check comes next.
 func (w *watchdog) sleep(nanoseconds int64) {
 	select {
-	case <-time.After(time.Duration(nanoseconds)):
+	case <-time.After(min(time.Duration(nanoseconds), w.timeLeft())):
 	case <-w.ctx.Done():
-		w.abort(w.err())
 	}
 }

@@ -33,6 +33,7 @@ func TestLoadRefuses(t *testing.T) {
 		"initial memory":    {stub{Pages: 1 << 16}.Wasm(), "limits.plugin_memory (128 MiB)"},
 		"trap at start":     {stub{Start: []byte{wasmtest.OpUnreachable}}.Wasm(), "unreachable"},
 		"loop at start":     {stub{Start: wasmtest.Forever()}.Wasm(), "starting: it ran for longer than limits.plugin_call"},
+		"large table":       {wasmtest.Module(wasmtest.Section(wasmtest.Tables, []byte{wasmtest.FuncRef, 0, 0x80, 0x80, 0x80, 0x20})), "its tables need more memory than limits.plugin_memory (128 MiB)"},
 		"no manifest":       {stub{Manifest: pack(object{})}.Wasm(), `neither "error" nor "describe"`},
 		"newer ABI":         {stub{Manifest: pack(object{"describe": object{"abi": 2}})}.Wasm(), "ABI version 2 and this host uses 1"},
 		"no plugins":        {stub{Manifest: wasmtest.Manifest()}.Wasm(), "init function"},

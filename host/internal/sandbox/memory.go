@@ -6,8 +6,8 @@ import (
 	"github.com/tetratelabs/wazero/experimental"
 )
 
-// A memoryBudget is shared by all of an instance's linear memories. wazero's
-// own limit is for each memory, and an Extism instance has two.
+// A memoryBudget is shared by all of an instance's tables and linear memories.
+// wazero's own limit is for each memory, and an Extism instance has two.
 type memoryBudget struct {
 	limit, used uint64
 	// exceeded must stop the instance.

@@ -9,6 +9,7 @@ import (
 	"slices"
 
 	"github.com/holdfast/holdfast/abi"
+	"github.com/holdfast/holdfast/host/internal/rewrite"
 )
 
 // A Module is a handle on a loaded Wasm file.
@@ -61,10 +62,18 @@ func (s *Sandbox) load(ctx context.Context, label string, wasm []byte) (*program
 	if prog := s.reopen(digest); prog != nil {
 		return prog, nil
 	}
-	prog, err := s.compileCached(ctx, digest, wasm)
+	source, err := rewrite.Module(wasm)
 	if err != nil {
 		return nil, err
 	}
+	if source.Overhead > s.opts.MaxMemory {
+		return nil, fmt.Errorf("its tables need more memory than limits.plugin_memory (%s)", byteSize(s.opts.MaxMemory))
+	}
+	prog, err := s.compileCached(ctx, source)
+	if err != nil {
+		return nil, err
+	}
+	prog.digest = digest
 	if prog.plugins, err = s.describe(ctx, label, prog); err != nil {
 		prog.close()
 		return nil, err

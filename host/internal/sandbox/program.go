@@ -1,6 +1,7 @@
 package sandbox
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -13,6 +14,7 @@ import (
 	"github.com/tetratelabs/wazero/imports/wasi_snapshot_preview1"
 
 	"github.com/holdfast/holdfast/abi"
+	"github.com/holdfast/holdfast/host/internal/rewrite"
 )
 
 const goBuild = "GOOS=wasip1 GOARCH=wasm go build -buildmode=c-shared"
@@ -21,6 +23,8 @@ const goBuild = "GOOS=wasip1 GOARCH=wasm go build -buildmode=c-shared"
 type program struct {
 	digest  string
 	plugins []abi.PluginInfo
+	// overhead is what an instance holds beside its linear memory.
+	overhead int64
 
 	codec       codec
 	instantiate func(context.Context, wazero.ModuleConfig) (guest, error)
@@ -37,35 +41,33 @@ type guest interface {
 }
 
 // compile takes ownership of the cache.
-func compile(ctx context.Context, cache wazero.CompilationCache, digest string, wasm []byte) (_ *program, err error) {
-	config := interruptible(wazero.NewRuntimeConfig()).WithCompilationCache(cache).WithDebugInfoEnabled(false)
-	rt := wazero.NewRuntimeWithConfig(ctx, config)
-	p := &program{digest: digest, resources: []api.Closer{cache, rt}}
+func compile(ctx context.Context, cache wazero.CompilationCache, source rewrite.Result) (_ *program, err error) {
+	p := &program{overhead: source.Overhead, resources: []api.Closer{cache}}
 	defer func() {
 		if r := recover(); r != nil {
 			err = fmt.Errorf("the compiler failed on it: %v", r)
 		}
 		if err != nil {
 			p.close()
+			err = cmp.Or(context.Cause(ctx), err)
 		}
 	}()
 
-	code, err := rt.CompileModule(experimental.WithCompilationWorkers(ctx, runtime.GOMAXPROCS(0)), wasm)
+	config := wazero.NewRuntimeConfig().WithCoreFeatures(rewrite.Features).WithCompilationCache(cache).WithDebugInfoEnabled(false)
+	// With one worker, wazero would not notice the context's end.
+	ctx = experimental.WithCompilationWorkers(ctx, max(2, runtime.GOMAXPROCS(0)))
 	switch {
-	case ctx.Err() != nil:
-		return nil, context.Cause(ctx)
-	case err != nil:
-		return nil, fmt.Errorf("the file is not a valid WebAssembly core module: %w", err)
-	}
-
-	switch exports := code.ExportedFunctions(); {
-	case exports[directCall] != nil:
-		return p, p.linkDirect(ctx, rt, code)
-	case exports[extismCall] != nil:
-		return p, p.linkExtism(ctx, config, code, wasm)
+	case slices.Contains(source.Exports, directCall):
+		return p, p.linkDirect(ctx, config, source)
+	case slices.Contains(source.Exports, extismCall):
+		return p, p.linkExtism(ctx, config, source)
 	}
 	return nil, errors.New("it is not a Holdfast plugin: it exports neither " + directCall + " nor " + extismCall +
 		"; in Go, call guest.Register and build with " + goBuild)
+}
+
+func invalidModule(err error) error {
+	return fmt.Errorf("the file is not a valid WebAssembly core module: %w", err)
 }
 
 func (p *program) close() {
@@ -78,15 +80,12 @@ func (p *program) close() {
 
 // checkImports admits functions from WASI and from the given modules. Their
 // names and types are checked when an instance starts.
-func checkImports(code wazero.CompiledModule, modules ...string) error {
+func checkImports(source rewrite.Result, modules ...string) error {
 	modules = append(modules, wasi_snapshot_preview1.ModuleName)
-	for _, fn := range code.ImportedFunctions() {
-		if module, name, _ := fn.Import(); !slices.Contains(modules, module) {
-			return fmt.Errorf("it imports %s.%s, which the host does not provide; it may import only from %q", module, name, modules)
+	for _, fn := range source.Imports {
+		if !slices.Contains(modules, fn.Module) {
+			return fmt.Errorf("it imports %s.%s, which the host does not provide; it may import only from %q", fn.Module, fn.Name, modules)
 		}
-	}
-	if len(code.ImportedMemories()) > 0 {
-		return errors.New("it imports its memory; it must define its own")
 	}
 	return nil
 }

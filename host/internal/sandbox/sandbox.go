@@ -21,7 +21,7 @@ type Options struct {
 	// used, every start compiles.
 	CacheDir string
 	// MaxFile bounds a module's size (64 MiB), and MaxMemory the linear memory
-	// of one instance (128 MiB).
+	// and tables of one instance (128 MiB).
 	MaxFile, MaxMemory int64
 	// CallTimeout bounds one call (5 s), leaving out the time it waits for an
 	// instance or spends inside a granted capability.

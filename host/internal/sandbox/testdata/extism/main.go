@@ -10,7 +10,7 @@
 //	fetch URL       use Extism's HTTP
 //	kernel-log TEXT use Extism's log
 //	hoard N M       take N MiB in the kernel's memory and M MiB in its own
-//	scribble        write over the header of a block, and use the kernel again
+//	scribble FUNC   write over the kernel's records, so that its function FUNC fails
 package main
 
 import (
@@ -27,7 +27,10 @@ import (
 
 func main() {}
 
-var hoard []byte
+var (
+	hoard      []byte
+	afterReply = func() {}
+)
 
 //go:wasmexport holdfast
 func holdfast() (status uint32) {
@@ -73,10 +76,7 @@ func holdfast() (status uint32) {
 			alloc(kernel << 20)
 			hoard = make([]byte, own<<20)
 		case "scribble":
-			// A block's size lies 8 bytes before its data. This one makes the
-			// block its own successor.
-			storeU64(alloc(64)-8, 1<<32-12)
-			logWarn(alloc(64))
+			scribble(text)
 		}
 		reply.Step, err = mischief.Step(req.Step, log)
 	default:
@@ -84,7 +84,33 @@ func holdfast() (status uint32) {
 	}
 	errors.As(err, &reply.Error)
 	output(encode(reply))
+	afterReply()
 	return status
+}
+
+func scribble(victim string) {
+	const ready, used, room = 1, 9, 17 // the addresses of the kernel's own fields
+	first, second := alloc(64), alloc(64)
+	// A block's size lies 8 bytes before its data. This one makes the block its
+	// own successor.
+	loop := func() { storeU64(first-8, 1<<32-12) }
+	switch victim {
+	case "length":
+		loop()
+		length(second)
+	case "free":
+		loop()
+		free(second)
+	case "alloc":
+		loop()
+		storeU64(room, loadU64(used)+64) // It searches only when it has no room.
+		alloc(128)
+	case "init":
+		storeU64(ready, 0)
+		length(second)
+	case "reset":
+		afterReply = func() { storeU64(used, 1<<31) }
+	}
 }
 
 func log(level int, message string) {
