@@ -9,6 +9,9 @@ func newPluginCommand(s *settings) *cobra.Command {
 		Args:  arguments(),
 		RunE:  func(cmd *cobra.Command, _ []string) error { return cmd.Help() },
 	}
+	cmd.AddCommand(newPluginNewCommand(), newPluginBuildCommand())
 	cmd.AddCommand(newPluginInspectCommand(s), newPluginListCommand(s), newPluginLoadCommand(s), newPluginUnloadCommand(s))
+	cmd.AddCommand(newPluginPushCommand(s), newPluginPullCommand(s))
+	cmd.AddCommand(newPluginTestCommand(s))
 	return cmd
 }
