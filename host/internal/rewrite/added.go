@@ -4,7 +4,8 @@ import "slices"
 
 const (
 	// allowance is the work between two yields: about a millisecond's worth.
-	allowance = 1 << 21
+	// No loop may cost more, or it would never get past its payment.
+	allowance = 2 * maxFunctionBytes
 	// A bulk instruction costs its count, shifted right by bulkShift.
 	bulkShift = 2
 )
@@ -69,7 +70,7 @@ func (m *module) addFunctions(r *reader, out *section) {
 	call := func(f uint32) []byte { return appendU32([]byte{opCall}, f) }
 
 	add(call(m.schedYield()), []byte{opDrop, opConstI32}, signed(allowance), []byte{opGlobalSet}, u32(m.counter()))
-	add(m.appendPayment(nil, opLocalGet, 0, opConstI32, bulkShift, opShiftRight), []byte{opLocalGet, 0})
+	add(m.appendPayment(nil, opLocalGet, 0, opConstI32, bulkShift, opShiftRight), []byte{opEnd, opLocalGet, 0})
 	for f, t := range m.funcs[:m.imports] {
 		var args []byte
 		for i := range m.types[t].params {
@@ -81,19 +82,31 @@ func (m *module) addFunctions(r *reader, out *section) {
 }
 
 // appendPayment appends code that takes a cost from the counter, and yields if
-// that empties it. The cost is given as code, and is below 2³⁰.
+// that empties it. The cost is given as code, and is below 2³⁰. The block that
+// yields is left open.
 func (m *module) appendPayment(code []byte, cost ...byte) []byte {
 	code = append(appendU32(append(code, opGlobalGet), m.counter()), cost...)
 	code = appendU32(append(code, opSub, opGlobalSet), m.counter())
 	code = appendU32(append(code, opGlobalGet), m.counter())
-	code = appendU32(append(code, opConstI32, 0, opLessThan, opIf, typeEmpty, opCall), m.yield())
-	return append(code, opEnd)
+	return appendU32(append(code, opConstI32, 0, opLessThan, opIf, typeEmpty, opCall), m.yield())
 }
 
-// pay appends a payment of a fixed cost, and returns where the cost is written.
-func (m *module) pay(code []byte, cost int) (_ []byte, costAt int) {
-	n := signed(uint32(cost))
-	return m.appendPayment(code, opConstI32, n[0], n[1], n[2], n[3]), len(code) + 2 + len(u32(m.counter()))
+// pay appends a payment of a fixed cost.
+func (m *module) pay(code []byte, cost int) []byte {
+	return append(m.appendPayment(code, append([]byte{opConstI32}, signed(uint32(cost))...)...), opEnd)
+}
+
+// payLoop appends the payment at the head of a loop, and returns where its cost
+// is to be written.
+func (m *module) payLoop(code []byte, takesValues bool) (_ []byte, costAt int) {
+	costAt = len(code) + len(u32(m.counter())) + 2 // after global.get and i32.const
+	code = m.appendPayment(code, opConstI32, 0x80, 0x80, 0x80, 0)
+	if !takesValues {
+		// Starting the turn again keeps the call off the loop's own path, so
+		// the compiler can leave its values in registers.
+		code = append(code, opBr, 1)
+	}
+	return append(code, opEnd), costAt
 }
 
 // ref returns an added global that holds a reference to a function. The runtime

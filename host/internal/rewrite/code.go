@@ -61,12 +61,11 @@ func (m *module) readCode(section *reader, out *section) {
 	m.spendOn(r, index, f.shape)
 
 	cost := size + int(f.locals)
-	entry, _ := m.pay(nil, cost)
+	entry := m.pay(nil, cost)
 	if f.calls > 0 {
 		// The body becomes a block, which every way out of it now leaves.
 		entry = append(append(entry, opBlock), t.wrapper...)
-		f.code, _ = m.pay(f.code, cost)
-		f.code = append(f.code, opEnd)
+		f.code = append(m.pay(f.code, cost), opEnd)
 	}
 	out.add(u32(uint32(len(locals)+len(entry)+len(f.code))), locals, entry, f.code)
 	m.scratch = f.code
@@ -156,7 +155,7 @@ func (f *function) open(op byte, start int) {
 		f.fork(1)
 	case opLoop:
 		f.keep(f.r.at)
-		f.code, b.costAt = f.pay(f.code, 0)
+		f.code, b.costAt = f.payLoop(f.code, b.arity > 0)
 		if f.loopDepth++; f.loopDepth > maxLoopDepth {
 			f.r.refuse("it nests loops more than %d deep, which is the limit", maxLoopDepth)
 		}

@@ -33,6 +33,8 @@ func (r *reader) refuse(format string, args ...any) {
 
 func (r *reader) malformed(what string) { r.refuse(invalid+"%s, before byte %d", what, r.at) }
 
+func (r *reader) cutShort() { r.malformed("it is cut short") }
+
 func (r *reader) unsupported(what string, code uint32) {
 	r.refuse("it uses %s %#x (before byte %d), which is not in WebAssembly 2.0; "+
 		"build it without later features, such as threads, exceptions and tail calls", what, code, r.at)
@@ -40,7 +42,7 @@ func (r *reader) unsupported(what string, code uint32) {
 
 func (r *reader) byte() byte {
 	if r.at == len(r.data) {
-		r.malformed("it is cut short")
+		r.cutShort()
 		return 0
 	}
 	r.at++
@@ -49,7 +51,7 @@ func (r *reader) byte() byte {
 
 func (r *reader) take(n uint32) []byte {
 	if int64(n) > int64(r.left()) {
-		r.malformed("it is cut short")
+		r.cutShort()
 		return nil
 	}
 	r.at += int(n)
@@ -69,6 +71,10 @@ func (r *reader) number(maxBytes int) (n uint64) {
 }
 
 func (r *reader) u32() uint32 {
+	if at := r.at; at < len(r.data) && r.data[at] < 0x80 { // Nearly all are this short.
+		r.at++
+		return uint32(r.data[at])
+	}
 	n := r.number(5)
 	if n > math.MaxUint32 {
 		r.malformed("a number is too large")
@@ -91,7 +97,7 @@ func (r *reader) index(what string, count int) uint32 {
 func (r *reader) count(what string, limit uint32) uint32 {
 	n := r.u32()
 	if int64(n) > int64(r.left()) {
-		r.malformed("it is cut short")
+		r.cutShort()
 	}
 	if n > limit {
 		r.refuse("it has %d %s, and the limit is %d", n, what, limit)
