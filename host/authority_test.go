@@ -34,7 +34,7 @@ func TestAuthorityIsCheckedBeforeEachEffect(t *testing.T) {
 	if _, err := ops.Resume(t.Context(), id); err != nil {
 		t.Fatal(err)
 	}
-	if run := f.wait(ops, id, api.Succeeded); run.Output != "charged" || run.Usage.ModelCalls != 2 {
+	if run := f.wait(ops, id, api.Succeeded); run.Output != toolResult || run.Usage.ModelCalls != 2 {
 		t.Errorf("got %+v", run)
 	}
 }

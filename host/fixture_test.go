@@ -154,7 +154,7 @@ type upstream struct {
 	requests map[string][]string
 }
 
-const modelPath, toolPath = "/chat/completions", "/charge"
+const modelPath, toolPath, toolResult = "/chat/completions", "/charge", "charged in full"
 
 func newUpstream(t *testing.T) *upstream {
 	u := &upstream{arrived: make(chan string, 100), held: map[string]chan struct{}{}, requests: map[string][]string{}}
@@ -199,7 +199,7 @@ func (u *upstream) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 		}
 	}
 	if r.URL.Path == toolPath {
-		fmt.Fprint(w, "charged")
+		fmt.Fprint(w, toolResult)
 		return
 	}
 

@@ -19,7 +19,7 @@ func TestImportsPointOneWay(t *testing.T) {
 		"plugins/provider": {"abi"},
 		"features":         {},
 		"conformance":      {"conformance", "features"},
-		"cmd":              {"conformance", "host"},
+		"cmd":              {"cmd", "conformance", "host"},
 		"host":             {"abi", "host", "plugins"},
 		"host/api":         {},
 		"host/config":      {"host/api", "host/internal/name", "host/internal/redact", "host/internal/schema"},

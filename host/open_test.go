@@ -71,6 +71,7 @@ func TestLedgerThatCannotBeTrustedStopsTheStart(t *testing.T) {
 		t.Error("the file was changed")
 	}
 
+	f.remove("ledger.db")
 	f.cfg.Ledger.Source = "memory"
 	refused(t, f.tryOpen(), "", "allow_volatile")
 	f.cfg.Ledger.AllowVolatile = true

@@ -10,7 +10,8 @@ import (
 )
 
 // Reload puts another config in force, and reads its secrets and plugin files
-// afresh. After an error the old one still serves. The data and cache
+// afresh. After an error the old one still serves, though after
+// [api.CodeStorageFailed] the new one may yet take effect. The data and cache
 // directories, the listen address, the ledger and the limits cannot change.
 //
 // Unfinished runs keep their agent's policy and their provider's version, but

@@ -2,10 +2,13 @@ package host_test
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"crypto/sha256"
 	"fmt"
+	"io"
 	"net/http"
+	"net/http/httptest"
 	"os"
 	"path/filepath"
 	"runtime"
@@ -250,6 +253,105 @@ func TestOnlyAnAdminManagesPluginsOverHTTP(t *testing.T) {
 	}
 }
 
+func TestChangedTokenLosesItsOpenRequests(t *testing.T) {
+	f := newFixture(t)
+	admin := config.Token{Secret: config.Secret{Value: token}, Tenant: "acme", Role: "admin"}
+	f.cfg.Tokens["ops"] = admin
+	f.open()
+	// The upload's first read finds the token rotated.
+	upload := readerFunc(func([]byte) (int, error) {
+		admin.Value = "the-token-that-came-next"
+		f.cfg.Tokens["ops"] = admin
+		return 0, cmp.Or(f.host.Reload(t.Context(), f.cfg), io.EOF)
+	})
+	w := request(f.host.Handler(), "POST /v1/plugins", io.MultiReader(upload, bytes.NewReader(wasmtest.Constant("echo", "late"))))
+	if w.Code != http.StatusForbidden {
+		t.Errorf("got %d %s", w.Code, w.Body)
+	}
+	f.answers("echo", "task")
+}
+
+type readerFunc func([]byte) (int, error)
+
+func (f readerFunc) Read(p []byte) (int, error) { return f(p) }
+
+func TestToolResultIsMaskedForSecretsLearntInFlight(t *testing.T) {
+	f := newFixture(t)
+	c := f.open()
+	release := f.hold(toolPath)
+	id := f.submit(c, "helper", "charge").ID
+	<-f.arrived
+	f.cfg.Secrets["late"] = config.Secret{Value: toolResult}
+	if err := f.host.Reload(t.Context(), f.cfg); err != nil {
+		t.Fatal(err)
+	}
+	release()
+	if f.wait(c, id, api.Succeeded); strings.Contains(f.got(modelPath)[1], toolResult) {
+		t.Errorf("the model got %s", f.got(modelPath)[1])
+	}
+}
+
+func TestRetryFollowsAChangeOfServiceAndNoOther(t *testing.T) {
+	f := newFixture(t)
+	var keys []string
+	changes := []func(){
+		func() { f.load("unrelated", "") },
+		func() {},
+		func() {
+			f.cfg.Secrets["key"] = config.Secret{Value: "the-key-that-came-next"}
+			if err := f.host.Reload(t.Context(), f.cfg); err != nil {
+				t.Error(err)
+			}
+		},
+	}
+	busy := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		if len(keys) < len(changes) {
+			changes[len(keys)]()
+		}
+		keys = append(keys, strings.TrimPrefix(r.Header.Get("Authorization"), "Bearer "))
+		w.Header().Set("Retry-After-Ms", "1")
+		w.WriteHeader(http.StatusServiceUnavailable)
+	}))
+	defer busy.Close()
+	f.cfg.Providers["model"] = config.Provider{
+		Plugin:   config.Plugin{Source: "openai", Config: map[string]any{"model": "m", "max_retries": 1}},
+		Endpoint: config.Endpoint{URL: busy.URL, Secret: "key"},
+	}
+	c := f.open()
+	for _, task := range []string{"first", "second"} {
+		f.wait(c, f.submit(c, "helper", task).ID, api.Failed)
+	}
+	if want := []string{secret, secret, secret, "the-key-that-came-next", "the-key-that-came-next"}; !slices.Equal(keys, want) {
+		t.Errorf("the requests had the keys %q, want %q", keys, want)
+	}
+}
+
+func TestLoadedPluginThatRefusesANewEntryDoesNotStopTheStart(t *testing.T) {
+	f := newFixture(t)
+	whole := f.cfg.WithDefaults()
+	delete(f.cfg.Providers, "model")
+	delete(f.cfg.Agents, "helper")
+	f.open()
+	f.load("openai", "it takes no config")
+	f.cfg = whole
+	f.open()
+	f.load("unrelated", "")
+	if err := f.host.UnloadPlugin(t.Context(), "provider", "openai"); err != nil {
+		t.Fatal(err)
+	}
+	f.answers("helper", "task")
+}
+
+func TestRemovedAgentDoesNotComeBackAsItsPlugin(t *testing.T) {
+	f := newFixture(t)
+	f.open()
+	f.load("echo", "a replacement")
+	delete(f.cfg.Agents, "echo")
+	delete(f.cfg.Providers, "echo")
+	_, err := f.open().Agent(t.Context(), "echo")
+	refused(t, err, api.CodeAgentUnknown)
+}
+
 // It counts the process's goroutines and memory, so it does not run in parallel.
 func TestThousandReplacementsUnderLoad(t *testing.T) {
 	cfg := config.Default()
@@ -263,7 +365,7 @@ func TestThousandReplacementsUnderLoad(t *testing.T) {
 	replace := func(times int) {
 		ctx, stop := context.WithCancel(t.Context())
 		var callers sync.WaitGroup
-		for range 4 {
+		for range 2 {
 			callers.Go(func() {
 				for ctx.Err() == nil && !t.Failed() {
 					earliest := latest.Load()

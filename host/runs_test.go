@@ -50,7 +50,7 @@ func TestShutdownWaitsForAToolAndSendsNothingMore(t *testing.T) {
 	if n := len(f.got(modelPath)); n != 1 {
 		t.Errorf("the model was called %d times before the restart", n)
 	}
-	if run := f.wait(f.open(), id, api.Succeeded); run.Output != "charged" || len(f.got(toolPath)) != 1 {
+	if run := f.wait(f.open(), id, api.Succeeded); run.Output != toolResult || len(f.got(toolPath)) != 1 {
 		t.Errorf("got %+v after %d tool calls", run, len(f.got(toolPath)))
 	}
 }

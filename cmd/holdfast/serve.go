@@ -17,6 +17,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/holdfast/holdfast/host"
+	"github.com/holdfast/holdfast/host/api"
 	"github.com/holdfast/holdfast/host/config"
 )
 
@@ -29,9 +30,13 @@ func newServeCommand(s *settings) *cobra.Command {
 		Args:  arguments(),
 		RunE: func(cmd *cobra.Command, _ []string) error {
 			load := func() (config.Config, error) {
-				cfg, _, err := s.load()
+				cfg, source, err := s.load()
 				if err != nil {
 					return cfg, err
+				}
+				// A file that has gone by the next reload is an error, and not a way to the built-in config.
+				if source == defaultConfigFile {
+					s.configFile = source
 				}
 				cfg.Listen = cmp.Or(listen, cfg.Listen)
 				return cfg, checkTokens(cfg)
@@ -87,10 +92,13 @@ func serve(ctx context.Context, l *localHost, load func() (config.Config, error)
 			log.Info("shutting down")
 			return nil
 		case <-hangups:
-			if err := reload(ctx, l, load, log); err != nil {
-				log.Error("the config was not reloaded, and the old one still serves", "error", err)
-			} else {
+			switch err := reload(ctx, l, load, log); {
+			case err == nil:
 				log.Info("reloaded the config")
+			case api.CodeOf(err) == api.CodeStorageFailed:
+				log.Error("the new config may or may not take effect; reload it again when storage works", "error", err)
+			default:
+				log.Error("the config was not reloaded, and the old one still serves", "error", err)
 			}
 		}
 	}

@@ -41,6 +41,9 @@ type Provider struct {
 	// Call makes a model call to the provider's service. It takes the plugin,
 	// since a run may be pinned to an earlier version.
 	Call Model
+	// Endpoint and Credential are what Call uses, so that a change can be told.
+	Endpoint   config.Endpoint
+	Credential string
 }
 
 // A Model makes a model call through a plugin.

@@ -1,6 +1,7 @@
 package catalog
 
 import (
+	"context"
 	"fmt"
 	"slices"
 
@@ -23,7 +24,7 @@ func (c *Catalog) Class(plan *Plan, tool string) run.Class {
 // Withdrawn says which grant a run lacks for calling a tool, or its model if
 // tool is empty. It returns "" if the run has them all.
 func (c *Catalog) Withdrawn(o *run.Origin, plan *Plan, tool string) string {
-	if !c.Honours(o.Caller()) {
+	if token, ok := c.Config.Tokens[o.Subject]; o.ByToken && (!ok || token.Tenant != o.Tenant) {
 		return fmt.Sprintf("token %q, which started the run, is no longer in the config", o.Subject)
 	}
 	if policy := plan.Policy; tool == "" {
@@ -48,18 +49,30 @@ func (c *Catalog) Withdrawn(o *run.Origin, plan *Plan, tool string) string {
 	return ""
 }
 
-// Honours reports false for a caller whose token has been withdrawn.
-func (c *Catalog) Honours(caller api.Caller) bool {
-	token, ok := c.Config.Tokens[caller.Subject]
-	return !caller.ByToken || ok && token.Tenant == caller.Tenant
+type tokenKey struct{}
+
+// WithToken notes the token that a request came with, for [Catalog.Honours].
+func WithToken(ctx context.Context, token string) context.Context {
+	return context.WithValue(ctx, tokenKey{}, token)
 }
 
-// Model returns the way to a plan's service, which must not be withdrawn.
-func (c *Catalog) Model(plan *Plan) Model {
-	if plan.Policy.Provider == "" {
-		return c.Offline
+// Honours reports false if the request's token has been withdrawn, replaced or
+// given another role since the request began.
+func (c *Catalog) Honours(ctx context.Context, caller api.Caller) bool {
+	token, given := ctx.Value(tokenKey{}).(string)
+	if !given {
+		return true
 	}
-	return c.Providers[plan.Policy.Provider].Call
+	now, _ := c.Caller(token)
+	return now == caller
+}
+
+// Service returns a plan's provider as it is now granted. It must not be withdrawn.
+func (c *Catalog) Service(plan *Plan) Provider {
+	if plan.Policy.Provider == "" {
+		return Provider{Call: c.Offline}
+	}
+	return c.Providers[plan.Policy.Provider]
 }
 
 // Base returns the configured agent that an agent is, or descends from.

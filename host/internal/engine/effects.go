@@ -32,7 +32,7 @@ func (e *Engine) callModel(r *owned) {
 	call := effect.ModelCall{
 		Tenant:  r.origin.Tenant,
 		Turn:    abi.Turn{Instructions: r.plan.Policy.Instructions, Context: r.state.Context, Messages: r.state.History, Tools: r.plan.Tools},
-		Schemas: r.plan.Schemas, Redactor: r.plan.Redactor(),
+		Schemas: r.plan.Schemas,
 	}
 	// The call outlasts a cancel, to tell the provider, so it has a hold of its own.
 	r.plan.Plugin.Retain()
@@ -43,9 +43,10 @@ func (e *Engine) callModel(r *owned) {
 			e.report(r, run.ModelLost{Attempt: progress.attempt})
 			return
 		}
-		progress.grants = grants
-		call.Progress = progress
-		reply, err := grants.Model(r.plan)(ctx, r.plan.Plugin, call)
+		// The redactor is taken after the credential, and so knows it.
+		progress.service = grants.Service(r.plan)
+		call.Progress, call.Redactor = progress, r.plan.Redactor()
+		reply, err := progress.service.Call(ctx, r.plan.Plugin, call)
 		if ctx.Err() != nil || errors.Is(err, run.ErrStale) {
 			return
 		}
@@ -69,27 +70,29 @@ type modelProgress struct {
 	engine  *Engine
 	run     *owned
 	attempt int
-	// grants is the catalog whose service and credential the call uses.
-	grants *catalog.Catalog
+	service catalog.Provider
 }
 
 func (p modelProgress) Text(text string, masked int) error {
 	return p.proceed(run.ModelText{Attempt: p.attempt, Text: text, Masked: masked})
 }
 
-// Resend ends the call if the catalog has changed, and has the run begin
+// Resend ends the call if its service has changed, and has the run begin
 // another: a retry must not use a credential that has since been withdrawn.
 func (p modelProgress) Resend() error {
-	if p.engine.Catalog.Current() == p.grants {
-		if err := p.proceed(run.ModelResend{Attempt: p.attempt}); err != nil {
+	if p.stillGranted() {
+		if err := p.proceed(run.ModelResend{Attempt: p.attempt}); err != nil || p.stillGranted() {
 			return err
-		}
-		if grants, ok := p.engine.mayStillSend(p.run, ""); ok && grants == p.grants {
-			return nil
 		}
 	}
 	p.engine.report(p.run, run.ModelLost{Attempt: p.attempt})
 	return run.ErrStale
+}
+
+func (p modelProgress) stillGranted() bool {
+	grants, ok := p.engine.mayStillSend(p.run, "")
+	now := grants.Service(p.run.plan)
+	return ok && now.Endpoint == p.service.Endpoint && now.Credential == p.service.Credential
 }
 
 // proceed returns nil only if the call may go on.
@@ -113,6 +116,11 @@ func (e *Engine) callTool(r *owned, call run.ToolCall) {
 	outcome := grants.Tools[call.Tool](e.ctx, effect.ToolCall{
 		Key: call.Key, Arguments: call.Arguments, Once: call.Class == run.Once, InDoubt: call.InDoubt, Redactor: r.plan.Redactor(),
 	})
+	if e.Catalog.Current() != grants {
+		// A reload may have brought secrets that the call did not know.
+		text, masked := r.plan.Redactor().JSON(outcome.Text)
+		outcome.Text, outcome.Masked = text, outcome.Masked+masked
+	}
 	if outcome.Fate == effect.Returned {
 		e.report(r, run.ToolReturned{Key: call.Key, Text: outcome.Text, IsError: outcome.IsError, Masked: outcome.Masked})
 		return

@@ -8,6 +8,7 @@ import (
 	"context"
 	"sync"
 
+	"github.com/holdfast/holdfast/host/api"
 	"github.com/holdfast/holdfast/host/internal/sandbox"
 	"github.com/holdfast/holdfast/host/internal/store"
 )
@@ -30,6 +31,8 @@ type Module struct {
 
 	mu   sync.Mutex
 	code *sandbox.Module
+	// broken is why the stored module cannot be compiled. Trying again would not help.
+	broken error
 	// unsaved is the file, until it is known to be in the ledger.
 	unsaved *store.Module
 }
@@ -51,7 +54,7 @@ func (l *Library) Add(ctx context.Context, label string, wasm []byte) (*Module, 
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	if m.code == nil {
-		m.code, m.unsaved = code, &store.Module{Label: label, Wasm: wasm}
+		m.code, m.broken, m.unsaved = code, nil, &store.Module{Label: label, Wasm: wasm}
 	} else {
 		code.Close()
 	}
@@ -117,12 +120,15 @@ func (m *Module) Release() {
 func (m *Module) Code(ctx context.Context) (*sandbox.Module, error) {
 	m.mu.Lock()
 	defer m.mu.Unlock()
-	if m.code != nil {
-		return m.code, nil
+	if m.code != nil || m.broken != nil {
+		return m.code, m.broken
 	}
 	stored, err := m.library.store.Module(ctx, m.digest)
 	if err == nil {
 		m.code, err = m.library.sandbox.Load(ctx, stored.Label, stored.Wasm)
+	}
+	if code := api.CodeOf(err); ctx.Err() == nil && (code == "" || code == api.CodeRecordDamaged) {
+		m.broken = err
 	}
 	return m.code, err
 }

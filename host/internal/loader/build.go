@@ -37,6 +37,8 @@ type build struct {
 type offer struct {
 	module *library.Module
 	info   api.Plugin
+	// ownName: it may be served under its own name.
+	ownName bool
 }
 
 func (l *Loader) newBuild(ctx context.Context, s *setup, loaded []store.LoadedPlugin) *build {
@@ -76,7 +78,7 @@ func (b *build) catalog() (*catalog.Catalog, error) {
 		b.parts.Tools[name] = (&effect.Tool{Endpoint: to, MaxResult: int64(b.setup.cfg.Limits.ToolResult)}).Call
 	}
 	for _, o := range b.offers {
-		if o.info.Source == api.SourceLoaded {
+		if o.ownName {
 			b.serveUnconfigured(o)
 		}
 		b.parts.Plugins = append(b.parts.Plugins, o.info)
@@ -91,11 +93,10 @@ func (b *build) catalog() (*catalog.Catalog, error) {
 // cannot. Were that to stop the start, nobody could unload it.
 func (b *build) offerLoaded() {
 	for _, p := range b.loaded {
-		o := &offer{b.hold(p.Digest), api.Plugin{Kind: p.Kind, Name: p.Name, Digest: p.Digest}}
+		o := &offer{b.hold(p.Digest), api.Plugin{Kind: p.Kind, Name: p.Name, Digest: p.Digest}, p.OwnName}
 		b.toSave = append(b.toSave, o.module)
 		if code, err := o.module.Code(b.ctx); err != nil {
-			o.info.Error = b.secrets.Mask(err.Error())
-			b.log.Error("a loaded plugin cannot be used; load it again, or unload it", "plugin", p.Kind+" "+p.Name, "error", err)
+			b.markBroken(o, err)
 		} else {
 			all := Describe(code, b.secrets)
 			o.info = all[max(0, slices.IndexFunc(all, func(i api.Plugin) bool { return i.Kind == p.Kind && i.Name == p.Name }))]
@@ -103,6 +104,23 @@ func (b *build) offerLoaded() {
 		o.info.Source = api.SourceLoaded
 		b.offers = append(b.offers, o)
 	}
+}
+
+func (b *build) markBroken(o *offer, cause error) {
+	o.info.Error = b.secrets.Mask(cause.Error())
+	b.log.Error("a loaded plugin cannot be used; load one that can, or unload it", "plugin", o.info.Kind+" "+o.info.Name, "error", cause)
+}
+
+// inherits reports whether a loaded plugin's trouble with an entry is from
+// before this change, which is then not refused for it.
+func (b *build) inherits(e entry, o *offer) bool {
+	if o.info.Source != api.SourceLoaded {
+		return false
+	}
+	current := b.Live.Current()
+	return current == nil || slices.ContainsFunc(current.Plugins, func(p api.Plugin) bool {
+		return p.Error != "" && p.Digest == o.info.Digest && slices.Contains(p.Serves, e.String())
+	})
 }
 
 func (b *build) offerAll(module *library.Module, source string) error {
@@ -115,7 +133,7 @@ func (b *build) offerAll(module *library.Module, source string) error {
 	}
 	for _, info := range Describe(code, b.secrets) {
 		info.Source = source
-		b.offers = append(b.offers, &offer{module, info})
+		b.offers = append(b.offers, &offer{module: module, info: info})
 	}
 	return nil
 }
@@ -166,10 +184,11 @@ func (b *build) addEntry(e entry, p config.Plugin) error {
 		return err
 	}
 	plugin := o.module.Plugin(e.kind, o.info.Name, pluginConfig)
-	if o.info.Error == "" {
-		if err := plugin.Ready(b.ctx); err != nil {
+	if err := plugin.Ready(b.ctx); err != nil && o.info.Error == "" {
+		if !b.inherits(e, o) {
 			return err
 		}
+		b.markBroken(o, fmt.Errorf("%v: %w", e, err))
 	}
 	if file := b.setup.modules[e]; file != nil && file != o.module && b.setup != b.state.setup {
 		b.log.Warn("a loaded plugin is used in place of the config's; unload it to go back", "entry", e.String(), "plugin", o.info.Name)
@@ -180,9 +199,13 @@ func (b *build) addEntry(e entry, p config.Plugin) error {
 		b.parts.Adapters[e.name] = catalog.Adapter{Plugin: plugin, ConfirmWrites: b.setup.cfg.Adapters[e.name].ConfirmWrites}
 		return nil
 	}
-	to, err := b.endpoint(b.setup.cfg.Providers[e.name].Endpoint)
+	service := b.setup.cfg.Providers[e.name].Endpoint
+	to, err := b.endpoint(service)
 	stock := o.module == b.stock
-	b.parts.Providers[e.name] = catalog.Provider{Plugin: plugin, Config: pluginConfig, Stock: stock, Call: b.model(to)}
+	b.parts.Providers[e.name] = catalog.Provider{
+		Plugin: plugin, Config: pluginConfig, Stock: stock,
+		Call: b.model(to), Endpoint: service, Credential: b.setup.secrets[service.Secret],
+	}
 	if !stock {
 		b.toSave = append(b.toSave, o.module)
 	}

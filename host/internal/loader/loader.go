@@ -14,6 +14,7 @@ import (
 	"time"
 
 	"github.com/holdfast/holdfast/abi"
+	"github.com/holdfast/holdfast/host/api"
 	"github.com/holdfast/holdfast/host/config"
 	"github.com/holdfast/holdfast/host/internal/catalog"
 	"github.com/holdfast/holdfast/host/internal/egress"
@@ -142,10 +143,11 @@ func (l *Loader) Close(ctx context.Context) error {
 	return l.sandbox.Close(ctx)
 }
 
-// exclusively runs f as the only change. A change that has begun to write goes
-// on to its swap even if its caller has given up, so memory never lags the ledger.
+// exclusively runs f as the only change. It waits for f even if ctx ends, so
+// that an error means that nothing changed, unless it is a storage failure: a
+// write may then land later, and f goes on to its swap.
 func (l *Loader) exclusively(ctx context.Context, f func() error) error {
-	return l.store.Do(ctx, func() error {
+	locked := func() error {
 		select {
 		case l.changing <- struct{}{}:
 			defer func() { <-l.changing }()
@@ -153,7 +155,12 @@ func (l *Loader) exclusively(ctx context.Context, f func() error) error {
 		case <-ctx.Done():
 			return ctx.Err()
 		}
-	})
+	}
+	// Failing storage refuses f's writes at once. Revoking a token needs none, and must work on a full disk.
+	if api.CodeOf(l.store.Err()) == api.CodeStorageFailed {
+		return locked()
+	}
+	return l.store.Do(context.WithoutCancel(ctx), locked)
 }
 
 // update makes a change to a running host, and then tidies up after it.

@@ -46,7 +46,7 @@ func (l *Loader) Load(ctx context.Context, wasm []byte, pin string) ([]api.Plugi
 		if err != nil {
 			return err
 		}
-		loaded, err := withModule(l.state.loaded, code)
+		loaded, err := l.withModule(code)
 		if err != nil {
 			return err
 		}
@@ -65,8 +65,8 @@ func (l *Loader) Load(ctx context.Context, wasm []byte, pin string) ([]api.Plugi
 }
 
 // withModule returns the list of loaded plugins as it is to be.
-func withModule(loaded []store.LoadedPlugin, code *sandbox.Module) ([]store.LoadedPlugin, error) {
-	loaded, found := slices.Clone(loaded), false
+func (l *Loader) withModule(code *sandbox.Module) ([]store.LoadedPlugin, error) {
+	loaded, found := l.state.loaded, false
 	for _, info := range code.Plugins() {
 		if info.Kind != abi.KindAdapter && info.Kind != abi.KindProvider {
 			continue
@@ -74,13 +74,28 @@ func withModule(loaded []store.LoadedPlugin, code *sandbox.Module) ([]store.Load
 		if err := checkLoadable(info); err != nil {
 			return nil, fmt.Errorf("%s %s: %w", info.Kind, info.Name, err)
 		}
-		found = true
-		loaded = append(without(loaded, string(info.Kind), info.Name), store.LoadedPlugin{Kind: string(info.Kind), Name: info.Name, Digest: code.Digest()})
+		p := store.LoadedPlugin{Kind: string(info.Kind), Name: info.Name, Digest: code.Digest()}
+		p.OwnName = !l.configUses(info.Kind, info.Name)
+		loaded, found = append(without(loaded, p.Kind, p.Name), p), true
 	}
 	if !found {
 		return nil, errors.New("the file holds no adapter or provider; a ledger is chosen when the host starts, under [ledger] in the config")
 	}
 	return loaded, nil
+}
+
+func (l *Loader) configUses(kind abi.Kind, pluginName string) bool {
+	c := l.Live.Current()
+	for e := range entries(c.Config) {
+		plugin := c.Providers[e.name].Plugin
+		if e.kind == abi.KindAdapter {
+			plugin = c.Adapters[e.name].Plugin
+		}
+		if e.kind == kind && plugin.Name() == pluginName {
+			return true
+		}
+	}
+	return false
 }
 
 // checkLoadable makes the checks that hold whatever config the plugin may get.

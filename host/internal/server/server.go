@@ -34,9 +34,6 @@ type server struct{ Options }
 // New returns the handler for all routes.
 func New(opts Options) http.Handler {
 	s := &server{opts}
-	if s.Authenticate == nil {
-		s.Authenticate = s.byToken
-	}
 	routes := map[string]Route{
 		"POST /v1/runs":                    s.submit,
 		"GET /v1/runs":                     s.list,
@@ -49,9 +46,9 @@ func New(opts Options) http.Handler {
 		"GET /v1/agents/{name}":            s.agent,
 		"POST /v1/agents/{name}/seal":      s.seal,
 		"POST /v1/agents/{name}/forks":     s.fork,
-		"GET /v1/plugins":                  s.managing(s.listPlugins),
-		"POST /v1/plugins":                 s.managing(s.loadPlugin),
-		"DELETE /v1/plugins/{kind}/{name}": s.managing(s.unloadPlugin),
+		"GET /v1/plugins":                  s.listPlugins,
+		"POST /v1/plugins":                 s.loadPlugin,
+		"DELETE /v1/plugins/{kind}/{name}": s.unloadPlugin,
 		adapterPattern:                     opts.Adapter,
 	}
 
@@ -67,10 +64,7 @@ func New(opts Options) http.Handler {
 // guard authenticates before anything of the request is read.
 func (s *server) guard(route Route) http.HandlerFunc {
 	return func(w http.ResponseWriter, r *http.Request) {
-		caller, err := s.Authenticate(r)
-		if err != nil && api.CodeOf(err) == "" {
-			err = api.Errorf(api.CodeUnauthenticated, "%v", err)
-		}
+		r, caller, err := s.authenticate(r)
 		if err == nil {
 			err = route(w, r, caller)
 		}

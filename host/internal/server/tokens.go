@@ -5,17 +5,25 @@ import (
 	"strings"
 
 	"github.com/holdfast/holdfast/host/api"
+	"github.com/holdfast/holdfast/host/internal/catalog"
 )
 
-// byToken authenticates by the tokens that the config has now.
-func (s *server) byToken(r *http.Request) (api.Caller, error) {
+// authenticate uses the embedder's hook, or else the tokens that the config has now.
+func (s *server) authenticate(r *http.Request) (*http.Request, api.Caller, error) {
+	if s.Authenticate != nil {
+		caller, err := s.Authenticate(r)
+		if err != nil && api.CodeOf(err) == "" {
+			err = api.Errorf(api.CodeUnauthenticated, "%v", err)
+		}
+		return r, caller, err
+	}
 	scheme, token, _ := strings.Cut(r.Header.Get("Authorization"), " ")
 	if !strings.EqualFold(scheme, "Bearer") {
-		return api.Caller{}, api.Errorf(api.CodeUnauthenticated, "the request needs the header Authorization: Bearer TOKEN")
+		return r, api.Caller{}, api.Errorf(api.CodeUnauthenticated, "the request needs the header Authorization: Bearer TOKEN")
 	}
 	caller, ok := s.Catalog.Current().Caller(token)
 	if !ok {
-		return api.Caller{}, api.Errorf(api.CodeUnauthenticated, "the token is not one of this host's; ask its operator for one")
+		return r, caller, api.Errorf(api.CodeUnauthenticated, "the token is not one of this host's; ask its operator for one")
 	}
-	return caller, nil
+	return r.WithContext(catalog.WithToken(r.Context(), token)), caller, nil
 }

@@ -107,8 +107,8 @@ func (s *Service) authorize(ctx context.Context, access api.Access) error {
 	if err := checkCaller(access.Caller); err != nil {
 		return err
 	}
-	if !s.opts.Catalog.Current().Honours(access.Caller) {
-		return api.Errorf(api.CodeForbidden, "the token has been withdrawn")
+	if !s.opts.Catalog.Current().Honours(ctx, access.Caller) {
+		return api.Errorf(api.CodeForbidden, "the token has been withdrawn or changed")
 	}
 	switch access.Action {
 	case api.ActionPlugins:

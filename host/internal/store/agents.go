@@ -56,7 +56,7 @@ func unsealed(tenant, agent string, lineage []string) []abi.Check {
 }
 
 func (s *Store) save(key []byte, record msgp.MarshalSizer, checks ...abi.Check) error {
-	d := draft{store: s, txn: abi.Txn{Checks: checks}}
+	d := draft{store: s, txn: abi.Txn{Checks: checks}, err: s.Err()}
 	d.put(key, record)
 	_, err := d.commit()
 	return err

@@ -25,6 +25,13 @@ func (s *Store) Module(ctx context.Context, digest string) (*Module, error) {
 // DropModules deletes the modules that keep refuses, and any chunks that a
 // crash left without their module. No module may be saved meanwhile.
 func (s *Store) DropModules(ctx context.Context, keep func(digest string) bool) error {
+	// What a run that is set aside needs is not known, and it may yet be restored.
+	for range s.aside.Range {
+		return nil
+	}
+	if err := s.Err(); err != nil {
+		return err
+	}
 	// Records go before chunks, so that no record is left that cannot be read.
 	for _, prefix := range []string{modulePrefix, chunkPrefix + modulePrefix} {
 		// Reading one entry of each module is enough to learn its digest.

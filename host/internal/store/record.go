@@ -57,4 +57,6 @@ type LoadedPlugin struct {
 	Kind   string `msg:"kind"`
 	Name   string `msg:"name"`
 	Digest string `msg:"digest"`
+	// OwnName: it was not loaded to replace a plugin that the config uses, so it may be served under its own name.
+	OwnName bool `msg:"own_name,omitempty"`
 }

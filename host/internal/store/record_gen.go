@@ -238,16 +238,11 @@ func (z *Loaded) MarshalMsg(b []byte) (o []byte, err error) {
 	o = append(o, 0x81, 0xa7, 0x70, 0x6c, 0x75, 0x67, 0x69, 0x6e, 0x73)
 	o = msgp.AppendArrayHeader(o, uint32(len(z.Plugins)))
 	for za0001 := range z.Plugins {
-		// map header, size 3
-		// string "kind"
-		o = append(o, 0x83, 0xa4, 0x6b, 0x69, 0x6e, 0x64)
-		o = msgp.AppendString(o, z.Plugins[za0001].Kind)
-		// string "name"
-		o = append(o, 0xa4, 0x6e, 0x61, 0x6d, 0x65)
-		o = msgp.AppendString(o, z.Plugins[za0001].Name)
-		// string "digest"
-		o = append(o, 0xa6, 0x64, 0x69, 0x67, 0x65, 0x73, 0x74)
-		o = msgp.AppendString(o, z.Plugins[za0001].Digest)
+		o, err = z.Plugins[za0001].MarshalMsg(o)
+		if err != nil {
+			err = msgp.WrapError(err, "Plugins", za0001)
+			return
+		}
 	}
 	return
 }
@@ -283,45 +278,10 @@ func (z *Loaded) UnmarshalMsg(bts []byte) (o []byte, err error) {
 				z.Plugins = make([]LoadedPlugin, zb0002)
 			}
 			for za0001 := range z.Plugins {
-				var zb0003 uint32
-				zb0003, bts, err = msgp.ReadMapHeaderBytes(bts)
+				bts, err = z.Plugins[za0001].UnmarshalMsg(bts)
 				if err != nil {
 					err = msgp.WrapError(err, "Plugins", za0001)
 					return
-				}
-				for zb0003 > 0 {
-					zb0003--
-					field, bts, err = msgp.ReadMapKeyZC(bts)
-					if err != nil {
-						err = msgp.WrapError(err, "Plugins", za0001)
-						return
-					}
-					switch msgp.UnsafeString(field) {
-					case "kind":
-						z.Plugins[za0001].Kind, bts, err = msgp.ReadStringBytes(bts)
-						if err != nil {
-							err = msgp.WrapError(err, "Plugins", za0001, "Kind")
-							return
-						}
-					case "name":
-						z.Plugins[za0001].Name, bts, err = msgp.ReadStringBytes(bts)
-						if err != nil {
-							err = msgp.WrapError(err, "Plugins", za0001, "Name")
-							return
-						}
-					case "digest":
-						z.Plugins[za0001].Digest, bts, err = msgp.ReadStringBytes(bts)
-						if err != nil {
-							err = msgp.WrapError(err, "Plugins", za0001, "Digest")
-							return
-						}
-					default:
-						bts, err = msgp.Skip(bts)
-						if err != nil {
-							err = msgp.WrapError(err, "Plugins", za0001)
-							return
-						}
-					}
 				}
 			}
 		default:
@@ -340,24 +300,42 @@ func (z *Loaded) UnmarshalMsg(bts []byte) (o []byte, err error) {
 func (z *Loaded) Msgsize() (s int) {
 	s = 1 + 8 + msgp.ArrayHeaderSize
 	for za0001 := range z.Plugins {
-		s += 1 + 5 + msgp.StringPrefixSize + len(z.Plugins[za0001].Kind) + 5 + msgp.StringPrefixSize + len(z.Plugins[za0001].Name) + 7 + msgp.StringPrefixSize + len(z.Plugins[za0001].Digest)
+		s += z.Plugins[za0001].Msgsize()
 	}
 	return
 }
 
 // MarshalMsg implements msgp.Marshaler
-func (z LoadedPlugin) MarshalMsg(b []byte) (o []byte, err error) {
+func (z *LoadedPlugin) MarshalMsg(b []byte) (o []byte, err error) {
 	o = msgp.Require(b, z.Msgsize())
-	// map header, size 3
-	// string "kind"
-	o = append(o, 0x83, 0xa4, 0x6b, 0x69, 0x6e, 0x64)
-	o = msgp.AppendString(o, z.Kind)
-	// string "name"
-	o = append(o, 0xa4, 0x6e, 0x61, 0x6d, 0x65)
-	o = msgp.AppendString(o, z.Name)
-	// string "digest"
-	o = append(o, 0xa6, 0x64, 0x69, 0x67, 0x65, 0x73, 0x74)
-	o = msgp.AppendString(o, z.Digest)
+	// check for omitted fields
+	zb0001Len := uint32(4)
+	var zb0001Mask uint8 /* 4 bits */
+	_ = zb0001Mask
+	if z.OwnName == false {
+		zb0001Len--
+		zb0001Mask |= 0x8
+	}
+	// variable map header, size zb0001Len
+	o = append(o, 0x80|uint8(zb0001Len))
+
+	// skip if no fields are to be emitted
+	if zb0001Len != 0 {
+		// string "kind"
+		o = append(o, 0xa4, 0x6b, 0x69, 0x6e, 0x64)
+		o = msgp.AppendString(o, z.Kind)
+		// string "name"
+		o = append(o, 0xa4, 0x6e, 0x61, 0x6d, 0x65)
+		o = msgp.AppendString(o, z.Name)
+		// string "digest"
+		o = append(o, 0xa6, 0x64, 0x69, 0x67, 0x65, 0x73, 0x74)
+		o = msgp.AppendString(o, z.Digest)
+		if (zb0001Mask & 0x8) == 0 { // if not omitted
+			// string "own_name"
+			o = append(o, 0xa8, 0x6f, 0x77, 0x6e, 0x5f, 0x6e, 0x61, 0x6d, 0x65)
+			o = msgp.AppendBool(o, z.OwnName)
+		}
+	}
 	return
 }
 
@@ -397,6 +375,12 @@ func (z *LoadedPlugin) UnmarshalMsg(bts []byte) (o []byte, err error) {
 				err = msgp.WrapError(err, "Digest")
 				return
 			}
+		case "own_name":
+			z.OwnName, bts, err = msgp.ReadBoolBytes(bts)
+			if err != nil {
+				err = msgp.WrapError(err, "OwnName")
+				return
+			}
 		default:
 			bts, err = msgp.Skip(bts)
 			if err != nil {
@@ -410,8 +394,8 @@ func (z *LoadedPlugin) UnmarshalMsg(bts []byte) (o []byte, err error) {
 }
 
 // Msgsize returns an upper bound estimate of the number of bytes occupied by the serialized message
-func (z LoadedPlugin) Msgsize() (s int) {
-	s = 1 + 5 + msgp.StringPrefixSize + len(z.Kind) + 5 + msgp.StringPrefixSize + len(z.Name) + 7 + msgp.StringPrefixSize + len(z.Digest)
+func (z *LoadedPlugin) Msgsize() (s int) {
+	s = 1 + 5 + msgp.StringPrefixSize + len(z.Kind) + 5 + msgp.StringPrefixSize + len(z.Name) + 7 + msgp.StringPrefixSize + len(z.Digest) + 9 + msgp.BoolSize
 	return
 }
 

@@ -306,3 +306,31 @@ func TestStartReadsNoFinishedRun(t *testing.T) {
 		t.Errorf("found %d runs by reading %d entries, %v", len(found), ledger.read, err)
 	}
 }
+
+func TestModulesAreDroppedWholeOrKept(t *testing.T) {
+	disk := ledgertest.New()
+	s := open(t, disk.Connect())
+	for _, digest := range []string{"sha256:a", "sha256:b", "sha256:c"} {
+		if err := s.SaveModule(t.Context(), digest, &Module{Wasm: make([]byte, 2*disk.Limits.MaxValue)}); err != nil {
+			t.Fatal(err)
+		}
+	}
+	// As if a crash had come between the chunks of c and its record.
+	vandal{t, disk.Connect()}.set(moduleKey("sha256:c"), nil)
+	keysAfterDrop := func(s *Store) int {
+		if err := s.DropModules(t.Context(), func(digest string) bool { return digest == "sha256:b" }); err != nil {
+			t.Fatal(err)
+		}
+		page, _ := disk.Connect().Scan(t.Context(), abi.Scan{Limit: 100})
+		return len(page.Entries)
+	}
+
+	s.SetAside("acme", "run", errors.New("it may need any of them"))
+	if n := keysAfterDrop(s); n != 1+4+4+3 {
+		t.Errorf("with a run set aside, %d keys are left", n)
+	}
+	s = open(t, disk.Connect())
+	if _, err := s.Module(t.Context(), "sha256:b"); keysAfterDrop(s) != 1+4 || err != nil {
+		t.Errorf("%d keys are left, want meta and one module (%v)", keysAfterDrop(s), err)
+	}
+}
