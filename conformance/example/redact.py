@@ -21,7 +21,7 @@ class Redactor:
 
     def spellings(self, secret: str) -> list[str]:
         digits = secret.encode().hex()
-        return [secret, secret.replace(" ", "+"), digits, digits.upper(), *self.base64_spellings(secret.encode())]
+        return [secret, digits, digits.upper(), *self.base64_spellings(secret.encode())]
 
     def base64_spellings(self, secret: bytes) -> Iterator[str]:
         # Base64 takes three bytes at a time, so there is a spelling for each
