@@ -199,14 +199,14 @@ Feature: Work outlasts the disk's faults
       | write     | one ENOSPC |
 
   @REC-23
-  Scenario Outline: Nothing is lost when any sync of a recovery meets <fault>
+  Scenario Outline: Nothing is lost when any <operation> of a recovery meets <fault>
     Given the client has started run "A" of task "#slow" on agent "assistant"
     And the client has started run "B" of task "#slow" on agent "assistant"
     And the model is holding call 2
     And the client has cancelled run "B"
     And the server is killed
     And held calls are released
-    And the first sync from now on meets <fault>
+    And the first <operation> from now on meets <fault>
     When the server is started
     And the work goes on until the fault strikes
     And the server is started
@@ -215,10 +215,11 @@ Feature: Work outlasts the disk's faults
     And the same holds for every later one
 
     Examples:
-      | fault                                |
-      | a kill                               |
-      | a power cut that keeps a random part |
-      | a power cut that keeps a torn write  |
+      | operation | fault                                |
+      | write     | a kill                               |
+      | sync      | a kill                               |
+      | sync      | a power cut that keeps a random part |
+      | sync      | a power cut that keeps a torn write  |
 
   @REC-23
   Scenario Outline: The server is of use after any sync of its very first start meets <fault>

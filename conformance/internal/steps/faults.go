@@ -30,7 +30,7 @@ var errUnanswered = errors.New("the fault left the request unanswered")
 // until the server is next gone.
 type fault struct {
 	trip *disk.Trip
-	// crash is how the server ends inside the sync, as a step would say it. It is "" for a disk error.
+	// crash is how the server ends inside it, as a step would say it. It is "" for a disk error.
 	crash string
 	mode  string
 }
@@ -82,6 +82,9 @@ func (w *World) arm(op, crash, lasting, errno string) error {
 	if crash != "" {
 		crash = strings.NewReplacer("a kill", "is killed", "a power cut that keeps", "loses power and keeps").Replace(crash)
 		w.fault = &fault{trip: w.disk.Hold(disk.Op(op), w.sweep.nth), crash: crash, mode: modeHeldSync}
+		if disk.Op(op) == disk.Write {
+			w.fault.mode = modeHeldWrite
+		}
 		return nil
 	}
 	f, mode := disk.Fault{Op: disk.Op(op), Nth: w.sweep.nth, Err: syscall.EIO, Persist: lasting == "lasting"}, modeEIO

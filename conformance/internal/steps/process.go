@@ -22,6 +22,7 @@ const (
 	modePowerCut  = "power-cut"
 	modeTornWrite = "torn-write"
 	modeHeldSync  = "crash-in-sync"
+	modeHeldWrite = "crash-in-write"
 	modeEIO       = "eio"
 	modeENOSPC    = "enospc"
 )
