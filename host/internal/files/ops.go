@@ -24,7 +24,7 @@ func (d *Dir) do(op abi.FileOp) (result abi.FileResult, err error) {
 	case f == nil:
 		err = abi.Errorf(abi.Invalid, "there is no file %s", op.Name)
 	case op.Action == abi.FileRead:
-		result.Data, err = f.read(op.Offset, op.Size)
+		result.Data, err = f.read(op.Name, op.Offset, op.Size)
 	case op.Action == abi.FileTruncate:
 		err = f.truncate(op.Size)
 	case op.Action == abi.FileRename:
@@ -93,13 +93,13 @@ func (d *Dir) forget(name string) {
 	}
 }
 
-func (f *file) read(offset, size int64) ([]byte, error) {
+func (f *file) read(name string, offset, size int64) ([]byte, error) {
 	if offset >= f.size {
 		return nil, nil
 	}
 	data := make([]byte, min(size, f.size-offset))
 	if _, err := f.ReadAt(data, offset); err != nil {
-		return nil, fmt.Errorf("reading at byte %d of %d: %w", offset, f.size, err)
+		return nil, fmt.Errorf("reading %s at byte %d of %d: %w", name, offset, f.size, err)
 	}
 	return data, nil
 }

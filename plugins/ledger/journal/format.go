@@ -4,10 +4,11 @@ package journal
 // Each line after that is a checksum, a verb and its fields, with tabs between:
 //
 //	holdfast journal 1
-//	@1	put	1	greeting	hello, world%0A
-//	@2	commit	1
-//	@3	delete	greeting
-//	@4	commit	2
+//	cd1aaa30	commit	0
+//	7c4cc038	put	1	greeting	hello, world%0A
+//	dfa3442f	commit	1
+//	e1dc91af	delete	greeting
+//	a0ff3cf2	commit	2
 //
 // The verbs are "put VERSION KEY VALUE", "delete KEY" and "commit VERSION". A
 // record is some puts and deletes and then a commit, which gives the last

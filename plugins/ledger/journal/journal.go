@@ -60,9 +60,11 @@ type state struct {
 func errNotOpen() error { return abi.Errorf(abi.Unavailable, "the journal is not open") }
 
 func (l *ledger) Open(call *guest.Call) (*abi.LedgerInfo, error) {
+	if reopening := l.maxMiB != 0; reopening {
+		l.state = nil
+		runtime.GC() // there may be no room for the old entries beside the new
+	}
 	l.maxMiB = cmp.Or(int(gjson.Get(call.Config, "max_mib").Int()), defaultMaxMiB)
-	l.state = nil
-	runtime.GC() // there may be no room for the old entries beside the new
 
 	var err error
 	if l.state, err = restore(call); err != nil {

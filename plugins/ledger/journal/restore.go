@@ -26,7 +26,8 @@ func restore(call *guest.Call) (*state, error) {
 	}
 	s, stop := new(state), logEnd{}
 	if dir.hasLog {
-		if s, stop, err = replay(&logReader{call: call}); err != nil {
+		log := bufio.NewReaderSize(&logReader{call: call}, int(min(dir.logSize, maxLine)))
+		if s, stop, err = replay(log); err != nil {
 			return nil, err
 		}
 	}
@@ -117,8 +118,7 @@ func survey(call *guest.Call) (dir directory, err error) {
 }
 
 // replay adds up the log's whole records. It also returns where its sound lines stop.
-func replay(log io.Reader) (s *state, stop logEnd, err error) {
-	r := bufio.NewReaderSize(log, maxLine)
+func replay(r *bufio.Reader) (s *state, stop logEnd, err error) {
 	if err := readHeader(r); err != nil {
 		return nil, stop, err
 	}
