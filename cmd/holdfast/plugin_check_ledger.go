@@ -1,0 +1,129 @@
+package main
+
+import (
+	"cmp"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+	"slices"
+	"strconv"
+
+	"github.com/pelletier/go-toml/v2"
+	"github.com/spf13/cobra"
+
+	"github.com/holdfast/holdfast/conformance"
+	"github.com/holdfast/holdfast/host/config"
+)
+
+// conform runs the core profiles against this binary, with the ledger mounted.
+// It leaves p.Conformance nil if the filter picks none of their scenarios.
+func (c *pluginCheck) conform(cmd *cobra.Command, file string, p *checkedPlugin) error {
+	opts, err := c.conformOptions(cmd, file, p)
+	if err != nil {
+		return fmt.Errorf("%w: %w", conformance.ErrUnjudged, err)
+	}
+	report, err := conformance.Run(cmd.Context(), opts)
+	if errors.Is(err, conformance.ErrOptions) && c.Filter != "" {
+		return nil
+	}
+	p.Conformance = &report
+	if err != nil {
+		return fmt.Errorf("%w: %w", conformance.ErrUnjudged, err)
+	}
+	fmt.Fprint(c.out, "\n", report.Summary())
+
+	inconclusive := report.Count(conformance.Inconclusive)
+	switch {
+	case p.Volatile:
+		fmt.Fprintln(c.out, "The ledger is volatile, so restarts and crashes were left out.")
+	case inconclusive > 0:
+		fmt.Fprintln(c.out, "The ledger was not fully tested. Only power cuts show that it syncs what it must, and they need FUSE on Linux.")
+	}
+	switch {
+	case report.Count(conformance.Failed) > 0:
+		return errors.New("it keeps the key-value contract, but a host that mounts it does not conform; " +
+			"if it fails after power cuts or disk errors, check that it syncs each file and its directory before it answers")
+	case report.Count(conformance.KitError) > 0:
+		return fmt.Errorf("%w, through a fault of the kit", conformance.ErrUnjudged)
+	case inconclusive > 0 && !p.Volatile && !c.allowPartial && file != "":
+		return fmt.Errorf("%w %d scenarios; --allow-partial accepts that", conformance.ErrUnjudged, inconclusive)
+	}
+	return nil
+}
+
+func (c *pluginCheck) conformOptions(cmd *cobra.Command, file string, p *checkedPlugin) (conformance.Options, error) {
+	executable, err := os.Executable()
+	if err != nil {
+		return conformance.Options{}, err
+	}
+	head, tables, err := c.ledgerSettings(file, p)
+	return conformance.Options{
+		Command: []string{executable, "serve"},
+		Prepare: func(s conformance.Setup, dir string) ([]string, error) {
+			args, err := writeConformConfig(s, dir)
+			if err != nil {
+				return nil, err
+			}
+			path := args[len(args)-1]
+			text, err := os.ReadFile(path)
+			if err != nil {
+				return nil, err
+			}
+			return args, os.WriteFile(path, slices.Concat(head, text, tables), 0o600)
+		},
+		Product: "Holdfast with the ledger " + p.Name, Claims: conformance.Claims(),
+		Filter: c.Filter, Seed: c.seed, NoRestarts: p.Volatile,
+		Progress: func(s conformance.Scenario, done, total int) {
+			fmt.Fprintf(c.out, "%3d/%d  %-13s  %-7s  %s\n", done, total, s.Status, s.Requirements[0], s.Name)
+		},
+		Repeat: func(seed uint64, filter string) []string {
+			words := []string{os.Args[0], "plugin", "test", cmp.Or(file, p.Name), "--plugin", "ledger/" + p.Name}
+			for _, flag := range []string{"config", "plugin-config"} {
+				if f := cmd.Flag(flag); f.Changed {
+					words = append(words, "--"+flag, f.Value.String())
+				}
+			}
+			return append(words, "--seed", strconv.FormatUint(seed, 10), "--run", filter)
+		},
+	}, err
+}
+
+// ledgerSettings returns the TOML that mounts the ledger: what must go before a
+// config's tables, and what may go after them.
+func (c *pluginCheck) ledgerSettings(file string, p *checkedPlugin) (head, tables []byte, err error) {
+	var top struct {
+		CacheDir string `toml:"cache_dir,omitempty"`
+	}
+	var rest struct {
+		Ledger config.Ledger `toml:"ledger"`
+		Limits struct {
+			File   config.Size `toml:"plugin_file"`
+			Memory config.Size `toml:"plugin_memory"`
+			Call   string      `toml:"plugin_call"`
+		} `toml:"limits"`
+	}
+	rest.Limits.File, rest.Limits.Memory, rest.Limits.Call = c.Limits.PluginFile, c.Limits.PluginMemory, c.Limits.PluginCall.String()
+	rest.Ledger.Source, rest.Ledger.AllowVolatile = p.Name, p.Volatile
+	// The config is in another directory, which relative paths would start from.
+	if file != "" {
+		rest.Ledger.Name = p.Name
+		if rest.Ledger.Source, err = filepath.Abs(file); err != nil {
+			return nil, nil, err
+		}
+	}
+	if c.CacheDir != "" {
+		if top.CacheDir, err = filepath.Abs(c.CacheDir); err != nil {
+			return nil, nil, err
+		}
+	}
+	if err := json.Unmarshal([]byte(cmp.Or(p.Config, "{}")), &rest.Ledger.Config); err != nil {
+		return nil, nil, err
+	}
+	if head, err = toml.Marshal(top); err != nil {
+		return nil, nil, err
+	}
+	tables, err = toml.Marshal(rest)
+	return head, tables, err
+}

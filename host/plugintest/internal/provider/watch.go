@@ -1,0 +1,176 @@
+package provider
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"net/url"
+	"regexp"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/google/go-cmp/cmp/cmpopts"
+
+	"github.com/holdfast/holdfast/abi"
+	"github.com/holdfast/holdfast/host/plugintest/internal/script"
+	"github.com/holdfast/holdfast/host/plugintest/internal/subject"
+)
+
+const (
+	// maxTries bounds a call's requests to a service that never answers well,
+	// and its sleeps in a row.
+	maxTries = 32
+	// maxSleep is the longest sleep that the host grants.
+	maxSleep = time.Hour
+)
+
+// Call stands between the host's code and the plugin, and holds each step to
+// the contract.
+func (c *call) Call(_ context.Context, _ string, req *abi.Request) (*abi.Reply, error) {
+	actions, err := c.deliver(req.Step.Event)
+	if err == nil {
+		err = c.watch(decisionOf(actions))
+	}
+	if subject.Returned(err) != nil {
+		c.returned = err
+	} else {
+		c.breach = err
+	}
+	return &abi.Reply{Step: &abi.StepResult{Actions: actions}}, err
+}
+
+// deliver gives frames one at a time, since then the most has to pass through
+// the state. Given together, they must come to the same.
+func (c *call) deliver(event abi.Event) ([]abi.Action, error) {
+	if len(event.Frames) < 2 {
+		return c.step(event)
+	}
+	together, togetherErr := c.twin.Aside(c.thread, stepRequest(event))
+	var actions []abi.Action
+	for frames := range slices.Chunk(event.Frames, 1) {
+		more, err := c.step(abi.Event{Kind: abi.EventFrames, Frames: frames})
+		if err != nil {
+			return nil, err
+		}
+		if actions = append(actions, more...); decisionOf(more) != nil {
+			break
+		}
+	}
+	if togetherErr != nil {
+		return nil, fmt.Errorf("it took frames one at a time, but not several in one event: %s", togetherErr.Error())
+	}
+	return actions, script.Same("several frames in one event must come to the same as one at a time",
+		gistOf(actions), gistOf(together.Step.Actions), cmpopts.EquateEmpty())
+}
+
+func (c *call) step(event abi.Event) ([]abi.Action, error) {
+	if c.tryCancels {
+		if _, err := c.cancel(); err != nil {
+			return nil, fmt.Errorf("before the %s event: %w", event.Kind, err)
+		}
+	}
+	reply, err := c.twin.Call(c.thread, stepRequest(event))
+	if err != nil {
+		return nil, err
+	}
+	return reply.Step.Actions, nil
+}
+
+// watch notes a decision, and takes the waiting out of a sleep.
+func (c *call) watch(decision *abi.Action) error {
+	switch {
+	case decision == nil:
+	case decision.Kind == abi.ActionRequest && decision.Request != nil:
+		c.request = decision.Request
+		c.requests++
+		return checkRequest(c.request)
+	case decision.Kind == abi.ActionSleep && decision.Millis >= 0 && decision.Millis <= maxSleep.Milliseconds():
+		c.sleeps = append(c.sleeps, time.Duration(decision.Millis)*time.Millisecond)
+		decision.Millis = 0
+		if len(c.sleeps) > maxTries {
+			return fmt.Errorf("it slept more than %d times without sending a request: at a timer event, try again or fail", maxTries)
+		}
+	}
+	return nil
+}
+
+// cancel returns the request, if any, that the provider would send if the run
+// were cancelled now.
+func (c *call) cancel() (*abi.HTTPRequest, error) {
+	reply, err := c.twin.Aside(c.thread, stepRequest(abi.Event{Kind: abi.EventCancel}))
+	const rule = "a cancel event, which may come at any time, must get no action or one request"
+	if err != nil {
+		return nil, fmt.Errorf("%s\n%s", err.Error(), rule)
+	}
+	actions := reply.Step.Actions
+	for i, action := range actions {
+		if action.Kind == abi.ActionSleep || action.Kind == abi.ActionRequest && (action.Request == nil || i < len(actions)-1) {
+			return nil, fmt.Errorf("the host would not carry out its %s action: %s", action.Kind, rule)
+		}
+	}
+	last := decisionOf(actions)
+	if last == nil || last.Kind != abi.ActionRequest {
+		return nil, nil
+	}
+	if _, err := c.endpoint.Prepare(last.Request); err != nil {
+		return nil, fmt.Errorf("its request at the cancel event was refused: %w", err)
+	}
+	return last.Request, checkRequest(last.Request)
+}
+
+var absoluteURL = regexp.MustCompile(`^([a-zA-Z][a-zA-Z0-9+.-]*:)?//`)
+
+// checkRequest finds what the host would send, but the author cannot have meant.
+func checkRequest(r *abi.HTTPRequest) error {
+	if absoluteURL.MatchString(r.Path) {
+		return fmt.Errorf("its request names an origin, in %q: give only a path, which the host adds to the operator's url", r.Path)
+	}
+	const remedy = "leave it out; the host adds the operator's secret, in the header that secret_header names"
+	for _, h := range r.Headers {
+		if subject.IsCredential(h.Name) {
+			return fmt.Errorf("its request has a credential in the header %q: %s", h.Name, remedy)
+		}
+	}
+	_, rawQuery, _ := strings.Cut(r.Path, "?")
+	query, _ := url.ParseQuery(rawQuery) // the host refuses a malformed one
+	for name := range query {
+		if name == "key" || subject.IsCredential(name) {
+			return errors.New("its request has a credential in the query parameter " + name + ": " + remedy)
+		}
+	}
+	return nil
+}
+
+func stepRequest(event abi.Event) abi.Request {
+	return abi.Request{Op: abi.OpStep, Step: &abi.Step{Event: event}}
+}
+
+// decisionOf returns the last action, unless that is a delta.
+func decisionOf(actions []abi.Action) *abi.Action {
+	if n := len(actions); n > 0 && actions[n-1].Kind != abi.ActionDelta {
+		return &actions[n-1]
+	}
+	return nil
+}
+
+// A gist is what actions come to, however they are cut into deltas.
+type gist struct {
+	Parts    map[string]string
+	Decision abi.ActionKind
+}
+
+func gistOf(actions []abi.Action) gist {
+	g := gist{Parts: map[string]string{}}
+	for _, action := range actions {
+		if action.Kind != abi.ActionDelta {
+			g.Decision = action.Kind
+		} else if d := action.Delta; d != nil && d.Part.Text != "" {
+			g.Parts[fmt.Sprint(d.Part.Kind, " ", d.Index)] += d.Part.Text
+		}
+	}
+	if g.Decision != "" && g.Decision != abi.ActionFinish {
+		g.Parts = nil // no reply comes of them
+	}
+	return g
+}
