@@ -215,11 +215,11 @@ Feature: Work outlasts the disk's faults
     And the same holds for every later one
 
     Examples:
-      | operation | fault                                |
-      | write     | a kill                               |
-      | sync      | a kill                               |
-      | sync      | a power cut that keeps a random part |
-      | sync      | a power cut that keeps a torn write  |
+      | operation | fault                                       |
+      | write     | a kill                                      |
+      | sync      | a kill                                      |
+      | sync      | a power cut that keeps only what was synced |
+      | sync      | a power cut that keeps a random part        |
 
   @REC-23
   Scenario Outline: The server is of use after any sync of its very first start meets <fault>
