@@ -11,6 +11,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"regexp"
 	"strings"
 	"time"
 
@@ -51,13 +52,13 @@ type job struct {
 
 func newJob(ref string, opts Options) (*job, error) {
 	const form = "write oci://HOST/REPOSITORY:TAG or oci://HOST/REPOSITORY@sha256:HEX"
+	if hasLogin, _ := regexp.MatchString(`^([^/]*://)?[^/]*@`, ref); hasLogin {
+		// It is not quoted, as it may hold a password.
+		return nil, fmt.Errorf(`%w reference: it cannot hold a user or password; use "docker login"`, ErrMalformed)
+	}
 	rest, ok := strings.CutPrefix(ref, scheme)
 	if !ok {
 		return nil, fmt.Errorf("%w reference %q; %s", ErrMalformed, ref, form)
-	}
-	if user, _, _ := strings.Cut(rest, "/"); strings.Contains(user, "@") {
-		// It is not quoted, as it may hold a password.
-		return nil, fmt.Errorf(`%w reference: it cannot hold a user or password; use "docker login"`, ErrMalformed)
 	}
 	parsed, err := registry.ParseReference(rest)
 	switch {
