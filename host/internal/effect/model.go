@@ -17,7 +17,8 @@ import (
 // and not merely interrupted. The provider is then told.
 var ErrCancelled = errors.New("the run was cancelled")
 
-// A Plugin is a provider that is bound to its name and config.
+// A Plugin is a provider that is bound to its name and config. Call puts
+// that name in the request.
 type Plugin interface {
 	Call(ctx context.Context, tenant string, req *abi.Request) (*abi.Reply, error)
 }
@@ -82,6 +83,9 @@ func (m *Model) Call(ctx context.Context, call ModelCall) (Reply, error) {
 	}
 	if failed, ok := errors.AsType[*failure](err); ok && ctx.Err() == nil {
 		s.draft.endText(false)
+		if s.answeredBy != "" && failed.code != api.CodeUpstreamFailed {
+			failed = failf(failed.code, "provider %s: step: %s", s.answeredBy, failed.message)
+		}
 		return s.fail(failed)
 	}
 	if errors.Is(context.Cause(ctx), ErrCancelled) {

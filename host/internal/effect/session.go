@@ -23,6 +23,8 @@ type session struct {
 
 	state []byte // the provider's
 	draft *draft
+	// answeredBy is the plugin's name, if its last step returned.
+	answeredBy string
 
 	mustResend bool // a request has gone out, or Progress has had text
 	sawEcho    bool // a secret was masked on its way to the provider
@@ -104,8 +106,10 @@ func (s *session) ask(ctx context.Context, event abi.Event) ([]abi.Action, error
 		return nil, ctx.Err()
 	case <-answered:
 	}
+	s.answeredBy = req.Plugin
 	switch {
 	case err != nil:
+		s.answeredBy = "" // The error names it.
 		return nil, &failure{api.CodePluginFailed, err.Error()}
 	case reply.Error != nil:
 		return nil, failf(api.CodePluginFailed, "the provider failed at the %s event: %s", event.Kind, reply.Error.Message)

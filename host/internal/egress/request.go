@@ -64,6 +64,10 @@ func (e *Endpoint) resolve(ref string) (*url.URL, error) {
 	if !fitsRequestLine(ref) {
 		return nil, errors.New("must have spaces, control characters and # percent-encoded")
 	}
+	// Appending a URL would be harmless, but not what the plugin meant.
+	if scheme, _, ok := strings.Cut(strings.ToLower(path), "//"); ok && (scheme == "" || scheme == "http:" || scheme == "https:") {
+		return nil, errors.New("names an origin, and a provider can reach only its configured url")
+	}
 	if path != "" {
 		u.RawPath = strings.TrimSuffix(u.EscapedPath(), "/") + "/" + strings.TrimPrefix(path, "/")
 		var err error

@@ -98,8 +98,7 @@ func TestPathsStayUnderTheURL(t *testing.T) {
 		{"/v1?version=1", "/chat?a=b", "/v1/chat?version=1&a=b"},
 		{"/a%2Fb", "/c%2Fd/..e", "/a%2Fb/c%2Fd/..e"},
 		{"", "@other.invalid/x", "/@other.invalid/x"},
-		{"", "//other.invalid/x", "//other.invalid/x"},
-		{"", "http://other.invalid/x", "/http://other.invalid/x"},
+		{"", "/http://other.invalid/x", "/http://other.invalid/x"},
 	} {
 		e := endpoint(t, server.URL+tc.base, "", "")
 		r := abi.HTTPRequest{Method: "GET", Path: tc.path}
@@ -118,6 +117,7 @@ func TestRefusedRequests(t *testing.T) {
 	for _, path := range []string{
 		"..", "/../admin", "/a/../../admin", "/%2e%2E/admin", "/.%2e%2fadmin", `/..\admin`, "/..%5Cadmin", "/..;x/admin",
 		"/%252e%252e/admin", "/a b", "/a\r\nb", "/a#b", "/%zz", "?version=2", "?%76ersion=2", "?a=1;version=2",
+		"//other.invalid/x", "http://other.invalid/x", "HTTPS://other.invalid",
 	} {
 		refused = append(refused, abi.HTTPRequest{Method: "GET", Path: path})
 	}

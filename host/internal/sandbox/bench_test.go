@@ -1,8 +1,12 @@
 package sandbox
 
 import (
+	"context"
 	"strings"
 	"testing"
+	"time"
+
+	extism "github.com/extism/go-sdk"
 
 	"github.com/holdfast/holdfast/abi"
 	"github.com/holdfast/holdfast/host/internal/wasmtest"
@@ -32,6 +36,73 @@ func BenchmarkCall(b *testing.B) {
 				}
 			})
 		})
+	}
+}
+
+// BenchmarkAgainstExtism makes BenchmarkCall's call through the sandbox, and
+// through the Extism SDK as it comes, each with a time limit. It compares their
+// best batches, which other work on the machine disturbs least.
+func BenchmarkAgainstExtism(b *testing.B) {
+	const target = 20
+	req := stepRequest(strings.Repeat("x", 1<<10))
+	p := provider(b, load(b, build(b, directGuestPath), Options{}))
+
+	block := []extism.ValueType{extism.ValueTypePTR}
+	unused := extism.NewHostFunctionWithStack(extismImport, func(context.Context, *extism.CurrentPlugin, []uint64) {}, block, block)
+	manifest := extism.Manifest{Wasm: []extism.Wasm{extism.WasmData{Data: build(b, extismGuestPath)}}, Timeout: 5000}
+	stock, err := extism.NewPlugin(b.Context(), manifest, extism.PluginConfig{EnableWasi: true}, []extism.HostFunction{unused})
+	must(b, err)
+	defer stock.Close(context.Background())
+	input, err := jsonCodec{}.encode(nil, req)
+	must(b, err)
+
+	batch := func(calls time.Duration, call func() error) time.Duration {
+		start := time.Now()
+		for range calls {
+			must(b, call())
+		}
+		return time.Since(start) / calls
+	}
+	ours, theirs := time.Hour, time.Hour
+	for b.Loop() {
+		// The batches take about as long as each other, and span a collection in the guest.
+		ours = min(ours, batch(2000, func() error {
+			_, err := p.Call(b.Context(), "a", req)
+			return err
+		}))
+		theirs = min(theirs, batch(20, func() error {
+			_, _, err := stock.Call(extismCall, input)
+			return err
+		}))
+	}
+	b.ReportMetric(float64(ours), "direct-ns/call")
+	b.ReportMetric(float64(theirs), "extism-ns/call")
+	if theirs < target*ours {
+		b.Errorf("%v against %v, and the target is %d times less", ours, theirs, target)
+	}
+}
+
+// BenchmarkMillionCalls fails unless one Go guest's memory stays flat.
+func BenchmarkMillionCalls(b *testing.B) {
+	task := strings.Repeat("x", 1<<10)
+	for b.Loop() {
+		p := provider(b, load(b, build(b, directGuestPath), Options{}))
+		after := func(calls int) (guestBytes uint32, hostBytes int64) {
+			for range calls {
+				wantAnswer(b, p, "a", task, task)
+			}
+			hostBytes, _ = footprint()
+			return p.pool.idle.Front().Value.(*slot).instance.guest.(*directGuest).Memory().Size(), hostBytes
+		}
+		early, hostEarly := after(50_000)
+		late, hostLate := after(950_000)
+		wantAnswer(b, p, "a", "count", "1000001")
+		b.ReportMetric(float64(early)/(1<<20), "MiB-early")
+		b.ReportMetric(float64(late)/(1<<20), "MiB-late")
+		// Two bytes a call would show.
+		if late-early > 1<<20 || hostLate-hostEarly > 1<<20 {
+			b.Errorf("the guest grew from %d to %d bytes, and the host from %d to %d", early, late, hostEarly, hostLate)
+		}
 	}
 }
 

@@ -72,7 +72,7 @@ func (s *Sandbox) start(prog *program, logger *slog.Logger) (*instance, error) {
 
 // call sends one request. After an error, in.err says whether the instance is lost.
 func (in *instance) call(ctx context.Context, req *abi.Request, grant *Grant) (*abi.Reply, error) {
-	in.access = access{ctx: ctx, grant: grant}
+	in.access, in.output.op = access{ctx: ctx, grant: grant}, req.Op
 	defer func() {
 		in.access.end()
 		in.request, in.hostReply = recycle(in.request), recycle(in.hostReply)

@@ -80,18 +80,45 @@ func TestElementLimitCountsAllArrays(t *testing.T) {
 	}
 }
 
+// FuzzDecode gives both decoders anything, as each message that a plugin sends.
 func FuzzDecode(f *testing.F) {
-	f.Add(wasmtest.Manifest(abi.PluginInfo{Kind: abi.KindLedger, Capabilities: []abi.Capability{abi.CapSQL}}))
-	f.Add([]byte(`{"step":{"state":"AA==","actions":[{"kind":"finish","finish":{}}]}}`))
+	type message interface {
+		msgp.Marshaler
+		msgp.Unmarshaler
+	}
+	const maxElements = 1000
+	codecs := []codec{msgpackCodec{}, jsonCodec{}}
+	for _, seed := range []message{
+		&abi.Reply{Describe: &abi.Manifest{Plugins: []abi.PluginInfo{{Kind: abi.KindLedger, Capabilities: []abi.Capability{abi.CapSQL}}}}},
+		&abi.Reply{Step: &abi.StepResult{State: []byte{0}, Actions: []abi.Action{{Delta: &abi.Delta{}, Request: &abi.HTTPRequest{Headers: []abi.Header{{}}}}}}},
+		&abi.Reply{Get: &abi.Page{Entries: []abi.Entry{{Key: []byte("k"), Version: 1}}}, Decode: &abi.Decoded{Reply: &abi.ClientReply{Tools: []abi.Tool{{}}}}},
+		&abi.HostRequest{SQL: &abi.SQL{Statements: []abi.Statement{{Args: []abi.Value{{Int: 1}}}}}, Files: &abi.Files{Ops: []abi.FileOp{{Size: 1}}}},
+	} {
+		for _, c := range codecs {
+			data, err := c.encode(nil, seed)
+			must(f, err)
+			f.Add(data)
+		}
+	}
+	f.Add(msgp.AppendArrayHeader([]byte("\x81\xa4step\x81\xa7actions"), 1<<20))
+	f.Add(msgp.AppendBytesHeader(slices.Clone(stateOnly), 1<<30))
+
 	f.Fuzz(func(t *testing.T, data []byte) {
-		for _, c := range []codec{msgpackCodec{}, jsonCodec{}} {
-			var reply abi.Reply
-			if c.decode(data, &reply, 1000) != nil {
-				continue
+		for _, c := range codecs {
+			for _, pair := range [][2]message{{new(abi.Reply), new(abi.Reply)}, {new(abi.HostRequest), new(abi.HostRequest)}} {
+				var before, after runtime.MemStats
+				runtime.ReadMemStats(&before)
+				err := c.decode(data, pair[0], maxElements)
+				runtime.ReadMemStats(&after)
+				if spent := after.TotalAlloc - before.TotalAlloc; spent > 1<<20+64*uint64(len(data)) {
+					t.Fatalf("%T allocated %d bytes for %d", c, spent, len(data))
+				}
+				if err == nil {
+					again, err := c.encode(nil, pair[0])
+					must(t, err)
+					must(t, c.decode(again, pair[1], 2*maxElements))
+				}
 			}
-			again, err := c.encode(nil, &reply)
-			must(t, err)
-			must(t, c.decode(again, new(abi.Reply), 1000))
 		}
 	})
 }

@@ -4,6 +4,8 @@ import (
 	"context"
 	"log/slog"
 	"strings"
+
+	"github.com/holdfast/holdfast/abi"
 )
 
 // Text from a plugin is redacted first and cut afterwards, or a cut could leave
@@ -46,6 +48,7 @@ type output struct {
 	logger         *slog.Logger
 	stdout, stderr stream
 	logCalls       int
+	op             abi.Op // of the call in progress
 }
 
 // A stream gathers one call's writes, so that a secret is found across them.
@@ -72,7 +75,7 @@ func (o *output) flush() {
 	o.flushStream("plugin stdout", &o.stdout)
 	o.flushStream("plugin stderr", &o.stderr)
 	if o.logCalls > maxLogCalls {
-		o.logger.Warn("plugin logged too much in one call", "dropped", o.logCalls-maxLogCalls)
+		o.logger.Warn("plugin logged too much in one call", "op", o.op, "dropped", o.logCalls-maxLogCalls)
 	}
 	o.logCalls = 0
 }

@@ -12,6 +12,9 @@ import (
 // provider, an adapter and two ledgers; its package comment lists what they do.
 const Rogue = "github.com/holdfast/holdfast/host/internal/wasmtest/testdata/rogue"
 
+// Crooked is the import path of a guest that holds ledgers which misbehave.
+const Crooked = "github.com/holdfast/holdfast/host/internal/wasmtest/testdata/crooked"
+
 // Build compiles a main package, given by import path or by a path relative to
 // the test's directory, into a plugin module.
 func Build(t testing.TB, pkgPath string) []byte {

@@ -4,6 +4,7 @@ package mischief
 import (
 	"crypto/rand"
 	"os"
+	"slices"
 	"strconv"
 	"strings"
 	"time"
@@ -15,6 +16,7 @@ import (
 var (
 	calls int
 	kept  [][]byte
+	note  string
 )
 
 // Do carries out a task, and returns the text to answer with.
@@ -25,12 +27,15 @@ var (
 //	grow            allocate without end
 //	exit            exit with status 0
 //	panic TEXT      panic
+//	cinap TEXT      panic with TEXT backwards
 //	error TEXT      return an error with the code "unavailable"
 //	log TEXT        log at level info
 //	print TEXT      write to standard output and standard error, a byte at a time
 //	flood N TEXT    log TEXT N times, and write it N times to standard error
 //	litter          allocate a MiB of garbage
 //	count           answer with the number of calls that this instance has seen
+//	keep TEXT       remember TEXT
+//	recall          answer with it, or return an error if this instance has none
 //	look            answer with what the guest can see of its machine
 //
 // Any other task is its own answer.
@@ -52,6 +57,10 @@ func Do(task string, log func(level int, message string)) (string, error) {
 		os.Exit(0)
 	case verb == "panic":
 		panic(text)
+	case verb == "cinap":
+		b := []byte(text)
+		slices.Reverse(b)
+		panic(string(b))
 	case verb == "error":
 		return "", &abi.Error{Code: abi.Unavailable, Message: text}
 	case verb == "log":
@@ -75,6 +84,12 @@ func Do(task string, log func(level int, message string)) (string, error) {
 		}
 	case task == "count":
 		return strconv.Itoa(calls), nil
+	case verb == "keep":
+		note = text
+	case task == "recall" && note == "":
+		return "", abi.Errorf(abi.Invalid, "nothing is kept here")
+	case task == "recall":
+		return note, nil
 	case task == "look":
 		return look(), nil
 	}
@@ -95,8 +110,16 @@ func look() string {
 }
 
 // Step is a provider that does its task, and finishes in one step. The task
-// "unknown-action" gives an action that no host knows.
+// "unknown-action" gives an action that no host knows. The task "request PATH"
+// asks for PATH, and then for wherever the response redirects to.
 func Step(step *abi.Step, log func(level int, message string)) (*abi.StepResult, error) {
+	if response := step.Event.Response; response != nil {
+		for _, header := range response.Headers {
+			if header.Name == "location" {
+				return request(header.Value), nil
+			}
+		}
+	}
 	if step.Event.Turn == nil {
 		return &abi.StepResult{}, nil
 	}
@@ -105,6 +128,9 @@ func Step(step *abi.Step, log func(level int, message string)) (*abi.StepResult,
 	if err != nil {
 		return nil, err
 	}
+	if path, ok := strings.CutPrefix(task, "request "); ok {
+		return request(path), nil
+	}
 	if task == "unknown-action" {
 		return &abi.StepResult{Actions: []abi.Action{{Kind: "teleport"}}}, nil
 	}
@@ -112,6 +138,10 @@ func Step(step *abi.Step, log func(level int, message string)) (*abi.StepResult,
 		{Kind: abi.ActionDelta, Delta: &abi.Delta{Part: abi.Part{Kind: abi.PartText, Text: answer}}},
 		{Kind: abi.ActionFinish, Finish: &abi.Finish{}},
 	}}, nil
+}
+
+func request(path string) *abi.StepResult {
+	return &abi.StepResult{Actions: []abi.Action{{Kind: abi.ActionRequest, Request: &abi.HTTPRequest{Method: "GET", Path: path}}}}
 }
 
 // Get is a ledger's read that does each key as a task, and gives the answers as

@@ -1,11 +1,14 @@
 // Rogue is a guest that does what its task says; mischief.Do lists the tasks.
 //
 // The provider "rogue" does the run's task. The adapter "rogue" offers one tool,
-// "rogue", does its argument "task", and replies directly. The ledgers "rogue"
-// and "rogue-sql" store nothing, and do the keys that they are asked to get.
+// "rogue", does its argument "task", and replies directly; but for "get ID" it
+// asks the host for that run. The ledgers "rogue" and "rogue-sql" store
+// nothing, and do the keys that they are asked to get.
 package main
 
 import (
+	"strings"
+
 	"github.com/tidwall/gjson"
 
 	"github.com/holdfast/holdfast/abi"
@@ -41,6 +44,9 @@ func (rogue) Decode(call *guest.Call, req *abi.Decode) (*abi.Decoded, error) {
 	}
 	task := gjson.Get(req.Call.Arguments, "task").String()
 	answer, err := mischief.Do(task, call.Log)
+	if id, ok := strings.CutPrefix(task, "get "); ok {
+		return &abi.Decoded{Command: &abi.Command{Kind: abi.CommandGet, RunID: id}}, nil
+	}
 	if task == "unknown-action" {
 		return &abi.Decoded{Command: &abi.Command{Kind: "teleport"}}, nil
 	}
@@ -50,6 +56,9 @@ func (rogue) Decode(call *guest.Call, req *abi.Decode) (*abi.Decoded, error) {
 func (rogue) Encode(_ *guest.Call, outcome *abi.Encode) (*abi.ClientReply, error) {
 	if outcome.Problem != nil {
 		return &abi.ClientReply{Text: outcome.Problem.Message, IsError: true}, nil
+	}
+	if outcome.Run != nil {
+		return &abi.ClientReply{Text: outcome.Run.Output}, nil
 	}
 	return &abi.ClientReply{}, nil
 }
