@@ -79,14 +79,16 @@ func Run(ctx context.Context, opts Options) (Report, error) {
 	}
 	r := Report{
 		Product: opts.Product, KitVersion: kitVersion(), SuiteDigest: all.Digest, Seed: opts.Seed,
-		Platform: runtime.GOOS + "/" + runtime.GOARCH, Claims: opts.Claims, FaultModes: faultModes(opts),
+		Platform: runtime.GOOS + "/" + runtime.GOARCH, Claims: opts.Claims, FaultModes: []string{},
 		Filter: opts.Filter, StartedAt: time.Now().UTC(), Requirements: map[string]string{},
 	}
 	if r.Scenarios, err = opts.choose(all.Scenarios); err != nil {
 		return Report{}, err
 	}
 
-	config := steps.Config{Command: opts.command, Claims: opts.Claims, Seed: opts.Seed, Patience: opts.Patience}
+	config := steps.Config{
+		Command: opts.command, Target: opts.target(), Advertise: opts.Advertise, Claims: opts.Claims, Seed: opts.Seed, Patience: opts.Patience,
+	}
 	unfinished := Scenario{Status: Inconclusive, Message: "the suite stopped early"}
 	if err = tryOneRun(ctx, config); err == nil {
 		done, total := 0, len(r.Scenarios)-r.Count(NotClaimed)
@@ -113,10 +115,13 @@ func Run(ctx context.Context, opts Options) (Report, error) {
 		case Failed, KnownFailure, KitError:
 			s.Repeat = opts.repeat(s.Name)
 		}
+		r.FaultModes = append(r.FaultModes, s.FaultModes...)
 		for _, id := range s.Requirements {
 			r.Requirements[id] = suite.Requirement(id)
 		}
 	}
+	slices.Sort(r.FaultModes)
+	r.FaultModes = slices.Compact(r.FaultModes)
 	r.Stale = stale(known, all.Scenarios, r.Scenarios)
 	r.Seconds = report.SecondsSince(r.StartedAt)
 	report.Judge(&r, opts.Profiles)
@@ -142,17 +147,6 @@ func tryOneRun(ctx context.Context, config steps.Config) error {
 	default:
 		return errors.Join(end.Err, fmt.Errorf("it printed:\n%s", output))
 	}
-}
-
-func faultModes(opts Options) []string {
-	modes := []string{"kill", "upstream"}
-	if runtime.GOOS != "windows" {
-		modes = append(modes, "terminate")
-	}
-	if opts.target().DiskAvailable() == nil {
-		modes = append(modes, "disk")
-	}
-	return modes
 }
 
 // kitVersion returns this module's version, also when it is another's dependency.

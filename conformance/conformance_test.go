@@ -70,6 +70,9 @@ func TestScenariosJudgeAServer(t *testing.T) {
 			if want := map[Status]Verdict{Passed: VerdictPartial, Failed: VerdictFailed}[c.want]; r.Verdict != want {
 				t.Errorf("the verdict is %s; want %s", r.Verdict, want)
 			}
+			if killed := strings.Contains(c.filter, "survive") || strings.Contains(c.filter, "is gone"); slices.Contains(r.FaultModes, "kill") != killed {
+				t.Errorf("the fault modes are %v", r.FaultModes)
+			}
 			asked := slices.ContainsFunc(s.Timeline, func(e timeline.Entry) bool { return e.Kind == timeline.Request })
 			if !asked || c.fault != "is a wrapper" && !strings.Contains(s.Output, "the fake is starting") {
 				t.Errorf("the result lacks the timeline or the output: %+v", s)
@@ -94,7 +97,7 @@ func TestSentences(t *testing.T) {
 		{"no such run", "forgets", `* run "B" becomes failed`, KitError, `named a run "B"`},
 		{"no such placeholder", "forgets", `* the client sends GET /{nothing}`, KitError, "{nothing}"},
 		{"no such action", "forgets", "* tool \"search\" answers with:\n|action|\n|dance|", KitError, "dance"},
-		{"no store", "forgets", start + scan, Inconclusive, "holds nothing"},
+		{"no store", "forgets", start + scan, Inconclusive, "cannot read the store"},
 		{"output", "logs a secret", start + scan, Failed, "password, as hex, in the server's output"},
 		{"file", "stores a token", start + scan, Failed, "client_token, as plain text, in the file store"},
 		{"call", "forgets", strings.Replace(start, "#greet", "#greet {model_key}", 1) + scan, Failed, "model_key, as plain text, in a call to the model"},
@@ -119,6 +122,8 @@ func TestATargetThatCannotWork(t *testing.T) {
 	for fault, message := range map[string]string{
 		"exits":             "exited before it was ready (exit status 7)",
 		"never listens":     "did not answer GET http://127.0.0.1:",
+		"never answers":     "did not answer GET http://127.0.0.1:",
+		"hangs once ready":  "could not serve one plain run",
 		"speaks no HTTP":    "is not HTTP",
 		"has no routes":     "with 404 Not Found",
 		"says hello to all": "could not serve one plain run: want 201, but the probe's POST /v1/runs was answered 200 hello",
@@ -129,7 +134,9 @@ func TestATargetThatCannotWork(t *testing.T) {
 			command, pidDir := fakeCommand(t, fault)
 			opts, printed := Options{Command: command}, "it printed:\nthe fake is starting"
 			switch fault {
-			case "never listens":
+			case "hangs once ready":
+				opts.Patience = 2 * time.Second
+			case "never listens", "never answers":
 				opts.Patience, printed = 100*time.Millisecond, "it printed" // perhaps nothing yet
 			case "is missing":
 				opts.Command, printed = []string{filepath.Join(pidDir, "missing")}, "it printed nothing"
@@ -170,6 +177,28 @@ func TestNothingClaimedIsNoPass(t *testing.T) {
 	}
 }
 
+func TestLeavingOutRestarts(t *testing.T) {
+	command, pidDir := fakeCommand(t, "forgets")
+	r, err := Run(t.Context(), Options{Command: command, NoRestarts: true, Filter: plainScenario + "|^A key and its conflicts survive a kill$"})
+	if err != nil || r.Count(Passed) != 1 || r.Count(Inconclusive) != 1 || r.Verdict != VerdictPartial || !strings.Contains(r.Summary(), "are left out") {
+		t.Errorf("got the error %v and:\n%s", err, r.Summary())
+	}
+	checkNoneLeft(t, pidDir)
+}
+
+func TestOnlyTheCoreRunsUnasked(t *testing.T) {
+	all := []Scenario{{Name: "core", Profile: "seal"}, {Name: "extra", Profile: "holdfast"}}
+	for want, profiles := range map[string][]string{"core": nil, "extra": {"holdfast"}} {
+		opts, err := Options{Command: []string{"never-run"}, Profiles: profiles}.complete()
+		if err != nil {
+			t.Fatal(err)
+		}
+		if chosen, err := opts.choose(all); err != nil || len(chosen) != 1 || chosen[0].Name != want {
+			t.Errorf("the profiles %v gave %v, %v", profiles, chosen, err)
+		}
+	}
+}
+
 func TestWrongOptions(t *testing.T) {
 	command := []string{"never-run"}
 	for message, opts := range map[string]Options{
@@ -178,6 +207,8 @@ func TestWrongOptions(t *testing.T) {
 		`no claim "spoons"; choose from`:   {Command: command, Claims: []string{"spoons"}},
 		"missing closing )":                {Command: command, Filter: "("},
 		`no scenario of seal matches "^A$`: {Command: command, Profiles: []string{"seal"}, Filter: "^A$"},
+		"the kit picks the ports":          {Command: command, Advertise: "localhost:80"},
+		"known.txt":                        {Command: command, KnownFailures: filepath.Join(t.TempDir(), "known.txt")},
 		"negative":                         {Command: command, Parallel: -1},
 	} {
 		if _, err := Run(t.Context(), opts); !errors.Is(err, ErrOptions) || !strings.Contains(err.Error(), message) {

@@ -71,6 +71,14 @@ func serveFake(fault, pidDir string) error {
 			_, _ = conn.Read(make([]byte, 4096))
 			fmt.Fprint(conn, "220 ready for mail\r\n\r\n")
 		}
+	case "never answers":
+		time.Sleep(time.Hour)
+	case "hangs once ready":
+		handler = http.HandlerFunc(func(_ http.ResponseWriter, r *http.Request) {
+			if r.URL.Path != "/healthz" {
+				time.Sleep(time.Hour)
+			}
+		})
 	case "has no routes":
 		handler = http.NotFoundHandler()
 	case "says hello to all":

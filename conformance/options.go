@@ -58,7 +58,8 @@ type Options struct {
 	// ResetCommand is a shell command that removes what the server stores
 	// outside its data directory. With one, there is no simulated disk.
 	ResetCommand string
-	// DumpCommand is a shell command that prints that storage, for the leak scan.
+	// DumpCommand is a shell command that prints the store for the leak scan,
+	// which cannot read one that is outside, compressed or encrypted.
 	DumpCommand string
 
 	// Seed decides the tokens and secrets. Zero picks one.
@@ -94,8 +95,6 @@ func (o Options) complete() (_ Options, err error) {
 		return o, fmt.Errorf("%w: there is no command to test", ErrOptions)
 	case o.Parallel < 0 || o.Patience < 0:
 		return o, fmt.Errorf("%w: neither parallel (%d) nor patience (%s) can be negative", ErrOptions, o.Parallel, o.Patience)
-	case o.DumpCommand != "" && o.ResetCommand == "":
-		return o, fmt.Errorf("%w: a dump command needs a reset command, or each scenario would find what the last one stored", ErrOptions)
 	case len(o.Profiles) == 0:
 		o.Profiles = Profiles()
 	}

@@ -60,7 +60,7 @@ anything else failed, and 3 if the suite could not judge.`,
 	flags.StringVar(&f.Advertise, "advertise", "", "the `host` at which the server reaches the kit (default 127.0.0.1)")
 	flags.StringVar(&f.KillCommand, "kill-command", "", "a shell `command` that sends $CONFORM_SIGNAL to a server in a container")
 	flags.StringVar(&f.ResetCommand, "reset-command", "", "a shell `command` that empties storage outside the data directory")
-	flags.StringVar(&f.DumpCommand, "dump-command", "", "a shell `command` that prints that storage")
+	flags.StringVar(&f.DumpCommand, "dump-command", "", "a shell `command` that prints the store, for the leak scan")
 	flags.IntVar(&f.Parallel, "parallel", 0, "how many scenarios run at once (default 4, or 1 with --reset-command)")
 	flags.DurationVar(&f.Patience, "patience", 0, "the longest wait for the server; a start gets four times this (default 30s)")
 	flags.StringVar(&f.reportDir, "report", "", "write report.json, junit.xml and report.html into this `directory`")

@@ -4,14 +4,22 @@ import (
 	"bytes"
 	"encoding/json"
 	"errors"
+	"fmt"
 	"os"
 	"os/exec"
 	"path/filepath"
+	"runtime"
 	"slices"
 	"strings"
 	"testing"
 
 	"github.com/holdfast/holdfast/conformance"
+)
+
+// Filters for a scenario that needs the simulated disk, and for one that scans the store.
+const (
+	conformDiskScenario = "^The very first admission survives a power cut that keeps only what was synced$"
+	conformLeakScenario = "^A secret is not stored even while its run is under way$"
 )
 
 func TestConform(t *testing.T) {
@@ -25,6 +33,9 @@ func TestConform(t *testing.T) {
 	t.Run("Holdfast conforms", func(t *testing.T) { testHoldfastConforms(t, binary) })
 	t.Run("a weakened Holdfast does not", func(t *testing.T) { testWeakenedHoldfastFails(t, binary) })
 	t.Run("exit statuses", func(t *testing.T) { testConformExitStatuses(t, binary) })
+	t.Run("a vendor's failure", func(t *testing.T) { testConformVendorFailure(t, binary) })
+	t.Run("signals", func(t *testing.T) { testConformSignals(t, binary) })
+	t.Run("outside storage", func(t *testing.T) { testConformOutside(t, binary) })
 }
 
 func runConformBinary(t *testing.T, binary string, args ...string) (status int, output string) {
@@ -38,22 +49,59 @@ func runConformBinary(t *testing.T, binary string, args ...string) (status int, 
 	return cmd.ProcessState.ExitCode(), string(out)
 }
 
-func testHoldfastConforms(t *testing.T, binary string) {
-	dir := t.TempDir()
-	status, output := runConformBinary(t, binary, "--report", dir)
-	if status != 0 {
-		t.Fatalf("exit status %d:\n%s", status, output)
-	}
+// conformReport runs the command, and also returns its report.json.
+func conformReport(t *testing.T, binary, dir string, args ...string) (r conformance.Report, status int, output string) {
+	t.Helper()
+	status, output = runConformBinary(t, binary, append([]string{"--report", dir}, args...)...)
 	data, err := os.ReadFile(filepath.Join(dir, "report.json"))
+	if err == nil {
+		err = json.Unmarshal(data, &r)
+	}
+	if err != nil {
+		t.Fatalf("%v, after:\n%s", err, output)
+	}
+	return r, status, output
+}
+
+// conformNeeds skips a test that this machine cannot run, except in CI.
+func conformNeeds(t *testing.T, what string, err error) {
+	t.Helper()
+	if err != nil && os.Getenv("CI") == "true" {
+		t.Fatalf("needs %s: %v", what, err)
+	} else if err != nil {
+		t.Skipf("needs %s: %v", what, err)
+	}
+}
+
+// conformPython returns the command that runs a script of the kit's Python servers.
+func conformPython(t *testing.T, script string, args ...string) []string {
+	t.Helper()
+	if runtime.GOOS == "windows" {
+		t.Skip("the Python servers do not run on Windows")
+	}
+	conformNeeds(t, "Python 3.11", exec.Command("python3", "-c", "import sys; sys.exit(sys.version_info < (3, 11))").Run())
+	path, err := filepath.Abs(filepath.Join("../../conformance", script))
 	if err != nil {
 		t.Fatal(err)
 	}
-	var r conformance.Report
-	if err := json.Unmarshal(data, &r); err != nil {
-		t.Fatal(err)
+	return append([]string{"python3", "-B", path}, args...)
+}
+
+func testHoldfastConforms(t *testing.T, binary string) {
+	dir := t.TempDir()
+	r, status, output := conformReport(t, binary, dir, "--profile", strings.Join(conformance.Profiles(), ",")+",holdfast")
+	want := conformance.VerdictConformant
+	for _, s := range r.Scenarios {
+		// Only CI must have FUSE and SIGTERM.
+		lacking := strings.HasPrefix(s.Message, "there is no simulated disk") || strings.HasPrefix(s.Message, "this platform has no")
+		if lacking && os.Getenv("CI") != "true" {
+			want = conformance.VerdictPartial
+		} else if s.Status != conformance.Passed {
+			t.Errorf("%s: %s: %s", s.Status, s.Name, s.Message)
+		}
 	}
-	if r.Verdict != conformance.VerdictConformant || r.Count(conformance.Passed) < 60 || r.Count(conformance.NotClaimed) > 0 {
-		t.Errorf("the verdict is %s:\n%s", r.Verdict, output)
+	if status != 0 || r.Verdict != want || r.Count(conformance.Passed) < 100 {
+		t.Errorf("the exit status is %d and the verdict %s:\n%s", status, r.Verdict, output)
 	}
 	junit, err := os.ReadFile(filepath.Join(dir, "junit.xml"))
 	if n := bytes.Count(junit, []byte("<testcase ")); err != nil || n != len(r.Scenarios) {
@@ -108,6 +156,9 @@ func testConformExitStatuses(t *testing.T, binary string) {
 	}{
 		{[]string{"--run", "^ADM-2$"}, 0, "Verdict: partial"},
 		{[]string{"--run", "^ADM-2$", "--json"}, 0, `"verdict": "partial"`},
+		{[]string{"--run", "^ADM-(2|14)$", "--no-disk"}, 0, "leave out --no-disk"},
+		{[]string{"--run", conformDiskScenario, "--no-disk"}, exitFailed, "no scenario that passed"},
+		{[]string{"--known-failures", "missing.txt"}, exitUsage, "missing.txt"},
 		{[]string{"--profile", "seals"}, exitUsage, "choose from admission, recovery, seal, redaction"},
 		{[]string{"server"}, exitUsage, "holdfast conform -- server"},
 		{[]string{"--"}, exitUsage, "no command follows"},
@@ -119,8 +170,37 @@ func testConformExitStatuses(t *testing.T, binary string) {
 	}
 }
 
+// testConformVendorFailure follows a vendor who meets a failure, repeats it, and declares it.
+func testConformVendorFailure(t *testing.T, binary string) {
+	const name = "A key and its conflicts survive a kill"
+	// The wrapper has all that a shell could misread.
+	wrapper := []string{"sh", "-c", `[ "$0" = "it's \$HOME; a*" ] && rm -rf "$CONFORM_DATA_DIR"/* && exec "$@"`, "it's $HOME; a*"}
+	args := slices.Concat([]string{"--run", "^ADM-2$|^" + name + "$", "--no-disk", "--claim", "retries,keyed-tools", "--"}, wrapper, conformPython(t, "example/server.py"))
+	r, status, output := conformReport(t, binary, t.TempDir(), args...)
+	i := slices.IndexFunc(r.Scenarios, func(s conformance.Scenario) bool { return s.Status == conformance.Failed })
+	if status != exitFailed || i < 0 || r.Scenarios[i].Name != name || r.Requirements["ADM-8"] == "" {
+		t.Fatalf("the exit status is %d after:\n%s", status, output)
+	}
+	failure := r.Scenarios[i]
+	again, _ := exec.CommandContext(t.Context(), "sh", "-c", failure.Repeat).CombinedOutput()
+	for _, want := range []string{"1/1  failed", "failed: " + name, failure.Step, "repeat   " + failure.Repeat + "\n", fmt.Sprintf("seed %d)", r.Seed)} {
+		if !strings.Contains(string(again), want) {
+			t.Errorf("%s\nlacks %q in:\n%s", failure.Repeat, want, again)
+		}
+	}
+
+	known := filepath.Join(t.TempDir(), "known.txt")
+	if err := os.WriteFile(known, []byte(name+" # it forgets\n"), 0o600); err != nil {
+		t.Fatal(err)
+	}
+	r, status, output = conformReport(t, binary, t.TempDir(), append([]string{"--known-failures", known, "--allow-partial"}, args...)...)
+	if status != 0 || r.Verdict != conformance.VerdictFailed || r.Count(conformance.KnownFailure) != 1 {
+		t.Errorf("with a known failure, the exit status is %d after:\n%s", status, output)
+	}
+}
+
 func TestAPartialVerdictNeedsConsent(t *testing.T) {
-	r := conformance.Report{Verdict: conformance.VerdictPartial}
+	r := conformance.Report{Scenarios: []conformance.Scenario{{Status: conformance.Passed}, {Status: conformance.Inconclusive}}}
 	if e, _ := errors.AsType[exitError](conformOutcome(r, false)); e.status != exitUnjudged {
 		t.Errorf("the exit status is %d", e.status)
 	}

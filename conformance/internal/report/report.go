@@ -48,6 +48,8 @@ type Scenario struct {
 	// Step is where the scenario stopped, and Message says why it did not pass.
 	Step    string `json:"step,omitempty"`
 	Message string `json:"message,omitempty"`
+	// FaultModes lists the kinds of fault that struck.
+	FaultModes []string `json:"fault_modes,omitempty"`
 	// Reason is the vendor's, for a known failure.
 	Reason string `json:"reason,omitempty"`
 	// Repeat says how to run a scenario that did not pass again, alone and with the same seed.
@@ -73,7 +75,7 @@ type Report struct {
 	Seed        uint64   `json:"seed"`
 	Platform    string   `json:"platform"`
 	Claims      []string `json:"claims"`
-	// FaultModes lists the faults that the kit could cause on this platform.
+	// FaultModes lists the kinds of fault that struck in any scenario.
 	FaultModes []string `json:"fault_modes"`
 	// Filter is the pattern that chose the scenarios, if one did.
 	Filter    string    `json:"filter,omitempty"`

@@ -22,6 +22,7 @@ const (
 // record fills in the result of a scenario that ended at step.
 func record(result *report.Scenario, step string, end steps.Ending, entries []timeline.Entry) {
 	result.Status, result.Output, result.Timeline = steps.StatusOf(end.Err), end.Output, shorten(entries)
+	result.FaultModes = end.FaultModes
 	if end.Err == nil {
 		return
 	}

@@ -23,6 +23,7 @@ import (
 // (@profile:seal), the claims that it needs (@claim:forks) and its requirements (@SEAL-1).
 type Suite struct {
 	files fs.FS
+	paths map[string]string // of each scenario's file, by its name
 	// Digest changes with any of the files.
 	Digest string
 	// Scenarios are all that the files hold, with no status. Their names are distinct.
@@ -31,7 +32,7 @@ type Suite struct {
 
 // Load parses the feature files.
 func Load(files fs.FS) (*Suite, error) {
-	s := &Suite{files: files}
+	s := &Suite{files: files, paths: map[string]string{}}
 	features, err := godog.TestSuite{Options: s.options()}.RetrieveFeatures()
 	if err != nil {
 		return nil, err
@@ -40,9 +41,10 @@ func Load(files fs.FS) (*Suite, error) {
 	for _, feature := range features {
 		fmt.Fprintf(digest, "%s %d\n%s", feature.Uri, len(feature.Content), feature.Content)
 		for _, pickle := range feature.Pickles {
-			if indexOf(s.Scenarios, pickle.Name) >= 0 {
+			if s.paths[pickle.Name] != "" {
 				return nil, fmt.Errorf("%s: two scenarios are named %q", feature.Uri, pickle.Name)
 			}
+			s.paths[pickle.Name] = feature.Uri
 			s.Scenarios = append(s.Scenarios, describe(pickle))
 		}
 	}
@@ -69,10 +71,6 @@ func describe(pickle *godog.Scenario) report.Scenario {
 	return s
 }
 
-func indexOf(scenarios []report.Scenario, name string) int {
-	return slices.IndexFunc(scenarios, func(s report.Scenario) bool { return s.Name == name })
-}
-
 // Run runs those of the scenarios that have no status, several at a time, and
 // fills in their results. It calls finished after each, one call at a time.
 // Those that ctx cuts short are left without a status.
@@ -81,10 +79,18 @@ func (s *Suite) Run(ctx context.Context, config steps.Config, parallel int, scen
 	options := s.options()
 	options.Concurrency, options.DefaultContext = parallel, ctx
 	pending := map[string]*report.Scenario{}
-	for i := range scenarios {
-		if scenarios[i].Status == "" {
-			pending[scenarios[i].Name] = &scenarios[i]
+	options.Paths = nil // a scenario costs godog time even when it is skipped
+	for i, scenario := range scenarios {
+		if scenario.Status != "" {
+			continue
 		}
+		pending[scenario.Name] = &scenarios[i]
+		if path := s.paths[scenario.Name]; !slices.Contains(options.Paths, path) {
+			options.Paths = append(options.Paths, path)
+		}
+	}
+	if len(pending) == 0 {
+		return
 	}
 	// godog's exit status adds nothing to the results.
 	godog.TestSuite{Options: options, ScenarioInitializer: func(sc *godog.ScenarioContext) {

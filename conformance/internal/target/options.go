@@ -3,8 +3,6 @@ package target
 import (
 	"errors"
 	"fmt"
-
-	"github.com/holdfast/holdfast/conformance/internal/disk"
 )
 
 // A scenario whose error has one of these in its chain could not be judged.
@@ -22,26 +20,17 @@ type Options struct {
 	ListenHost string
 	// Kill is a shell command that signals a server outside the process group.
 	Kill string
-	// Reset and Dump are shell commands that empty and print outside storage.
-	Reset, Dump string
+	// Reset is a shell command that empties storage outside the data directory.
+	Reset string
+	// Dump is a shell command that prints the store, wherever it is.
+	Dump string
 	// NoDisk switches the simulated disk off.
 	NoDisk bool
 	// NoRestarts is for a target that is known to forget. It implies NoDisk.
 	NoRestarts bool
 }
 
-// DiskAvailable returns nil if [Target.MountDisk] can work. Otherwise its error
-// is an [ErrNoDisk] that gives the cause and the remedy.
-func (o Options) DiskAvailable() error {
-	if err := o.diskRuledOut(); err != nil {
-		return err
-	}
-	if err := disk.Available(); err != nil {
-		return fmt.Errorf("%w: %w", ErrNoDisk, err)
-	}
-	return nil
-}
-
+// diskRuledOut returns an [ErrNoDisk] with the cause and the remedy, if the options allow no disk.
 func (o Options) diskRuledOut() error {
 	switch {
 	case o.NoRestarts:

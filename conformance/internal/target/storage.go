@@ -29,7 +29,7 @@ func (t *Target) MountDisk(seed uint64) (*disk.Disk, error) {
 	d, err := disk.Mount(t.DataDir, seed)
 	if err != nil {
 		// The general cause is the same for every scenario, and has the remedy.
-		return nil, cmp.Or(t.options.DiskAvailable(), fmt.Errorf("%w: %w", ErrNoDisk, err))
+		return nil, fmt.Errorf("%w: %w", ErrNoDisk, cmp.Or(disk.Available(), err))
 	}
 	d.Observe(func(what string) { t.log.Add(timeline.Fault, "%s", what) })
 	t.disk = d
@@ -70,17 +70,17 @@ func (t *Target) resetOutside(ctx context.Context) error {
 
 // Stored returns what the target keeps, by file name: the files of the disk or
 // of the data directory, and what the dump command prints. The target may be running.
-func (t *Target) Stored() (map[string][]byte, error) {
+func (t *Target) Stored() (files map[string][]byte, err error) {
 	if t.disk != nil {
-		return t.disk.Files(), nil
+		files = t.disk.Files()
+	} else if files, err = readTree(os.DirFS(t.DataDir)); err != nil {
+		return nil, err
 	}
-	files, err := readTree(os.DirFS(t.DataDir))
 	switch {
-	case err != nil || t.options.Reset == "":
-	case t.options.Dump == "":
-		err = errors.New("the storage is outside the data directory; give --dump-command to let the kit read it")
-	default:
+	case t.options.Dump != "":
 		files[dumpName], err = t.runCommand(context.Background(), "dump", t.options.Dump)
+	case t.options.Reset != "":
+		err = errors.New("the storage is outside the data directory; give --dump-command to let the kit read it")
 	}
 	return files, err
 }

@@ -75,7 +75,7 @@ func TestStorageLastsUntilAReset(t *testing.T) {
 			if err := disk.Available(); storage == "disk" && err != nil && os.Getenv("CI") != "true" {
 				t.Skip(err)
 			}
-			target := open(t, Options{})
+			target := open(t, Options{Dump: `tr x y <"$CONFORM_DATA_DIR/starts"`})
 			for round := range 2 {
 				if round > 0 {
 					must(t, target.Reset())
@@ -87,7 +87,7 @@ func TestStorageLastsUntilAReset(t *testing.T) {
 				must(t, start(t, target))
 				must(t, target.Kill(t.Context()))
 				must(t, start(t, target))
-				checkStored(t, target, map[string][]byte{"starts": []byte("xx")})
+				checkStored(t, target, map[string][]byte{"starts": []byte("xx"), dumpName: []byte("yy")})
 				if _, err := target.MountDisk(1); err == nil {
 					t.Error("a disk was mounted over storage in use")
 				}

@@ -57,14 +57,6 @@ type process struct {
 	exited chan struct{}
 }
 
-// New is [Options.New] with no options.
-//
-// Deprecated: put a field "Target target.Options" in steps.Config, call its
-// New method, and give the set-up [Target.Listen] as its listen address.
-func New(patience time.Duration, log *timeline.Timeline) (*Target, error) {
-	return Options{}.New(patience, log)
-}
-
 // New reserves an address and makes fresh storage. Patience bounds each wait.
 func (o Options) New(patience time.Duration, log *timeline.Timeline) (*Target, error) {
 	address, reservation, err := reservePort()
