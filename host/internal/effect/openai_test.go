@@ -157,6 +157,19 @@ func TestRetriesVoidTheTextBeforeEachRequest(t *testing.T) {
 	}
 }
 
+// The host shortens a message after masking it, so no length of body may leave a piece of a key.
+func TestQuotedBodyIsMaskedBeforeItIsCut(t *testing.T) {
+	key := "ghp_" + strings.Repeat("A1B2", 9)
+	for padding := 0; padding < 1200; padding += 13 {
+		body := `{"msg":"` + strings.Repeat(" ", padding) + key + `"}`
+		got := call(t, model(native(oneRetry), reads(body)))
+		wantError(t, got.err, api.CodeUpstreamFailed, `{"msg":"`)
+		if strings.Contains(got.err.Error(), "ghp_") || got.masks() != 1 || got.resends != 0 {
+			t.Fatalf("after %d spaces: %+v", padding, got)
+		}
+	}
+}
+
 func TestServerIsDown(t *testing.T) {
 	server := httptest.NewServer(nil)
 	server.Close()

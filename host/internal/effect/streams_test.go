@@ -22,7 +22,10 @@ type stream struct {
 	retried   bool
 }
 
-const done = "data: [DONE]\n\n"
+const (
+	done    = "data: [DONE]\n\n"
+	expired = `{"code":401,"message":"token expired"}`
+)
 
 func data(json string) string { return "data: " + json + "\n\n" }
 
@@ -127,6 +130,18 @@ var streams = []stream{
 	{name: "a damaged chunk", body: data(`{"choices":[{"del`) + stop, code: api.CodeUpstreamFailed, words: "not valid JSON", retried: true},
 	{name: "content_filter", body: content("So.") + ending("content_filter") + done, output: "So.", code: api.CodeUpstreamFailed, words: "content filter"},
 	{name: "finish reason error", body: ending("error") + done, code: api.CodeUpstreamFailed, words: "finish reason error"},
+	{name: "calls with an unknown finish reason", body: calling(addOne) + ending("Eclipse") + stop, code: api.CodeUpstreamFailed, words: ": Eclipse"},
+	{name: "null as a string", body: ending("null") + content("a") + stop, output: "a"},
+	{name: "only null as a string", body: ending("null") + done, code: api.CodeUpstreamFailed, words: "no finish reason", retried: true},
+	{name: "a body with no choices", body: expired, code: api.CodeUpstreamFailed, words: "may use this model): " + expired},
+	{name: "a body with empty choices", body: `{"choices":[],"msg":"log in"}`, code: api.CodeUpstreamFailed, words: `"log in"`},
+	{name: "one event with no choices", body: data(expired) + done, code: api.CodeUpstreamFailed, words: expired},
+	{name: "a last event with no choices", body: content("So.") + data(expired), output: "So.", code: api.CodeUpstreamFailed, words: expired, retried: true},
+	{name: "a first event with no choices", body: data(`{"type":"ping"}`) + content("a") + stop, output: "a"},
+	{
+		name: "a stream that ends before its choices", body: data(`{"object":"chat.completion.chunk","choices":[]}`),
+		code: api.CodeUpstreamFailed, words: "no finish reason", retried: true,
+	},
 
 	// Compatible servers.
 	{
@@ -149,7 +164,16 @@ var streams = []stream{
 		name: "Ollama whole calls", calls: []abi.Part{addedOne, toolCall("b", "now", "{}")},
 		body: calling(addOne) + calling(`{"index":0,"id":"b","function":{"name":"now","arguments":"{}"}}`) + ending("tool_calls") + done,
 	},
-	{name: "Ollama's own finish reason", body: content("a") + ending("unload") + done, output: "a"},
+	{name: "Ollama's own finish reason", body: ending("unload") + done, code: api.CodeUpstreamFailed, words: ": unload"},
+	{name: "Together's eos", body: content("a") + calling(addOne) + ending("eos") + done, output: "a", calls: []abi.Part{addedOne}},
+	{
+		name: "Mistral's model_length", truncated: true, code: api.CodeTruncated, words: "were not run",
+		body: calling(`{"index":0,"id":"a","function":{"name":"now","arguments":""}}`) + ending("model_length") + done,
+	},
+	{
+		name: "DeepSeek out of resources", body: content("So.") + ending("insufficient_system_resource") + done,
+		output: "So.", code: api.CodeUpstreamFailed, words: "finish reason insufficient_system_resource", retried: true,
+	},
 	{name: "Ollama error", body: content("So.") + content(""), output: "So.", code: api.CodeUpstreamFailed, words: "after 2 attempts", retried: true},
 	{
 		name: "OpenRouter error by name", code: api.CodeUpstreamFailed, words: ": gone",

@@ -20,7 +20,8 @@ const (
 	maxBackOff    = 8_000
 	maxRetryAfter = 60_000
 
-	checkURL = "check the provider's url, which usually ends in /v1"
+	notCompletion = "the server's answer is not a chat completion"
+	checkURL      = "check the provider's url, which usually ends in /v1"
 )
 
 func (s *step) readHead(head *abi.Response) {

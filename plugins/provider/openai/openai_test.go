@@ -227,6 +227,41 @@ func TestRefusals(t *testing.T) {
 	}
 }
 
+func TestFinishReasons(t *testing.T) {
+	for want, reasons := range map[string]string{
+		"complete":  "stop STOP eos eos_token end_turn stop_sequence COMPLETE completed tool_calls TOOL_CALL tool_use function_call",
+		"truncated": "length model_length MAX_TOKENS max_output_tokens token_limit model_context_window_exceeded",
+		"retried":   "insufficient_system_resource aborted network_error",
+		"failed":    "content_filter content_filtered sensitive SAFETY refusal error abort unload pause_turn repetition Eclipse",
+	} {
+		for reason := range strings.FieldsSeq(reasons) {
+			for _, member := range []string{"delta", "message"} {
+				c := call{t: t, config: `{"model":"m"}`}
+				c.start(task("hi"))
+				c.head(200)
+				actions := c.frame(`{"choices":[{"` + member + `":{},"finish_reason":"` + reason + `"}]}`)
+				if len(actions) == 0 {
+					actions = c.frame("[DONE]")
+				}
+				got := "complete"
+				switch a := actions[0]; {
+				case a.Kind == abi.ActionSleep:
+					got = "retried"
+				case a.Kind == abi.ActionFail && strings.Contains(a.Error.Message, reason):
+					got = "failed"
+				case a.Kind == abi.ActionFail:
+					got = a.Error.Message
+				case a.Finish.Truncated:
+					got = "truncated"
+				}
+				if got != want {
+					t.Errorf("%s with a %s: %s, want %s", reason, member, got, want)
+				}
+			}
+		}
+	}
+}
+
 func TestBackOffDoublesAndEnds(t *testing.T) {
 	for config, ceilings := range map[string][]int64{
 		`{"model":"m"}`:                 {500, 1000, 2000},

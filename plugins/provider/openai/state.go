@@ -18,6 +18,9 @@ type state struct {
 	calls                     []callSlot
 	// The first half of a surrogate pair that ended the last piece of text, and of arguments.
 	textHalf, argumentsHalf string
+	// The last chunk, if it had no choices and so may be an error in a form of the
+	// server's own. It is kept whole, since the host cannot mask a secret that is cut.
+	stray string
 }
 
 // An ending is what the finish reason meant.
@@ -45,7 +48,7 @@ func (s *state) encode() []byte {
 	for _, n := range s.numbers() {
 		b = binary.AppendVarint(b, *n)
 	}
-	b = appendString(appendString(b, s.textHalf), s.argumentsHalf)
+	b = appendString(appendString(appendString(b, s.textHalf), s.argumentsHalf), s.stray)
 	b = binary.AppendVarint(b, int64(len(s.calls)))
 	for _, c := range s.calls {
 		b = binary.AppendVarint(binary.AppendVarint(binary.AppendVarint(b, c.index), c.id), c.named)
@@ -64,7 +67,7 @@ func (s *state) decode(b []byte) bool {
 	for _, n := range s.numbers() {
 		*n = r.number()
 	}
-	s.textHalf, s.argumentsHalf = r.string(), r.string()
+	s.textHalf, s.argumentsHalf, s.stray = r.string(), r.string(), r.string()
 	for n := r.number(); n > 0 && !r.bad; n-- {
 		s.calls = append(s.calls, callSlot{r.number(), r.number(), r.number()})
 	}

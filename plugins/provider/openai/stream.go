@@ -22,49 +22,21 @@ func (s *step) readFrame(frame *abi.Frame) {
 	case frame.Event == "error":
 		s.failedInStream(gjson.Parse(data), data)
 	case data == "[DONE]":
-		s.conclude("the model's stream ended with no finish reason")
+		s.readDone()
 	case data == "":
 	case data[0] == '{' && gjson.Valid(data):
 		s.readChunk(gjson.Parse(data))
 	case frame.Event != "" && frame.Event != "message": // such as a ping
 	case data[0] != '{' && s.chunks == 0:
-		s.fail("the server's answer is not a chat completion", checkURL, data)
+		s.fail(notCompletion, checkURL, data)
 	default: // to skip it would leave a hole in the reply
 		s.conclude("the model's stream has a chunk that is not valid JSON")
 	}
 }
 
-func (s *step) readEnd(broken *abi.Error) {
-	switch {
-	case broken != nil && s.status == 0:
-		s.retry("the model's server did not answer", "check that it is running at the provider's url", broken.Message)
-	case s.status/100 != 2:
-		s.refused("")
-	case broken != nil:
-		s.conclude("the model's stream broke: " + broken.Message)
-	default:
-		s.conclude("the model's stream ended with no finish reason")
-	}
-}
-
-// conclude ends the attempt. Only a finish reason makes it a success, and after
-// one, nothing can be missing but the usage.
-func (s *step) conclude(otherwise string) {
-	if s.ending == notEnded {
-		s.retry(otherwise, "", "")
-		return
-	}
-	if s.textHalf != "" {
-		s.text = append(s.text, "\uFFFD"...)
-	}
-	s.decide(abi.Action{Kind: abi.ActionFinish, Finish: &abi.Finish{
-		Truncated: s.ending == truncated, InputTokens: s.inputTokens, OutputTokens: s.outputTokens,
-	}})
-}
-
 func (s *step) readChunk(chunk gjson.Result) {
 	var choice gjson.Result
-	failed := false
+	failed, isChunk := false, false
 	chunk.ForEach(func(key, value gjson.Result) bool {
 		switch key.Str {
 		case "choices":
@@ -77,6 +49,7 @@ func (s *step) readChunk(chunk gjson.Result) {
 			failed = failed || isError(value)
 		case "object":
 			failed = failed || value.Str == "error"
+			isChunk = value.Str == "chat.completion.chunk"
 		}
 		return true
 	})
@@ -101,6 +74,10 @@ func (s *step) readChunk(chunk gjson.Result) {
 		delta = message
 	}
 	s.chunks++
+	s.stray = ""
+	if !choice.IsObject() && !isChunk && s.ending == notEnded {
+		s.stray = chunk.Raw
+	}
 	s.readDelta(delta, whole)
 
 	switch {
@@ -112,25 +89,12 @@ func (s *step) readChunk(chunk gjson.Result) {
 	case reason.Str != "":
 		s.readFinishReason(reason.Str)
 		if whole && !s.decided {
-			s.conclude("")
+			s.readDone()
 		}
 	}
 }
 
 func isError(value gjson.Result) bool { return value.IsObject() || value.Str != "" }
-
-func (s *step) readFinishReason(reason string) {
-	switch reason {
-	case "content_filter":
-		s.fail("the server's content filter stopped the reply (finish reason content_filter)", "", "")
-	case "error", "abort":
-		s.fail("the server gave up on the reply (finish reason "+reason+")", "see the server's log", "")
-	case "length":
-		s.ending = truncated
-	default: // tool calls are known by their presence, not by the reason
-		s.ending = max(s.ending, complete)
-	}
-}
 
 func (s *step) readDelta(delta gjson.Result, whole bool) {
 	delta.ForEach(func(key, value gjson.Result) bool {
