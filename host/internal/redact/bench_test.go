@@ -94,6 +94,8 @@ func BenchmarkWorst(b *testing.B) {
 		{"open-block", header + "\n", body(64) + "\n"},
 		{"headers", "", header},
 		{"long-keys", "", " sk-ant-" + body(256)},
+		{"long-tokens", "", " ghs_1_eyJ" + body(256) + "." + body(2048) + "." + body(700)},
+		{"keys-in-keys", "", "/ABSK"},
 		{"long-passwords", "", "://u:" + body(maxAuthority)},
 	} {
 		for _, size := range []int{1 << 15, 1 << 18} {

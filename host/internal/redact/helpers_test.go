@@ -39,6 +39,21 @@ func seeded() *rand.Rand { return rand.New(rand.NewPCG(1, 2)) }
 // body returns n characters that suit most vendors' keys.
 func body(n int) string { return strings.Repeat("A1B2", n)[:n] }
 
+// sample returns a key whose parts each have the size that is picked for them.
+func (k keyShape) sample(size func(keyPart) int) string {
+	var key strings.Builder
+	for _, part := range k {
+		text := body(size(part))
+		if !part.body.holdsAll(text) {
+			text = strings.Repeat("7", len(text))
+		}
+		key.WriteString(part.prefix + text)
+	}
+	return key.String()
+}
+
+func shortest(part keyPart) int { return part.min }
+
 func quote(s string) string {
 	b, _ := json.Marshal(s)
 	return string(b)

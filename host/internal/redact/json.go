@@ -15,14 +15,18 @@ import (
 func (r *Redactor) JSON(s string) (string, int) {
 	// Known secrets are sought in the whole, since one may itself be JSON.
 	known := r.find(s, r.known, false)
-	mayHaveShapes := r.shapes && (strings.Contains(s, `\`) || len(r.find(s, nil, true)) > 0)
+	mayHaveShapes := r.shapes && (strings.Contains(s, `\`) || strings.Contains(s, blockHeader) || len(r.find(s, nil, true)) > 0)
 	if len(known) == 0 && !mayHaveShapes {
 		return s, 0
 	}
 	if !json.Valid([]byte(s)) {
 		return r.Text(s)
 	}
-	return r.maskJSON(s, widen(s, known), mayHaveShapes)
+	known = widen(s, known)
+	if mayHaveShapes {
+		known = merge(append(known, blocksInValues(s)...))
+	}
+	return r.maskJSON(s, known, mayHaveShapes)
 }
 
 // An edit is a token of a document, and its new text if it has one.
@@ -65,13 +69,13 @@ func (r *Redactor) maskJSON(s string, known []span, shapes bool) (string, int) {
 			content := s[i+1 : token.end-1]
 			spans := clip(known, span{i + 1, token.end - 1})
 			if shapes {
-				spans = append(spans, r.shapesInString(content)...)
+				spans = append(spans, spelledIn(content, r.find(unescape(content), nil, true))...)
 			}
 			if masked, n := maskSpans(content, merge(spans)); n > 0 {
 				token.text = `"` + masked + `"`
 				masks += n
 			}
-			if strings.HasPrefix(strings.TrimLeft(s[token.end:], " \t\r\n"), ":") {
+			if followsName(s[token.end:]) {
 				names = append(names, token)
 			} else if token.text != "" {
 				edits = append(edits, token)
@@ -140,9 +144,50 @@ func clip(spans []span, bounds span) []span {
 	return parts
 }
 
-// shapesInString finds shapes in the value of a JSON string, and returns where they are spelled.
-func (r *Redactor) shapesInString(content string) []span {
-	spans := r.find(unescape(content), nil, true)
+const jsonSpace = " \t\r\n"
+
+// followsName reports whether the string before rest is a member's name.
+func followsName(rest string) bool { return strings.HasPrefix(strings.TrimLeft(rest, jsonSpace), ":") }
+
+// blocksInValues finds private keys whose lines are separate strings of a valid
+// document. It returns their part of each string value, so names and numbers stay.
+func blocksInValues(s string) []span {
+	if !strings.Contains(unescape(s), blockHeader) {
+		return nil
+	}
+	type value struct{ spelled, decoded span }
+	var values []value
+	var text strings.Builder
+	for done, i := 0, nextQuote(s, 0); i < len(s); {
+		end := nextQuote(s, i+1)
+		if !followsName(s[end+1:]) {
+			// Only neighbors in an array read as one line after another.
+			if strings.Trim(s[done:i], jsonSpace) != "," {
+				text.WriteByte(',')
+			}
+			text.WriteByte('\n')
+			start := text.Len()
+			text.WriteString(unescape(s[i+1 : end]))
+			values, done = append(values, value{span{i + 1, end}, span{start, text.Len()}}), end+1
+		}
+		i = nextQuote(s, end+1)
+	}
+
+	blocks, _ := new(blockFinder).scan(text.String(), true, nil)
+	var spans []span
+	for _, v := range values {
+		for len(blocks) > 0 && blocks[0].end <= v.decoded.start {
+			blocks = blocks[1:]
+		}
+		for _, sp := range spelledIn(s[v.spelled.start:v.spelled.end], clip(blocks, v.decoded)) {
+			spans = append(spans, span{v.spelled.start + sp.start, v.spelled.start + sp.end})
+		}
+	}
+	return spans
+}
+
+// spelledIn moves merged spans of a JSON string's value to where its content spells them.
+func spelledIn(content string, spans []span) []span {
 	d := decoder{text: content, jsonOnly: true}
 	spelled, decoded := 0, 0
 	seek := func(offset int) int {

@@ -21,7 +21,14 @@ func TestJSON(t *testing.T) {
 		{`12345678`, `"§"`, 1},
 		{`["\nopqrstu", "\u1234567890"]`, `["§", "§90"]`, 2},
 		{`["\ud83d\ude00\n\u0067¶\t"]`, `["\ud83d\ude00\n§\t"]`, 1},
-		{`["HEADER\n` + body(64) + `", "` + body(64) + `"]`, `["§", "` + body(64) + `"]`, 1},
+		{`["HEADER\n` + body(64) + `", "` + body(64) + `"]`, `["§", "§"]`, 2},
+		{`["HEADER","` + body(64) + `","AQ==","` + footer + `","` + body(64) + `"]`, `["§","§","§","§","` + body(64) + `"]`, 4},
+		{`{"source": ["k = '''HEADER\n", "\/` + body(63) + `\n", "", "` + footer + `'''\n"]}`, `{"source": ["k = '''§", "§", "", "§'''\n"]}`, 3},
+		{`[{"n":1,"s":"HEADER"},{"n":2,"s":"` + body(64) + `"},{"n":3,"s":"ok"}]`, `[{"n":1,"s":"§"},{"n":2,"s":"§"},{"n":3,"s":"ok"}]`, 2},
+		{`["HEADER",` + strings.Repeat(" ", 200) + `"` + body(16) + `"]`, `["§",` + strings.Repeat(" ", 200) + `"§"]`, 2},
+		{`["\u002d` + header[1:] + `","` + body(64) + `"]`, `["§","§"]`, 2},
+		{`{"starts":"HEADER","reader":"parsePrivateKey"}`, "", 0},
+		{`["HEADER","...","` + footer + `","` + body(64) + `"]`, "", 0},
 		{`{"abcdefgh":1,"ijklmnop":{"abcdefgh":2}}`, `{"§":1,"§#2":{"§":2}}`, 3},
 		{`{"abcdefgh":1,"\u005bREDACTED]":2,"§#2":3}`, `{"§#3":1,"\u005bREDACTED]":2,"§#2":3}`, 1},
 		{`[{"id":7,"key":"k"},"k"]`, `[{"§":"§","§#2":"§"},"k"]`, 4},
@@ -35,7 +42,7 @@ func TestJSON(t *testing.T) {
 			t.Errorf("JSON(%s) = %s, %d; want %s, %d", in, got, n, want, c.masks)
 		}
 	}
-	if _, n := r.WithoutShapes().JSON(fill(`["\ng¶"]`)); n != 0 {
+	if _, n := r.WithoutShapes().JSON(fill(`["\ng¶","HEADER","` + body(64) + `"]`)); n != 0 {
 		t.Error("a shape was masked with shapes off")
 	}
 }

@@ -1,6 +1,7 @@
 package redact
 
 import (
+	"math/bits"
 	"strings"
 )
 
@@ -14,76 +15,116 @@ var (
 	decimal       = newClass(digits)
 	hexadecimal   = newClass(digits + "abcdefABCDEF")
 	upperOrDigit  = newClass(digits + upperCase)
+	lowerOrDigit  = newClass(digits + lowerCase)
+	wordLetters   = newClass(digits + lowerCase + upperCase + "_")
 	alphanumeric  = newClass(digits + lowerCase + upperCase)
 	base64URL     = newClass(digits + lowerCase + upperCase + "-_")
 	joinedWords   = newClass(lowerCase + "-_")
 	colorSettings = newClass(digits + ";")
 )
 
-// A keyShape is the form of one vendor's keys. A key is a whole word of the
-// base64url alphabet. That, and the bounds on its body, keep random text that
-// happens to hold a prefix from being taken for one.
-type keyShape struct {
+// A keyShape is the form of one vendor's keys: one part, or several in a row. A
+// key starts and ends where a word of the base64url alphabet does. That, and the
+// bounds on its parts, keep random text that happens to hold a prefix from being
+// taken for one.
+type keyShape []keyPart
+
+type keyPart struct {
 	prefix   string
 	body     *class
 	min, max int
 }
 
-const maxKey = 300
+// GitLab's routable tokens end in a length and checksum, and newer ones have a version before it.
+var (
+	gitLabVersion  = keyPart{".", lowerOrDigit, 2, 2}
+	gitLabChecksum = keyPart{".", lowerOrDigit, 9, 9}
+)
 
-var keyShapes = []keyShape{
-	{"sk-ant-", base64URL, 32, 256},  // Anthropic
-	{"sk-proj-", base64URL, 32, 256}, // OpenAI
-	{"sk-svcacct-", base64URL, 32, 256},
-	{"sk-admin-", base64URL, 32, 256},
-	{"sk-", alphanumeric, 48, 48},
-	{"sk-", hexadecimal, 32, 32},       // DeepSeek
-	{"sk-or-v1-", hexadecimal, 64, 64}, // OpenRouter
-	{"gsk_", alphanumeric, 52, 52},     // Groq
-	{"xai-", alphanumeric, 80, 80},     // xAI
-	{"hf_", alphanumeric, 34, 34},      // Hugging Face
-	{"AIzaSy", base64URL, 33, 33},      // Google
-	{"AKIA", upperOrDigit, 16, 16},     // AWS
-	{"ASIA", upperOrDigit, 16, 16},
-	{"ghp_", alphanumeric, 36, 36}, // GitHub
-	{"gho_", alphanumeric, 36, 36},
-	{"ghu_", alphanumeric, 36, 36},
-	{"ghs_", alphanumeric, 36, 36},
-	{"ghr_", alphanumeric, 36, 36},
-	{"ghr_", alphanumeric, 76, 76},
-	{"github_pat_", base64URL, 82, 82},
-	{"glpat-", base64URL, 20, 128}, // GitLab
-	{"npm_", alphanumeric, 36, 36},
-	{"xoxb-", base64URL, 32, 128}, // Slack
-	{"xoxp-", base64URL, 32, 128},
-	{"sk_live_", alphanumeric, 24, 256}, // Stripe
-	{"sk_test_", alphanumeric, 24, 256},
-	{"rk_live_", alphanumeric, 24, 256},
-	{"rk_test_", alphanumeric, 24, 256},
+var keyShapes = [...]keyShape{
+	{{"sk-ant-", base64URL, 32, 256}},  // Anthropic
+	{{"sk-proj-", base64URL, 32, 256}}, // OpenAI
+	{{"sk-svcacct-", base64URL, 32, 256}},
+	{{"sk-admin-", base64URL, 32, 256}},
+	{{"sk-", alphanumeric, 48, 48}},
+	{{"sk-", hexadecimal, 32, 32}},       // DeepSeek
+	{{"sk-or-v1-", hexadecimal, 64, 64}}, // OpenRouter
+	{{"gsk_", alphanumeric, 52, 52}},     // Groq
+	{{"xai-", wordLetters, 80, 80}},      // xAI
+	{{"hf_", alphanumeric, 34, 34}},      // Hugging Face
+	{{"AIzaSy", base64URL, 33, 33}},      // Google
+	{{"AQ.Ab8", base64URL, 40, 256}},
+	{{"AKIA", upperOrDigit, 16, 16}}, // AWS
+	{{"ASIA", upperOrDigit, 16, 16}},
+	{{"ABSK", base64Std, 109, 271}},
+	{{"bedrock-api-key-YmVk", base64Std, 100, 4096}},
+	{{"ghp_", alphanumeric, 36, 36}}, // GitHub
+	{{"gho_", alphanumeric, 36, 36}},
+	{{"ghu_", alphanumeric, 36, 36}},
+	{{"ghs_", alphanumeric, 36, 36}},
+	{{"ghs_", alphanumeric, 1, 32}, {"_eyJ", base64URL, 8, 256}, {".", base64URL, 16, 2048}, {".", base64URL, 16, 700}},
+	{{"ghr_", alphanumeric, 36, 36}},
+	{{"ghr_", alphanumeric, 76, 76}},
+	{{"github_pat_", base64URL, 82, 82}},
+	{{"glpat-", base64URL, 20, 300}}, // GitLab
+	{{"glpat-", base64URL, 27, 300}, gitLabChecksum},
+	{{"glpat-", base64URL, 27, 300}, gitLabVersion, gitLabChecksum},
+	{{"glrt-", base64URL, 20, 303}},
+	{{"glrt-", base64URL, 27, 303}, gitLabChecksum},
+	{{"glrt-", base64URL, 27, 303}, gitLabVersion, gitLabChecksum},
+	{{"gldt-", base64URL, 20, 20}},
+	{{"glptt-", hexadecimal, 40, 40}},
+	{{"gloas-", base64URL, 64, 64}},
+	{{"glagent-", base64URL, 50, 50}},
+	{{"npm_", alphanumeric, 36, 48}},
+	{{"npms_", alphanumeric, 36, 48}},
+	{{"xoxb-", base64URL, 32, 256}}, // Slack, also after the "xoxe." of a rotating token
+	{{"xoxp-", base64URL, 32, 256}},
+	{{"xoxe-", base64URL, 100, 256}},
+	{{"xapp-", decimal, 1, 1}, {"-", base64URL, 32, 256}},
+	{{"sk_live_", alphanumeric, 24, 256}}, // Stripe
+	{{"sk_test_", alphanumeric, 24, 256}},
+	{{"rk_live_", alphanumeric, 24, 256}},
+	{{"rk_test_", alphanumeric, 24, 256}},
+	{{"whsec_", alphanumeric, 32, 64}},
 }
+
+// This fails to compile if a shape has no bit in shapesWith.
+const _ uint64 = 1 << (len(keyShapes) - 1)
 
 // shapesWith[i][b] has a bit for each shape whose prefix has byte b at offset i.
 var shapesWith = func() (table [3][256]uint64) {
 	for k, shape := range keyShapes {
 		for i := range table {
-			table[i][shape.prefix[i]] |= 1 << k
+			table[i][shape[0].prefix[i]] |= 1 << k
 		}
 	}
 	return table
 }()
 
-// matches reports whether word is a key. A name such as sk-proj-some-long-title is not.
-func (k keyShape) matches(word string) bool {
-	body, ok := strings.CutPrefix(word, k.prefix)
-	return ok && k.min <= len(body) && len(body) <= k.max && k.body.holdsAll(body) && !joinedWords.holdsAll(body)
-}
-
-// begins reports whether word is a key or could grow into one.
-func (k keyShape) begins(word string) bool {
-	if body, ok := strings.CutPrefix(word, k.prefix); ok {
-		return len(body) <= k.max && k.body.holdsAll(body)
+// match returns the length of the key that starts s, or 0. It reports short if
+// more text could change that. A name such as sk-proj-some-long-title is no key.
+func (k keyShape) match(s string) (n int, short bool) {
+	isName := true
+	for _, part := range k {
+		if !strings.HasPrefix(s[n:], part.prefix) {
+			return 0, strings.HasPrefix(part.prefix, s[n:])
+		}
+		start := n + len(part.prefix)
+		n = part.body.skip(s, start, start+part.max+1)
+		if size := n - start; size < part.min || size > part.max {
+			return 0, n == len(s) && size < part.min
+		}
+		isName = isName && joinedWords.holdsAll(s[start:n])
 	}
-	return strings.HasPrefix(k.prefix, word)
+	switch rest := s[n:]; {
+	case rest != "" && base64URL[rest[0]], strings.HasPrefix(rest, Mask): // a mask may hide more of the word
+		return 0, false
+	case isName:
+		return 0, rest == ""
+	default:
+		return n, strings.HasPrefix(Mask, rest)
+	}
 }
 
 // A keyFinder finds vendors' keys.
@@ -97,19 +138,16 @@ func (f *keyFinder) scan(s string, final bool, found []span) ([]span, int) {
 		if !startsWord(s, f.pos) {
 			continue
 		}
-		end := base64URL.skip(s, f.pos, f.pos+maxKey)
-		word, rest := s[f.pos:end], s[end:]
-		for _, shape := range keyShapes {
-			switch {
-			case !final && rest == "" && shape.begins(word):
+		longest := 0
+		for candidates := shapesWith[0][s[f.pos]]; candidates != 0; candidates &= candidates - 1 {
+			n, short := keyShapes[bits.TrailingZeros64(candidates)].match(s[f.pos:])
+			if short && !final {
 				return found, f.pos
-			case !shape.matches(word) || strings.HasPrefix(rest, Mask):
-				// A mask may hide more of the word.
-			case !final && strings.HasPrefix(Mask, rest):
-				return found, f.pos
-			default:
-				found = appendSpan(found, span{f.pos, end})
 			}
+			longest = max(longest, n)
+		}
+		if longest > 0 {
+			found = appendSpan(found, span{f.pos, f.pos + longest})
 		}
 	}
 }
@@ -150,9 +188,8 @@ func startsWord(s string, i int) bool {
 }
 
 func (f *keyFinder) cut(s string, found []span) []span {
-	word := s[f.pos:base64URL.skip(s, f.pos, len(s))]
 	for _, shape := range keyShapes {
-		if len(word) >= len(shape.prefix)+MinLength && shape.begins(word) {
+		if _, short := shape.match(s[f.pos:]); short && len(s)-f.pos >= len(shape[0].prefix)+MinLength {
 			return append(found, span{f.pos, len(s)})
 		}
 	}

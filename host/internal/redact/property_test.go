@@ -88,6 +88,7 @@ func spell(t *rapid.T, secret string) string {
 func drawText(t *rapid.T, secrets []string) string {
 	pieces := append([]string{
 		Mask, Mask[:4], Mask[4:], "ghp_" + body(36), "sk-ant-", "sk-", "AKIA", body(16), body(48), "x://", "u:", "@", "-",
+		"ghs_1_eyJ" + body(8), "." + body(16), "glpat-" + body(27), ".01", ".123456789", "ABSK" + body(109), ",", "80", "，",
 		header, footer, header + "\n" + body(64), `\n`, `\\`, `\u00`, "%2", "%5C", strings.Repeat(".", 120), strings.Repeat(" ", 300),
 	}, awkward...)
 	var text strings.Builder
@@ -155,6 +156,40 @@ func TestPropertyIdempotence(t *testing.T) {
 		once, _ := r.Text(drawText(t, secrets))
 		if twice, n := r.Text(once); twice != once || n != 0 {
 			t.Fatalf("%q became %q, %d", once, twice, n)
+		}
+	})
+}
+
+// Shapes made of several pieces seldom come about in drawText.
+func TestPropertyShapesInPieces(t *testing.T) {
+	urls := joined([]string{"x://u:", "x://", ":", "@", "@", "a", "a.b", "80", "1.2", "$PORT", ",", ";", "*", "，", "或", "é", "\xe6", "@sha256:", "[", Mask}, 1, 14)
+	keys := joined([]string{"ghs_1_eyJ", "glpat-", "ABSK", body(16), body(48), "." + body(16), ".01", ".123456789", ".", "/", "-", "[", Mask}, 1, 10)
+	lines := joined([]string{header, header, footer, body(64), body(16), "\n", `\`, ".", strings.Repeat(" ", 70), Mask}, 0, 3)
+	rapid.Check(t, func(t *rapid.T) {
+		for _, text := range []string{"x://u" + urls.Draw(t, "url"), keys.Draw(t, "key")} {
+			at := rapid.IntRange(0, len(text)).Draw(t, "secret")
+			r := New([]string{text[at:min(len(text), at+MinLength)]})
+			once, masks := r.Text(text)
+			if got, n := streamed(r, bytewise(text)...); got != once || n != masks {
+				t.Fatalf("%q streamed as %q, %d; whole it is %q, %d", text, got, n, once, masks)
+			}
+			if twice, n := r.Text(once); twice != once || n != 0 {
+				t.Fatalf("%q became %q and then %q", text, once, twice)
+			}
+		}
+
+		r, in := New(nil), rapid.SliceOfN(lines, 1, 6).Draw(t, "lines")
+		doc, _ := json.Marshal(in)
+		once, _ := r.JSON(string(doc))
+		var out []string
+		if err := json.Unmarshal([]byte(once), &out); err != nil || len(out) != len(in) {
+			t.Fatalf("%s became %s: %v", doc, once, err)
+		}
+		if _, n := r.Text(strings.Join(out, "\n")); n != 0 {
+			t.Fatalf("%s became %s, which holds a key", doc, once)
+		}
+		if twice, n := r.JSON(once); twice != once || n != 0 {
+			t.Fatalf("%s became %s and then %s", doc, once, twice)
 		}
 	})
 }

@@ -99,7 +99,7 @@ func TestOrdinaryTextIsUnchanged(t *testing.T) {
 	}
 	// Chance puts every prefix into some random string, so put each there.
 	for _, shape := range keyShapes {
-		key := shape.prefix + body(shape.min)
+		key := shape[:1].sample(shortest)
 		texts = append(texts, key+random(rng, urlSafe, 1000), random(rng, urlSafe, 1000)+key, "a-"+key+"_"+key)
 	}
 	for _, text := range texts {
