@@ -4,7 +4,6 @@ package main
 
 import (
 	"math"
-	"strconv"
 
 	"github.com/holdfast/holdfast/abi"
 	"github.com/holdfast/holdfast/abi/guest"
@@ -22,8 +21,6 @@ func init() { guest.Register(plugin) }
 func main() {} // The host never runs it.
 
 const (
-	// layoutID marks a database as having these tables. Change it when they change.
-	layoutID = 0x4b560001
 	// pageBytes is the size at which a scan ends its page.
 	pageBytes = 1 << 20
 
@@ -39,22 +36,11 @@ type ledger struct{}
 
 func (ledger) Open(call *guest.Call) (*abi.LedgerInfo, error) {
 	// Begin also makes the host finish what a crash or a failed sync left undone.
-	rows, err := call.SQL(abi.SQL{Begin: true, Statements: []abi.Statement{
-		{Text: `SELECT count(*) FROM sqlite_schema`},
-		{Text: `PRAGMA application_id`},
+	_, err := call.SQL(abi.SQL{Begin: true, Commit: true, Statements: []abi.Statement{
+		{Text: `CREATE TABLE IF NOT EXISTS entries (key BLOB NOT NULL UNIQUE, value BLOB NOT NULL, version INTEGER NOT NULL)`},
+		// The last version given out. Deleting entries must not bring one back.
+		{Text: `CREATE TABLE IF NOT EXISTS clock AS SELECT 0 AS version`},
 	}})
-	switch {
-	case err != nil:
-	case rows[0].Values[0].Int == 0:
-		_, err = call.SQL(abi.SQL{Commit: true, Statements: []abi.Statement{
-			{Text: `CREATE TABLE entries (key BLOB NOT NULL UNIQUE, value BLOB NOT NULL, version INTEGER NOT NULL)`},
-			// The last version given out. Deleting entries must not bring one back.
-			{Text: `CREATE TABLE clock AS SELECT 0 AS version`},
-			{Text: `PRAGMA application_id = ` + strconv.Itoa(layoutID)},
-		}})
-	case rows[1].Values[0].Int != layoutID:
-		err = abi.Errorf(abi.Invalid, "another ledger wrote this database; choose another data_dir")
-	}
 	if err != nil {
 		return nil, err
 	}

@@ -27,7 +27,7 @@ fn handle(request: Request) -> Result<Reply> {
     match request {
         Request::Describe => Ok(Reply::Describe(MANIFEST)),
         Request::Decode { decode: d, .. } => decode(d).map(Reply::Decode),
-        Request::Encode { encode: e } => encode(*e).map(Reply::Encode),
+        Request::Encode { encode: e } => encode(e).map(Reply::Encode),
         Request::Unknown => Err(Error::new(Code::Unsupported, "unknown operation")),
     }
 }

@@ -14,7 +14,7 @@ pub enum Request {
         decode: Decode,
     },
     Encode {
-        encode: Box<Encode>,
+        encode: Encode,
     },
     #[serde(other)]
     Unknown,

@@ -22,15 +22,13 @@ const MANIFEST: Manifest = Manifest {
     }],
 };
 
-/// Marks a database as having these tables. Change it when they change.
-const LAYOUT_ID: i64 = 0x4b56_0001;
 /// The size at which a scan ends its page.
 const PAGE_BYTES: usize = 1 << 20;
 
-const CREATE_ENTRIES: &str = "CREATE TABLE entries
+const CREATE_ENTRIES: &str = "CREATE TABLE IF NOT EXISTS entries
     (key BLOB NOT NULL UNIQUE, value BLOB NOT NULL, version INTEGER NOT NULL)";
 /// The last version given out. Deleting entries must not bring one back.
-const CREATE_CLOCK: &str = "CREATE TABLE clock AS SELECT 0 AS version";
+const CREATE_CLOCK: &str = "CREATE TABLE IF NOT EXISTS clock AS SELECT 0 AS version";
 const SELECT_CLOCK: &str = "SELECT version FROM clock";
 const UPDATE_CLOCK: &str = "UPDATE clock SET version = ?";
 const SELECT_VERSION: &str = "SELECT coalesce((SELECT version FROM entries WHERE key = ?), 0)";
@@ -53,20 +51,9 @@ fn handle(request: Request) -> Result<Reply> {
 }
 
 fn open(db: &mut impl Database) -> Result<LedgerInfo> {
-    let inspect = [
-        statement("SELECT count(*) FROM sqlite_schema", []),
-        statement("PRAGMA application_id", []),
-    ];
+    let create = [statement(CREATE_ENTRIES, []), statement(CREATE_CLOCK, [])];
     // Beginning also makes the host finish what a crash or a failed sync left undone.
-    let rows = db.run(Batch::new(&inspect).begin())?;
-    if rows[0].values[0].int == 0 {
-        let mark = format!("PRAGMA application_id = {LAYOUT_ID}");
-        let create = [CREATE_ENTRIES, CREATE_CLOCK, &mark].map(|text| statement(text, []));
-        db.run(Batch::new(&create).commit())?;
-    } else if rows[1].values[0].int != LAYOUT_ID {
-        let message = "another ledger wrote this database; choose another data_dir";
-        return Err(Error::new(Code::Invalid, message));
-    }
+    db.run(Batch::new(&create).begin().commit())?;
     Ok(LedgerInfo {
         durable: true,
         shared: false,
