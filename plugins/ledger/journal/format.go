@@ -23,7 +23,8 @@ package journal
 
 import (
 	"bytes"
-	"fmt"
+	"encoding/binary"
+	"encoding/hex"
 	"hash/crc32"
 	"strconv"
 )
@@ -57,8 +58,8 @@ type logEnd struct {
 
 func afterHeader() logEnd { return logEnd{offset: int64(len(header)), lines: 1} }
 
-// advance moves past a line, and returns the start that its text should have.
-func (end *logEnd) advance(l line, text []byte) []byte {
+// advance moves past a line, and returns the checksum that its text should start with.
+func (end *logEnd) advance(l line, text []byte) (sum [sumWidth]byte) {
 	end.offset += int64(len(text))
 	end.lines++
 	end.sum = crc32.Update(end.sum, crc32.MakeTable(crc32.Castagnoli), text[sumWidth:])
@@ -67,7 +68,9 @@ func (end *logEnd) advance(l line, text []byte) []byte {
 	} else {
 		end.size += overhead
 	}
-	return fmt.Appendf(nil, "%08x\t", end.sum)
+	hex.Encode(sum[:], binary.BigEndian.AppendUint32(nil, end.sum))
+	sum[sumWidth-1] = '\t'
+	return sum
 }
 
 // encode appends the log's next line to buf.
@@ -76,15 +79,17 @@ func (end *logEnd) encode(buf []byte, l line) []byte {
 	buf = append(buf, make([]byte, sumWidth)...)
 	switch e := l.entry; {
 	case e == nil:
-		buf = fmt.Appendf(buf, "commit\t%d", l.version)
+		buf = strconv.AppendUint(append(buf, "commit\t"...), l.version, 10)
 	case e.deleted():
 		buf = escape(append(buf, "delete\t"...), e.key)
 	default:
-		buf = escape(fmt.Appendf(buf, "put\t%d\t", e.version), e.key)
+		buf = strconv.AppendUint(append(buf, "put\t"...), e.version, 10)
+		buf = escape(append(buf, '\t'), e.key)
 		buf = escape(append(buf, '\t'), e.value)
 	}
 	buf = append(buf, '\n')
-	copy(buf[start:], end.advance(l, buf[start:]))
+	sum := end.advance(l, buf[start:])
+	copy(buf[start:], sum[:])
 	return buf
 }
 
@@ -107,7 +112,7 @@ func (end *logEnd) decode(text []byte) (l line, ok bool) {
 		return line{}, false
 	}
 	next := *end
-	if err != nil || !bytes.HasPrefix(text, next.advance(l, text)) {
+	if err != nil || next.advance(l, text) != [sumWidth]byte(text) {
 		return line{}, false
 	}
 	*end = next
