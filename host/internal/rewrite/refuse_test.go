@@ -68,7 +68,7 @@ func TestRefuses(t *testing.T) {
 		"globals, calls":    {functions(1, globals, w.Func(many(1000, opCall, 0))), "function 0 is too complex"},
 	} {
 		var err error
-		spent := allocated(func() { _, err = Module(c.wasm) })
+		spent := w.Allocated(func() { _, err = Module(c.wasm) })
 		if err == nil || !strings.Contains(err.Error(), c.want) || spent > 16<<20 {
 			t.Errorf("%s: got %v after allocating %d bytes, want an error with %q", name, err, spent, c.want)
 		}
@@ -92,7 +92,7 @@ func FuzzModule(f *testing.F) {
 	f.Fuzz(func(t *testing.T, wasm []byte) {
 		var result Result
 		var err error
-		if spent := allocated(func() { result, err = Module(wasm) }); spent > 1<<20+1000*uint64(len(wasm)) {
+		if spent := w.Allocated(func() { result, err = Module(wasm) }); spent > 8<<20+1000*uint64(len(wasm)) {
 			t.Fatalf("%d bytes allocated for %d", spent, len(wasm))
 		}
 		if err != nil {

@@ -4,7 +4,6 @@ import (
 	"bytes"
 	"fmt"
 	"hash/crc32"
-	"runtime"
 	"slices"
 	"strings"
 	"testing"
@@ -162,18 +161,10 @@ func TestTablesAndReferencesAreBounded(t *testing.T) {
 	}
 
 	refs := instantiate(t, rt, rewritten(t, single(countdown(w.Const32(0), op(opRefFunc, 0, opTableSet, 0)))), func() {})
-	if spent := allocated(func() {
+	if spent := w.Allocated(func() {
 		_, err := refs.ExportedFunction("f").Call(t.Context(), 1<<20)
 		must(t, err)
-	}); spent > 1<<20 {
+	}); spent > 8<<20 {
 		t.Errorf("ref.func allocated %d bytes", spent)
 	}
-}
-
-func allocated(f func()) uint64 {
-	var before, after runtime.MemStats
-	runtime.ReadMemStats(&before)
-	f()
-	runtime.ReadMemStats(&after)
-	return after.TotalAlloc - before.TotalAlloc
 }

@@ -30,7 +30,7 @@ func TestTimeLimitAlwaysHolds(t *testing.T) {
 		"loop":      stub{Body: append(w.Forever(), unreachable...)}.Wasm(),
 		"recursion": stub{Body: append(recurse(w.HelperFunc), unreachable...), Helper: w.Recursion(w.HelperFunc)}.Wasm(),
 		"bulk": stub{Pages: pages, Body: append(
-			w.Forever(w.Const32(0), w.Const32(0), w.Const32(pages<<16), []byte{w.OpExt, 11, 0}), unreachable...)}.Wasm(),
+			w.Forever(w.Const32(0), w.Const32(0), w.Const32(pages<<16), []byte{w.OpMisc, 11, 0}), unreachable...)}.Wasm(),
 		"slow host call": stub{Pages: pages, ImportModule: "wasi_snapshot_preview1", ImportName: "fd_write", Body: append(
 			w.Forever(w.Const32(1), w.Const32(1<<20), w.Const32(1<<20), w.Const32(0), []byte{w.OpCall, 0, w.OpDrop}), unreachable...)}.Wasm(),
 		"loop, Extism":      bare(w.Forever(), nil),

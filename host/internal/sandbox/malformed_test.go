@@ -106,11 +106,9 @@ func FuzzDecode(f *testing.F) {
 	f.Fuzz(func(t *testing.T, data []byte) {
 		for _, c := range codecs {
 			for _, pair := range [][2]message{{new(abi.Reply), new(abi.Reply)}, {new(abi.HostRequest), new(abi.HostRequest)}} {
-				var before, after runtime.MemStats
-				runtime.ReadMemStats(&before)
-				err := c.decode(data, pair[0], maxElements)
-				runtime.ReadMemStats(&after)
-				if spent := after.TotalAlloc - before.TotalAlloc; spent > 1<<20+64*uint64(len(data)) {
+				var err error
+				spent := wasmtest.Allocated(func() { err = c.decode(data, pair[0], maxElements) })
+				if spent > 8<<20+64*uint64(len(data)) {
 					t.Fatalf("%T allocated %d bytes for %d", c, spent, len(data))
 				}
 				if err == nil {

@@ -7,21 +7,57 @@ import (
 
 // The ids of a module's sections.
 const (
-	Custom, Types, Imports, Functions, Tables, Memories, Globals = 0, 1, 2, 3, 4, 5, 6
-	Exports, Start, Elements, Code, Data                         = 7, 8, 9, 10, 11
+	Custom    = 0
+	Types     = 1
+	Imports   = 2
+	Functions = 3
+	Tables    = 4
+	Memories  = 5
+	Globals   = 6
+	Exports   = 7
+	Start     = 8
+	Elements  = 9
+	Code      = 10
+	Data      = 11
 )
 
 // The bytes that stand for types.
-const I32, I64, FuncRef, Signature, NoResult = 0x7f, 0x7e, 0x70, 0x60, 0x40
+const (
+	I32       = 0x7f
+	I64       = 0x7e
+	FuncRef   = 0x70
+	Signature = 0x60
+	NoResult  = 0x40
+)
 
 // Opcodes.
 const (
-	OpUnreachable, OpBlock, OpLoop, OpIf, OpElse, OpEnd      = 0x00, 0x02, 0x03, 0x04, 0x05, 0x0b
-	OpBr, OpBrIf, OpReturn, OpCall, OpDrop                   = 0x0c, 0x0d, 0x0f, 0x10, 0x1a
-	OpLocalGet, OpLocalSet, OpLocalTee                       = 0x20, 0x21, 0x22
-	OpGlobalGet, OpGlobalSet                                 = 0x23, 0x24
-	OpLoad8, OpLoad8As64, OpStore8, OpMemoryGrow             = 0x2d, 0x31, 0x3a, 0x40
-	OpConst32, OpConst64, OpEq, OpAdd, OpSub, OpAdd64, OpExt = 0x41, 0x42, 0x46, 0x6a, 0x6b, 0x7c, 0xfc
+	OpUnreachable = 0x00
+	OpBlock       = 0x02
+	OpLoop        = 0x03
+	OpIf          = 0x04
+	OpElse        = 0x05
+	OpEnd         = 0x0b
+	OpBr          = 0x0c
+	OpBrIf        = 0x0d
+	OpReturn      = 0x0f
+	OpCall        = 0x10
+	OpDrop        = 0x1a
+	OpLocalGet    = 0x20
+	OpLocalSet    = 0x21
+	OpLocalTee    = 0x22
+	OpGlobalGet   = 0x23
+	OpGlobalSet   = 0x24
+	OpLoad8       = 0x2d
+	OpLoad8As64   = 0x31
+	OpStore8      = 0x3a
+	OpConst32     = 0x41
+	OpConst64     = 0x42
+	OpEq          = 0x46
+	OpAdd         = 0x6a
+	OpSub         = 0x6b
+	OpAdd64       = 0x7c
+	OpMisc        = 0xfc
 )
 
 // Module joins sections into a module.

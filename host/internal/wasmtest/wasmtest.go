@@ -5,6 +5,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"runtime/metrics"
 	"testing"
 )
 
@@ -33,6 +34,17 @@ func Build(t testing.TB, pkgPath string) []byte {
 		t.Fatal(err)
 	}
 	return wasm
+}
+
+// Allocated returns how many bytes the process allocates while f runs. It may be
+// off by a few megabytes, but does not stop the world, so it suits fuzzing.
+func Allocated(f func()) uint64 {
+	sample := []metrics.Sample{{Name: "/gc/heap/allocs:bytes"}}
+	metrics.Read(sample)
+	before := sample[0].Value.Uint64()
+	f()
+	metrics.Read(sample)
+	return sample[0].Value.Uint64() - before
 }
 
 // CacheDir returns a cache of compiled code that all test binaries share and
