@@ -46,6 +46,8 @@ func (m *Module) Bind(b Binding) (*Plugin, error) {
 	switch {
 	case info.Kind != abi.KindLedger:
 		p.pool = s.shared
+	case p.grant != nil && p.grant.Capability == abi.CapFiles:
+		p.pool = newPool(s.ctx, filesPolicy())
 	case p.grant != nil:
 		p.pool = newPool(s.ctx, ledgerPolicy())
 	default:

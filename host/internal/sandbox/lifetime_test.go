@@ -65,6 +65,23 @@ func TestUnloadLetsCallsFinish(t *testing.T) {
 	}
 }
 
+func TestFilesLedgerKeepsItsInstance(t *testing.T) {
+	info := abi.PluginInfo{Kind: abi.KindLedger, Name: "log", Capabilities: []abi.Capability{abi.CapFiles}}
+	m := load(t, stub{Manifest: wasmtest.Manifest(info), Reply: pack(object{"step": object{}})}.Wasm(), Options{})
+	p := bind(t, m, Binding{Kind: abi.KindLedger, Grant: &Grant{Capability: abi.CapFiles}})
+	_, err := p.Call(t.Context(), "", stepRequest(""))
+	must(t, err)
+	if p.pool.capacity != 1 || p.pool.idle.Len() != 1 || p.pool.reaper != nil {
+		t.Fatal("the ledger does not have one instance that is kept")
+	}
+
+	p.pool.idle.Front().Value.(*slot).instance.stop(errClosed)
+	_, err = p.Call(t.Context(), "", stepRequest(""))
+	wantError(t, err, "step: ")
+	_, err = p.Call(t.Context(), "", stepRequest(""))
+	must(t, err)
+}
+
 // footprint is the live heap and, on Linux, the bytes mapped as code.
 func footprint() (heap, code int64) {
 	for range 4 { // Finalizers unmap code, and run between collections.

@@ -19,9 +19,9 @@ type policy struct {
 	// than share, it leaves room for the tenant's other plugins, and for the
 	// plugin's other tenants.
 	perPair int
-	// idleLife is how long an unused instance is kept.
+	// idleLife is how long an unused instance is kept, or 0 for no limit.
 	idleLife time.Duration
-	// permanent: an instance is never evicted, nor replaced once it has stopped.
+	// permanent: an instance is not replaced once it has stopped.
 	permanent bool
 }
 
@@ -34,6 +34,10 @@ func sharedPolicy(capacity int) policy {
 
 // ledgerPolicy leaves room for reads beside the one commit in progress.
 func ledgerPolicy() policy { return policy{capacity: 4, share: 4, perPair: 4, idleLife: time.Minute} }
+
+// filesPolicy is for a ledger whose instance indexes its files. Unlike a volatile
+// one, it can open them again in a new instance.
+func filesPolicy() policy { return policy{capacity: 1, share: 1, perPair: 1} }
 
 // volatilePolicy is for a ledger whose instance is its store.
 func volatilePolicy() policy { return policy{capacity: 1, share: 1, perPair: 1, permanent: true} }
@@ -215,7 +219,7 @@ func (p *pool) put(s *slot) {
 	if reusable {
 		s.since, s.idling = now, p.idle.PushBack(s)
 		l.idle = append(l.idle, s)
-		if p.reaper == nil && !p.permanent {
+		if p.reaper == nil && p.idleLife > 0 {
 			p.reaper = time.AfterFunc(p.idleLife, p.reap)
 		}
 	} else {
