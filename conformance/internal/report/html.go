@@ -20,7 +20,7 @@ var (
 )
 
 // recentEntries is how much of a timeline's end shows without being unfolded.
-const recentEntries = 24
+const recentEntries = 20
 
 // The page's view of a report.
 type (
