@@ -26,10 +26,12 @@ type pluginCheck struct {
 type pluginCheckReport struct {
 	File    string          `json:"file,omitempty"`
 	Digest  string          `json:"digest,omitempty"`
-	Verdict string          `json:"verdict"` // passed, failed or unjudged
+	Verdict string          `json:"verdict"`
 	Error   string          `json:"error,omitempty"`
 	Plugins []checkedPlugin `json:"plugins"`
 }
+
+var pluginVerdicts = map[int]string{0: "passed", exitFailed: "failed", exitUnjudged: "unjudged"}
 
 type checkedPlugin struct {
 	plugintest.Plugin
@@ -72,7 +74,7 @@ or cases, and 3 if the suite could not judge.`,
 			}
 			report, err := c.run(cmd)
 			if exit, ok := errors.AsType[exitError](err); s.json && (err == nil || ok) {
-				report.Verdict = map[int]string{0: "passed", exitFailed: "failed", exitUnjudged: "unjudged"}[exit.status]
+				report.Verdict = pluginVerdicts[exit.status]
 				if err != nil {
 					report.Error = err.Error()
 				}
@@ -87,7 +89,7 @@ or cases, and 3 if the suite could not judge.`,
 	flags.StringVar(&c.Config, "plugin-config", "", "the plugin's config, as `JSON` (default made from its schema)")
 	flags.StringVar(&c.Filter, "run", "", "run only scenarios whose name matches this `regexp`")
 	flags.BoolVar(&c.quick, "quick", false, "leave out a ledger's conformance profiles")
-	flags.BoolVar(&c.allowPartial, "allow-partial", false, "exit with 0 even if power cuts cannot be simulated here")
+	flags.BoolVar(&c.allowPartial, "allow-partial", false, "exit with 0 even if some conformance scenarios cannot be judged here")
 	flags.Uint64Var(&c.seed, "seed", 0, "repeat the secrets and the faults of an earlier run of the conformance profiles")
 	s.addJSONFlag(cmd)
 	return cmd

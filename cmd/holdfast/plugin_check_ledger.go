@@ -37,9 +37,10 @@ func (c *pluginCheck) conform(cmd *cobra.Command, file string, p *checkedPlugin)
 	inconclusive := report.Count(conformance.Inconclusive)
 	switch {
 	case p.Volatile:
-		fmt.Fprintln(c.out, "The ledger is volatile, so restarts and crashes were left out.")
+		fmt.Fprintln(c.out, "The ledger is volatile, so restarts, crashes and the search of its storage for secrets were left out.")
 	case inconclusive > 0:
-		fmt.Fprintln(c.out, "The ledger was not fully tested. Only power cuts show that it syncs what it must, and they need FUSE on Linux.")
+		fmt.Fprintln(c.out, "The ledger was not fully tested. Power cuts, which alone show a missing sync, need FUSE on Linux; "+
+			"and the search for secrets needs files that are neither compressed nor encrypted.")
 	}
 	switch {
 	case report.Count(conformance.Failed) > 0:

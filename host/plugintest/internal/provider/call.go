@@ -59,7 +59,7 @@ func (w *World) begin(turn abi.Turn) (*call, error) {
 	c.abandon = func() {
 		cancel()
 		client.Close()
-		for range c.paused { //nolint:revive // It waits for the end.
+		for range c.paused { // until the call has ended
 		}
 	}
 	model := &effect.Model{Plugin: c, Endpoint: c.endpoint, MaxReply: int64(w.Limits.ModelReply), MaxDepth: w.Limits.JSONDepth}

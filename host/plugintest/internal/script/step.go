@@ -72,7 +72,7 @@ func (s Step) bind(step *godog.Step) (do func() error, err error) {
 		values[i] = value.Elem()
 	}
 	return func() error {
-		err, _ := fn.Call(values)[0].Interface().(error)
+		err, _ := reflect.TypeAssert[error](fn.Call(values)[0])
 		return err
 	}, nil
 }
