@@ -12,6 +12,7 @@ import (
 	"time"
 
 	"github.com/holdfast/holdfast/conformance"
+	"github.com/holdfast/holdfast/conformance/internal/disk"
 )
 
 const example = "../example/server.py"
@@ -21,6 +22,9 @@ func TestEveryVariantIsCaught(t *testing.T) {
 	for _, r := range readTable(t) {
 		t.Run(r.variant, func(t *testing.T) {
 			t.Parallel()
+			if r.needsDisk {
+				needDisk(t)
+			}
 			report := run(t, conformance.Options{
 				Command: python("serve.py", r.variant),
 				Filter:  only(r),
@@ -34,7 +38,7 @@ func TestEveryVariantIsCaught(t *testing.T) {
 			if !slices.Contains(s.Requirements, r.requirement) {
 				t.Errorf("the scenario checks %v, not %s", s.Requirements, r.requirement)
 			}
-			want(t, report, s, conformance.Failed)
+			want(t, s, conformance.Failed)
 			if failure := s.Step + "\n" + s.Message; !strings.Contains(failure, r.evidence) {
 				t.Errorf("caught for another reason: want %q in\n%s", r.evidence, failure)
 			}
@@ -47,7 +51,12 @@ func TestTheExamplePassesWhereVariantsFail(t *testing.T) {
 	python := findPython(t)
 	report := run(t, conformance.Options{Command: python(example), Filter: only(readTable(t)...)})
 	for _, s := range report.Scenarios {
-		t.Run(s.Name, func(t *testing.T) { want(t, report, s, conformance.Passed) })
+		t.Run(s.Name, func(t *testing.T) {
+			if s.Status == conformance.Inconclusive {
+				needDisk(t)
+			}
+			want(t, s, conformance.Passed)
+		})
 	}
 	for _, p := range report.Profiles {
 		if !slices.ContainsFunc(report.Scenarios, func(s conformance.Scenario) bool { return s.Profile == p.Name }) {
@@ -93,11 +102,8 @@ func run(t *testing.T, opts conformance.Options) conformance.Report {
 }
 
 // want ends the test unless the scenario has the status.
-func want(t *testing.T, report conformance.Report, s conformance.Scenario, status conformance.Status) {
+func want(t *testing.T, s conformance.Scenario, status conformance.Status) {
 	t.Helper()
-	if s.Status == conformance.Inconclusive && !slices.Contains(report.FaultModes, "disk") {
-		unavailable(t, s.Message)
-	}
 	if s.Status != status {
 		t.Fatalf("%q is %s, want %s\n%s\n%s\n%s", s.Name, s.Status, status, s.Step, s.Message, s.Output)
 	}
@@ -127,6 +133,13 @@ func findPython(t *testing.T) func(args ...string) []string {
 	// -B writes no bytecode into the tree, and -S leaves only the standard library.
 	return func(args ...string) []string {
 		return append([]string{strings.TrimSpace(string(path)), "-B", "-S"}, args...)
+	}
+}
+
+func needDisk(t *testing.T) {
+	t.Helper()
+	if err := disk.Available(); err != nil {
+		unavailable(t, err.Error())
 	}
 }
 

@@ -18,6 +18,7 @@ type row struct {
 	requirement string
 	scenario    string
 	evidence    string // part of the failed step, or of its message
+	needsDisk   bool
 }
 
 func readTable(t *testing.T) []row {
@@ -27,7 +28,11 @@ func readTable(t *testing.T) []row {
 		t.Fatal(err)
 	}
 	var rows []row
+	var heading string
 	for line := range strings.Lines(string(text)) {
+		if title, ok := strings.CutPrefix(line, "## "); ok {
+			heading = strings.TrimSpace(title)
+		}
 		if !strings.HasPrefix(line, "| `") {
 			continue
 		}
@@ -40,6 +45,7 @@ func readTable(t *testing.T) []row {
 			requirement: cells[2],
 			scenario:    cells[3],
 			evidence:    strings.Trim(cells[4], "`"),
+			needsDisk:   heading == "The disk",
 		})
 	}
 	if len(rows) == 0 {

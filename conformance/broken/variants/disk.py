@@ -68,6 +68,16 @@ class RenamedUnsynced(Journal[Record]):
             super().sync(fd)
 
 
+class RewriteInPlace(Journal[Record]):
+    def rewrite(self) -> int:
+        fd = os.open(self.path, os.O_WRONLY | os.O_CREAT | os.O_TRUNC, 0o600)
+        self.write(fd, b"".join(self.lines))
+        self.sync(fd)
+        self.sync_directory()
+        self.fd = fd
+        return fd
+
+
 class TornTailFatal(Journal[Record]):
     def adopt(self) -> None:
         if self.path.exists() and self.path.read_bytes() != b"".join(self.lines):
