@@ -107,7 +107,10 @@ func checkRecovery(t *testing.T, d *disk, allowed []map[string]string) error {
 		}
 		seen = s.contents(t)
 	}
-	d.cut(0)
+	files := d.files()
+	if d.cut(0); !maps.Equal(d.files(), files) {
+		return fmt.Errorf("a cut turned the files %q into %q", files, d.files())
+	}
 	if d.names["acknowledged-"+seen["version"]] == nil {
 		return fmt.Errorf("version %s has no mark, so damage to it would pass for a torn record", seen["version"])
 	}
