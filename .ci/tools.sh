@@ -17,3 +17,27 @@ from_conda() {
 	micromamba create --yes --quiet --prefix "$prefix" --override-channels --channel conda-forge "$@" >&2
 	echo "$*" >"$prefix/.installed"
 }
+
+# from_pypi NAME FILE installs a requirements file in the virtual environment $cache/NAME.
+from_pypi() {
+	local prefix=$cache/$1
+	cmp --silent "$2" "$prefix/.installed" && return
+	python3 -m venv --clear "$prefix"
+	"$prefix/bin/pip" install --quiet --disable-pip-version-check --requirement "$2" >&2
+	cp "$2" "$prefix/.installed"
+}
+
+# from_debian COMMAND PACKAGE... runs apt-get with fresh lists.
+from_debian() {
+	apt-get update --quiet >&2
+	DEBIAN_FRONTEND=noninteractive apt-get --yes --quiet --no-install-recommends "$@" >&2
+}
+
+# unpack_from_debian NAME PACKAGE puts a package's files in $cache/NAME, and runs none of its scripts.
+unpack_from_debian() (
+	mkdir -p "$cache/$1"
+	cd "$cache/$1" || exit
+	from_debian download "$2"
+	dpkg-deb --extract "$2"_*.deb .
+	rm "$2"_*.deb
+)

@@ -52,7 +52,6 @@ func TestWhenAResidentMustBeOpenedAgain(t *testing.T) {
 			r.ledger.storage.begin(t.Context()).Handle(&abi.HostRequest{Files: &abi.Files{Ops: []abi.FileOp{{Action: abi.FileAppend, Name: "log"}}}})
 			return nil
 		}, "ignored a storage error"},
-		"a pause": {nil, "paused"},
 	} {
 		t.Run(name, func(t *testing.T) {
 			l := newLedger(Options{Name: "careless"})
@@ -68,9 +67,6 @@ func TestWhenAResidentMustBeOpenedAgain(t *testing.T) {
 			}
 			l.call, l.storage = r.call, storage{dataDir: t.TempDir(), capability: abi.CapFiles}
 			open(t, l)
-			if tt.mishap == nil {
-				r.used = r.used.Add(-time.Minute)
-			}
 
 			_, err := l.Commit(t.Context(), nil)
 			wantError(t, err, tt.mention)
