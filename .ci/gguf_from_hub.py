@@ -9,6 +9,7 @@ SmolLM2 needs only its `gguf` library, which this uses.
 import json
 import sys
 from pathlib import Path
+from typing import Any
 
 import gguf
 import numpy as np
@@ -18,7 +19,7 @@ from huggingface_hub import snapshot_download
 FILES = ["config.json", "model.safetensors", "tokenizer.json", "tokenizer_config.json"]
 
 
-def add_shape(writer, config):
+def add_shape(writer: gguf.GGUFWriter, config: dict[str, Any]) -> None:
     writer.add_block_count(config["num_hidden_layers"])
     writer.add_context_length(config["max_position_embeddings"])
     writer.add_embedding_length(config["hidden_size"])
@@ -29,7 +30,7 @@ def add_shape(writer, config):
     writer.add_rope_freq_base(config["rope_theta"])
 
 
-def add_vocabulary(writer, source):
+def add_vocabulary(writer: gguf.GGUFWriter, source: Path) -> None:
     tokenizer = json.loads((source / "tokenizer.json").read_text(encoding="utf-8"))
     ids = tokenizer["model"]["vocab"]
     special = {t["content"] for t in tokenizer["added_tokens"] if t["special"]}
@@ -41,7 +42,7 @@ def add_vocabulary(writer, source):
     gguf.SpecialVocab(source, load_merges=True).add_to_gguf(writer)
 
 
-def add_weights(writer, source, config):
+def add_weights(writer: gguf.GGUFWriter, source: Path, config: dict[str, Any]) -> None:
     names = gguf.get_tensor_name_map(gguf.MODEL_ARCH.LLAMA, config["num_hidden_layers"])
     rotated = {"q_proj": config["num_attention_heads"], "k_proj": config["num_key_value_heads"]}
     for name, tensor in sorted(safetensors.deserialize((source / "model.safetensors").read_bytes())):
@@ -54,7 +55,7 @@ def add_weights(writer, source, config):
         writer.add_tensor(names.get_name(name, try_suffixes=[".weight"]), gguf.quantize(data, kind), raw_dtype=kind)
 
 
-def main(repository, output):
+def main(repository: str, output: str) -> None:
     source = Path(snapshot_download(repository, allow_patterns=FILES))
     config = json.loads((source / "config.json").read_text(encoding="utf-8"))
     writer = gguf.GGUFWriter(output, "llama")

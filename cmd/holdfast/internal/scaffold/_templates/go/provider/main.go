@@ -86,7 +86,7 @@ func readAnswer(status string, body []byte) *abi.StepResult {
 		return fail("the service answered " + status + " with no completion: " + string(body))
 	}
 	return finish(chat.Choices[0].Message.Content, abi.Finish{
-		Truncated:    chat.Choices[0].FinishReason == "length",
+		Truncated:    chat.Choices[0].FinishReason != "stop",
 		InputTokens:  chat.Usage.PromptTokens,
 		OutputTokens: chat.Usage.CompletionTokens,
 	})

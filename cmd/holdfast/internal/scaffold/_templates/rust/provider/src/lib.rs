@@ -106,7 +106,7 @@ fn read_answer(status: &str, body: &[u8]) -> Vec<Action> {
     }
     let text = choice["message"]["content"].as_str().unwrap_or_default();
     let end = Finish {
-        truncated: choice["finish_reason"] == "length",
+        truncated: choice["finish_reason"] != "stop",
         input_tokens: chat["usage"]["prompt_tokens"].as_u64().unwrap_or(0),
         output_tokens: chat["usage"]["completion_tokens"].as_u64().unwrap_or(0),
     };
