@@ -3,6 +3,7 @@
 package main
 
 import (
+	"slices"
 	"strings"
 
 	"github.com/tidwall/gjson"
@@ -16,7 +17,7 @@ const manifest = `{"describe": {"abi": 1, "plugins": [
 func answer(request string) string {
 	event := gjson.Get(request, "step.event")
 	for name := range event.ForEach {
-		if gjson.Get(request, "plugin").Str == "strict" && !strings.Contains("kind turn response frames error", name.Str) {
+		if gjson.Get(request, "plugin").Str == "strict" && !slices.Contains(strings.Fields("kind turn response frames error"), name.Str) {
 			return `{"error": {"code": "invalid", "message": "unknown field"}}`
 		}
 	}

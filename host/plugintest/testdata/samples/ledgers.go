@@ -2,6 +2,7 @@ package main
 
 import (
 	"bytes"
+	"errors"
 	"slices"
 
 	"github.com/holdfast/holdfast/abi"
@@ -48,7 +49,7 @@ func (l ledger) forward(call *guest.Call, r *abi.HostRequest) *abi.HostReply {
 		}
 	}
 	results, err := call.Files(r.Files.Ops...)
-	failure, _ := err.(*abi.Error)
+	failure, _ := errors.AsType[*abi.Error](err)
 	return &abi.HostReply{Error: failure, Files: &abi.FilesResult{Results: results}}
 }
 
