@@ -10,6 +10,8 @@ import (
 	"strings"
 	"syscall"
 	"testing"
+	"testing/synctest"
+	"time"
 
 	"github.com/google/go-cmp/cmp"
 
@@ -209,4 +211,33 @@ func TestAnEndedSessionDoesNothing(t *testing.T) {
 	if len(d.files) > 0 {
 		t.Error("it made a file")
 	}
+}
+
+type slowDisk struct{ handle }
+
+func (slowDisk) Sync() error {
+	time.Sleep(time.Second)
+	return nil
+}
+
+func TestACallCannotUseTheDiskForEver(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		d := open(t, newPath(t))
+		run(t, d, add("log", ""))
+		d.files["log"].handle = slowDisk{d.files["log"].handle}
+		syncs := slices.Repeat([]op{{Action: abi.FileSync, Name: "log"}}, 100)
+		batch := &abi.HostRequest{Files: &abi.Files{Ops: syncs}}
+
+		run(t, d, syncs...) // Each call has the whole limit.
+		session := d.Begin(t.Context())
+		time.Sleep(time.Hour) // The plugin's own time is for the sandbox to count.
+		start := time.Now()
+		if err := session.Handle(batch).Error; err != nil {
+			t.Fatal(err)
+		}
+		refused(t, session.Handle(batch), abi.Unavailable, "at most 2m0s")
+		if spent := time.Since(start); spent != 2*time.Minute {
+			t.Errorf("it was stopped after %v", spent)
+		}
+	})
 }
