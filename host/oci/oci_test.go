@@ -157,6 +157,9 @@ func TestARegistry(t *testing.T) {
 		wantPull(t, tag, Options{CacheDir: cachedFile}, wasm) // one that cannot be written
 		write(t, cachedFile, module("rotten"))
 		wantPull(t, tag, byPin, wasm)
+		// A cached module that has the pin says nothing of a digest in the reference.
+		wantRefusal(t, push(t, r.Ref("cached:2"), module("newer")), byPin, hash(wasm), hash(module("newer")))
+		wantRefusal(t, r.Ref("cached@sha256:"+hash(nil)), byPin, "the registry does not have it")
 
 		r.Stop()
 		wantPull(t, pinned, byDigest, wasm)

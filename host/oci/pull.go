@@ -38,11 +38,14 @@ func Pull(ctx context.Context, ref string, opts Options) ([]byte, error) {
 }
 
 func (j *job) pull(ctx context.Context, c *client) ([]byte, error) {
-	manifest, ok := j.cache.get(digest.Digest(j.ref.Reference), maxManifest) // a tag finds nothing
-	if !ok {
+	// A pin overrules a tag, but must agree with a digest, and only the manifest can show that.
+	if j.ref.ValidateReferenceAsTag() == nil {
 		if wasm, ok := j.cache.get(j.pin, j.maxSize); ok {
 			return wasm, nil
 		}
+	}
+	manifest, ok := j.cache.get(digest.Digest(j.ref.Reference), maxManifest) // a tag finds nothing
+	if !ok {
 		var err error
 		if manifest, err = j.fetchManifest(ctx, c); err != nil {
 			return nil, err
