@@ -79,7 +79,8 @@ loaded across restarts. If the load fails, nothing changes.
 Each takes the place of any plugin of its kind and name; unfinished runs end on the
 version that they began with. If the config uses no such plugin, a provider is
 served as an agent of its own name, and an adapter at /NAME/AGENT.`,
-		Args: arguments("FILE"),
+		Args:    arguments("FILE"),
+		PreRunE: refuseEmptyPin,
 	}, func(ctx context.Context, l *link, args []string) ([]api.Plugin, error) {
 		wasm, err := readModule(ctx, l.cfg, args[0], pin)
 		if err != nil {

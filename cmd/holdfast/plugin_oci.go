@@ -72,11 +72,9 @@ func newPluginPullCommand(s *settings) *cobra.Command {
 The plugin is cached too, so that a host whose config pins it needs no registry.`,
 		Example: "  holdfast plugin pull oci://registry.example.com/team/shout:1.0.0",
 		Args:    arguments("REF"),
+		PreRunE: refuseEmptyPin,
 		RunE: func(cmd *cobra.Command, args []string) error {
 			ref := args[0]
-			if cmd.Flags().Changed("sha256") && pin == "" {
-				return errors.New("--sha256 was given an empty pin")
-			}
 			opts, err := s.registryOptions()
 			if err != nil {
 				return err
@@ -106,6 +104,14 @@ The plugin is cached too, so that a host whose config pins it needs no registry.
 	cmd.Flags().StringVar(&pin, "sha256", "", "refuse a module whose hash is not `HEX`")
 	s.addJSONFlag(cmd)
 	return cmd
+}
+
+// refuseEmptyPin keeps an unset shell variable from turning the check off.
+func refuseEmptyPin(cmd *cobra.Command, _ []string) error {
+	if pin := cmd.Flag("sha256"); pin.Changed && pin.Value.String() == "" {
+		return errors.New("--sha256 was given an empty pin")
+	}
+	return nil
 }
 
 func (s *settings) registryOptions() (oci.Options, error) {
