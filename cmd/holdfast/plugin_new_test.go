@@ -41,6 +41,8 @@ func TestScaffoldsWorkAsGenerated(t *testing.T) {
 
 			t.Run("provider", func(t *testing.T) {
 				w := scaffold(newAuthor(t), "provider", language.provider)
+				// With no model it would ask no service, and pass most of the contract untried.
+				mentions(t, w.run("plugin", "test", "--run", "cannot reach"), `with the config {"model": "small"}`)
 				_, url := w.serve()
 				w.run("plugin", "load", "plugin.wasm")
 				equal(t, "the answer", w.withToken(w.token()).run("run", "--url", url, "--agent", language.provider, "hello"), "You said: hello\n")

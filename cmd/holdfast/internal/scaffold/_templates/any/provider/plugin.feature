@@ -1,6 +1,7 @@
 Feature: Answering a task
 
   Scenario: With no model, it answers by itself
+    Given the config is {}
     When the task is "hello"
     Then the reply is "You said: hello"
 

@@ -15,10 +15,12 @@ import (
 var plugin = guest.Plugin{
 	Name:    "PLUGIN_NAME",
 	Version: "0.1.0",
+	// `holdfast plugin test` uses the first example as the config.
 	ConfigSchema: `{
 		"type": "object",
 		"additionalProperties": false,
-		"properties": {"model": {"type": "string", "minLength": 1}}
+		"properties": {"model": {"type": "string", "minLength": 1}},
+		"examples": [{"model": "small"}]
 	}`,
 	Provider: provider{},
 }

@@ -17,10 +17,12 @@ const MANIFEST: Manifest = Manifest {
         kind: "provider",
         name: "PLUGIN_NAME",
         version: env!("CARGO_PKG_VERSION"),
+        // `holdfast plugin test` uses the first example as the config.
         config_schema: r#"{
             "type": "object",
             "additionalProperties": false,
-            "properties": {"model": {"type": "string", "minLength": 1}}
+            "properties": {"model": {"type": "string", "minLength": 1}},
+            "examples": [{"model": "small"}]
         }"#,
         capabilities: &[],
     }],
