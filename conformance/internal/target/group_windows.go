@@ -23,6 +23,10 @@ func killGroup(leader *os.Process) {
 
 func terminateGroup(*os.Process) error { return errors.ErrUnsupported }
 
+// These two matter only after terminateGroup.
+func markInUse(*os.File)                 {}
+func groupRuns(*os.Process, string) bool { return false }
+
 // shellCommand spells the command line out, since cmd.exe has its own rules for quotes.
 func shellCommand(ctx context.Context, line string) *exec.Cmd {
 	cmd := exec.CommandContext(ctx, "cmd.exe")

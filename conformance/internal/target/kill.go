@@ -34,6 +34,7 @@ func (t *Target) Stop(ctx context.Context) error {
 	if t.options.Kill != "" {
 		return t.awaitGone(ctx, "SIGTERM", t.signalOutside(ctx, "TERM"))
 	}
+	t.process.stopping.Store(true)
 	if err := terminateGroup(t.process.Process); err != nil {
 		return fmt.Errorf("send SIGTERM: %w", err)
 	}

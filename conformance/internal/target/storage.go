@@ -68,12 +68,11 @@ func (t *Target) resetOutside(ctx context.Context) error {
 	return err
 }
 
-// Stored returns what the target keeps, by file name: the files of the disk or
-// of the data directory, and what the dump command prints. The target may be running.
+// Stored returns what the target keeps, by file name: the files of the data
+// directory, and what the dump command prints. The target may be running.
 func (t *Target) Stored() (files map[string][]byte, err error) {
-	if t.disk != nil {
-		files = t.disk.Files()
-	} else if files, err = readTree(os.DirFS(t.DataDir)); err != nil {
+	// On the disk too, since only the kernel has what was just stored to a mapping.
+	if files, err = readTree(os.DirFS(t.DataDir)); err != nil {
 		return nil, err
 	}
 	switch {

@@ -8,8 +8,11 @@ import (
 	"log"
 	"net/http"
 	"os"
+	"os/signal"
 	"path/filepath"
+	"slices"
 	"strings"
+	"syscall"
 	"testing"
 	"time"
 
@@ -22,11 +25,25 @@ import (
 
 const serverArgument = "-be-a-server"
 
+// The habits that may follow it.
+const (
+	ignoresTerm = "ignores SIGTERM"
+	mapsAFile   = "maps a file"
+)
+
 // TestMain lets the test binary be a server that adds a byte to a file at each
 // start, and keeps the file open.
 func TestMain(m *testing.M) {
-	if len(os.Args) != 2 || os.Args[1] != serverArgument {
+	if len(os.Args) < 2 || os.Args[1] != serverArgument {
 		os.Exit(m.Run())
+	}
+	if slices.Contains(os.Args, ignoresTerm) {
+		signal.Ignore(syscall.SIGTERM)
+	}
+	if slices.Contains(os.Args, mapsAFile) {
+		if err := storeInMapping(filepath.Join(os.Getenv(setup.EnvDataDir), "mapped"), "unsynced"); err != nil {
+			log.Fatal(err)
+		}
 	}
 	f, err := os.OpenFile(filepath.Join(os.Getenv(setup.EnvDataDir), "starts"), os.O_WRONLY|os.O_CREATE|os.O_APPEND, 0o600)
 	if err != nil {
@@ -34,6 +51,20 @@ func TestMain(m *testing.M) {
 	}
 	fmt.Fprint(f, "x")
 	log.Fatal(http.ListenAndServe(os.Getenv(setup.EnvListen), http.HandlerFunc(func(http.ResponseWriter, *http.Request) { f.Name() })))
+}
+
+// storeInMapping leaves the text in a shared mapping, which it neither syncs nor ends.
+func storeInMapping(path, text string) error {
+	fd, err := syscall.Open(path, syscall.O_RDWR|syscall.O_CREAT, 0o600)
+	if err != nil {
+		return err
+	}
+	if err := syscall.Ftruncate(fd, int64(len(text))); err != nil {
+		return err
+	}
+	mapping, err := syscall.Mmap(fd, 0, len(text), syscall.PROT_READ|syscall.PROT_WRITE, syscall.MAP_SHARED)
+	copy(mapping, text)
+	return err
 }
 
 func must(t *testing.T, err error) {
@@ -94,6 +125,17 @@ func TestStorageLastsUntilAReset(t *testing.T) {
 			}
 		})
 	}
+}
+
+func TestStoredSeesWhatIsOnlyInAMapping(t *testing.T) {
+	if err := disk.Available(); err != nil && os.Getenv("CI") != "true" {
+		t.Skip(err)
+	}
+	target := open(t, Options{})
+	_, err := target.MountDisk(1)
+	must(t, err)
+	must(t, target.Start(t.Context(), []string{os.Args[0], serverArgument, mapsAFile}, nil))
+	checkStored(t, target, map[string][]byte{"starts": []byte("x"), "mapped": []byte("unsynced")})
 }
 
 func TestWhyThereIsNoDisk(t *testing.T) {

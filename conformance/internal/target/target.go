@@ -14,6 +14,7 @@ import (
 	"path/filepath"
 	"runtime"
 	"strings"
+	"sync/atomic"
 	"time"
 
 	"github.com/holdfast/holdfast/conformance/internal/disk"
@@ -54,7 +55,8 @@ type Target struct {
 
 type process struct {
 	*exec.Cmd
-	exited chan struct{}
+	exited   chan struct{}
+	stopping atomic.Bool // its group has been sent SIGTERM
 }
 
 // New reserves an address and makes fresh storage. Patience bounds each wait.
@@ -115,6 +117,7 @@ func (t *Target) launch(command, env []string) error {
 		return err
 	}
 	defer output.Close()
+	markInUse(output)
 	p := &process{Cmd: exec.Command(command[0], command[1:]...), exited: make(chan struct{})}
 	p.Env = append(t.environ(), env...)
 	p.Stdout, p.Stderr = output, output
@@ -131,7 +134,13 @@ func (t *Target) launch(command, env []string) error {
 			return
 		}
 		t.watchdog.watch(p.Process.Pid)
-		_ = p.Wait()         // the outcome is in ProcessState
+		_ = p.Wait() // the outcome is in ProcessState
+		if p.stopping.Load() {
+			// A wrapper may go at once. It is the server behind it that must end by itself.
+			for groupRuns(p.Process, t.OutputFile()) {
+				time.Sleep(pollInterval)
+			}
+		}
 		killGroup(p.Process) // what it left behind, before the group's id can be used again
 		t.watchdog.forget()
 		t.log.Add(timeline.Process, "exited: %s", p.ProcessState)
