@@ -8,6 +8,8 @@ import (
 	"bufio"
 	"bytes"
 	"context"
+	"encoding/json"
+	"errors"
 	"fmt"
 	"io"
 	"maps"
@@ -112,7 +114,20 @@ func (c *Client) exchange(ctx context.Context, r Request) (*Reply, error) {
 	if err != nil {
 		return nil, fmt.Errorf("read a body of up to %d bytes: %w", maxReply, err)
 	}
+	if cutShort(response, body) {
+		return nil, fmt.Errorf("the connection closed after the status %d and %d bytes, before a whole JSON body", response.StatusCode, len(body))
+	}
 	return &Reply{Request: r, Status: response.StatusCode, Header: response.Header, Body: body}, nil
+}
+
+// cutShort reports whether a body of no stated length stops before its JSON
+// does. HTTP alone cannot tell the end of such a body from a kill.
+func cutShort(response *http.Response, body []byte) bool {
+	if response.ContentLength >= 0 || len(response.TransferEncoding) > 0 || strings.HasPrefix(response.Header.Get("Content-Type"), "text/event-stream") {
+		return false
+	}
+	err := json.NewDecoder(bytes.NewReader(body)).Decode(new(json.RawMessage))
+	return errors.Is(err, io.EOF) || errors.Is(err, io.ErrUnexpectedEOF)
 }
 
 // Abandon sends the request, but for the last withheld bytes, and reads
