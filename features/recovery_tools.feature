@@ -217,6 +217,15 @@ Feature: A crash repeats no effect that must not be repeated
     And tool "ship" has received 6 calls under 6 keys
 
   @REC-14 @REC-15 @claim:keyed-tools @claim:retries
+  Scenario: A keyed call is tried again under its key after status 503
+    Given tool "ship" answers with:
+      | try | action | value |
+      | 1   | fail   | 503   |
+    And the client has started run "A" of task "#ship" on agent "clerk"
+    Then run "A" becomes succeeded
+    And tool "ship" has received 2 calls under 1 key
+
+  @REC-14 @REC-15 @claim:keyed-tools @claim:retries
   Scenario: A keyed call that keeps failing is retried under its key, but not for ever
     Given tool "ship" answers with:
       | action | value |

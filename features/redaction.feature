@@ -200,6 +200,18 @@ Feature: No secret is left behind
     And the last call to the model contains "#tell [REDACTED]"
     And no secret is left behind
 
+  # Only the simulated disk remembers what was written and then removed.
+  @RED-6
+  Scenario: A secret is never written, even to be cleaned up afterwards
+    Given the model answers task "#tell" with:
+      | action | value             |
+      | say    | It is {password}. |
+    And the client has started run "A" of task "#tell {tool_key}" on agent "assistant"
+    And run "A" becomes succeeded
+    When the server loses power and keeps everything
+    And the server is started
+    Then no secret is left behind
+
   @RED-7
   Scenario: Requests that differ only in a secret are different
     Given the client has started run "A" of task "#greet {model_key}" on agent "assistant"

@@ -65,6 +65,14 @@ func TestTheExamplePassesWhereVariantsFail(t *testing.T) {
 	}
 }
 
+// Only the disk shows this variant's bug, so without one RED-6 must stay open.
+func TestAScrubbedSecretDoesNotPassWithoutTheDisk(t *testing.T) {
+	report := run(t, conformance.Options{Command: findPython(t)("serve.py", "secret-scrubbed-later"), Filter: "^RED-6$", NoDisk: true})
+	if report.Count(conformance.Inconclusive) == 0 {
+		t.Errorf("every scenario was judged:\n%s", report.Summary())
+	}
+}
+
 func TestTheExampleIsConformant(t *testing.T) {
 	python := findPython(t)
 	if !inCI() {

@@ -1,7 +1,9 @@
 """Bugs in recovery."""
 
 from collections.abc import Callable
+from dataclasses import replace
 
+from config import Tool
 from runner import Runner
 from store import Change, Changed, Message, Run, Store, ToolCall
 from upstream import Upstream
@@ -37,6 +39,14 @@ class EffectBeforeIntent(Runner):
         result = send()
         self.save(run, {"sent": True})
         return result
+
+
+class KeyedNotRetried(Runner):
+    def tools(self, run: Run) -> dict[str, Tool]:
+        tools = super().tools(run)
+        if run.attempt > 1:
+            return tools
+        return {name: replace(t, effect="once") if t.effect == "keyed" else t for name, t in tools.items()}
 
 
 class EffectKeyPerAttempt(Runner):
