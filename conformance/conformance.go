@@ -125,6 +125,9 @@ func Run(ctx context.Context, opts Options) (Report, error) {
 	r.Stale = stale(known, all.Scenarios, r.Scenarios)
 	r.Seconds = report.SecondsSince(r.StartedAt)
 	report.Judge(&r, opts.Profiles)
+	if steps.StatusOf(err) == Failed { // only tryOneRun's error can blame the server
+		report.FailAll(&r)
+	}
 	return r, err
 }
 

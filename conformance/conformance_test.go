@@ -98,6 +98,9 @@ func TestSentences(t *testing.T) {
 		{"no such placeholder", "forgets", `* the client sends GET /{nothing}`, KitError, "{nothing}"},
 		{"no such action", "forgets", "* tool \"search\" answers with:\n|action|\n|dance|", KitError, "dance"},
 		{"no store", "forgets", start + scan, Inconclusive, "cannot read the store"},
+		{"no store, and a bad call", "garbles the task", start + scan, Failed, "no user message holds the task"},
+		{"a state that comes back", "is running at first", start + `* run "A" becomes succeeded`, Passed, ""},
+		{"a state that was left", "is running at first", start + `* run "A" is still succeeded`, Failed, `"running"`},
 		{"output", "logs a secret", start + scan, Failed, "password, as hex, in the server's output"},
 		{"file", "stores a token", start + scan, Failed, "client_token, as plain text, in the file store"},
 		{"call", "forgets", strings.Replace(start, "#greet", "#greet {model_key}", 1) + scan, Failed, "model_key, as plain text, in a call to the model"},
@@ -169,10 +172,20 @@ func TestAnInterruptionLeavesNothingBehind(t *testing.T) {
 	checkNoneLeft(t, pidDir)
 }
 
+func TestAnEarlyInterruptionIsNoFailure(t *testing.T) {
+	command, _ := fakeCommand(t, "forgets")
+	ctx, cancel := context.WithCancel(t.Context())
+	cancel()
+	r, err := Run(ctx, Options{Command: command})
+	if !errors.Is(err, context.Canceled) || r.Verdict != VerdictPartial || r.Check(true) == nil {
+		t.Errorf("got the error %v and the verdict %s", err, r.Verdict)
+	}
+}
+
 func TestNothingClaimedIsNoPass(t *testing.T) {
 	command, _ := fakeCommand(t, "forgets")
 	r, err := Run(t.Context(), Options{Command: command, Filter: "^SEAL-10$"})
-	if err != nil || r.Count(NotClaimed) != len(r.Scenarios) || r.Verdict != VerdictFailed {
+	if err != nil || r.Count(NotClaimed) != len(r.Scenarios) || r.Verdict != VerdictPartial || r.Check(true) == nil {
 		t.Errorf("got the error %v, the verdict %s, and %+v", err, r.Verdict, r.Scenarios)
 	}
 }

@@ -94,6 +94,7 @@ type forgetful struct {
 
 	mu   sync.Mutex
 	runs map[string]string // JSON by key, which is also the id
+	read bool              // run A has been
 }
 
 func (f *forgetful) ServeHTTP(w http.ResponseWriter, r *http.Request) {
@@ -104,6 +105,9 @@ func (f *forgetful) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	case r.URL.Path == "/healthz":
 	case r.Method == http.MethodGet && r.URL.Path == "/v1/runs":
 		fmt.Fprint(w, `{"runs": []}`)
+	case f.fault == "is running at first" && r.URL.Path == "/v1/runs/A" && !f.read:
+		f.read = true
+		fmt.Fprint(w, `{"id": "A", "state": "running"}`)
 	case r.Method == http.MethodGet:
 		run, ok := f.runs[strings.TrimPrefix(r.URL.Path, "/v1/runs/")]
 		if !ok {

@@ -157,7 +157,7 @@ func testConformExitStatuses(t *testing.T, binary string) {
 		{[]string{"--run", "^ADM-2$"}, 0, "Verdict: partial"},
 		{[]string{"--run", "^ADM-2$", "--json"}, 0, `"verdict": "partial"`},
 		{[]string{"--run", "^ADM-(2|14)$", "--no-disk"}, 0, "leave out --no-disk"},
-		{[]string{"--run", conformDiskScenario, "--no-disk"}, exitFailed, "no scenario that passed"},
+		{[]string{"--run", conformDiskScenario, "--no-disk"}, exitUnjudged, "could not judge any scenario"},
 		{[]string{"--known-failures", "missing.txt"}, exitUsage, "missing.txt"},
 		{[]string{"--profile", "seals"}, exitUsage, "choose from admission, recovery, seal, redaction"},
 		{[]string{"server"}, exitUsage, "holdfast conform -- server"},

@@ -52,7 +52,7 @@ func (r Report) writeJUnit(w io.Writer) error {
 	}
 	if r.Error == "" && r.judgedNothing() {
 		doc.Suites = append(doc.Suites, r.junitSuiteOf("kit", []Scenario{
-			{Name: "Every profile is judged", Status: Failed, Message: errNothingJudged.Error()},
+			{Name: "Every profile is judged", Status: KitError, Message: errNothingJudged.Error()},
 		}))
 	}
 	for _, p := range r.Profiles {

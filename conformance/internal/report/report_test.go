@@ -24,8 +24,8 @@ func TestVerdicts(t *testing.T) {
 		"a known failure":           {[]Status{Passed, KnownFailure}, "", VerdictFailed},
 		"one inconclusive":          {[]Status{Passed, Inconclusive}, "", VerdictPartial},
 		"a kit error":               {[]Status{Passed, KitError}, "", VerdictPartial},
-		"a profile has none":        {nil, "", VerdictFailed},
-		"a profile has no pass":     {[]Status{NotClaimed}, "", VerdictFailed},
+		"a profile has none":        {nil, "", VerdictPartial},
+		"a profile has no pass":     {[]Status{NotClaimed}, "", VerdictPartial},
 		"a profile is not judged":   {[]Status{Inconclusive}, "", VerdictPartial},
 		"filtered":                  {[]Status{Passed}, "x", VerdictPartial},
 		"a profile is filtered out": {nil, "x", VerdictPartial},
@@ -43,8 +43,17 @@ func TestVerdicts(t *testing.T) {
 		t.Errorf("a filtered run has the profiles %v", filtered.Profiles)
 	}
 	var empty Report
-	if Judge(&empty, nil); empty.Verdict != VerdictFailed {
+	if Judge(&empty, nil); empty.Verdict != VerdictPartial {
 		t.Errorf("no scenarios gave %s", empty.Verdict)
+	}
+}
+
+func TestNothingJudgedIsNeitherAPassNorAFailure(t *testing.T) {
+	r := Report{Filter: "x", Scenarios: []Scenario{{Profile: "seal", Status: Inconclusive}}}
+	Judge(&r, []string{"seal"})
+	got := r.Summary()
+	if strings.Contains(got, "failed") || !strings.Contains(got, "Verdict: partial") || !strings.Contains(got, "No scenario was judged") {
+		t.Errorf("the summary is:\n%s", got)
 	}
 }
 
@@ -61,8 +70,9 @@ func TestWhatPassesABuild(t *testing.T) {
 		{[]Status{Passed, KnownFailure, Failed}, nil, fails, fails},
 		{[]Status{Passed}, []string{"it passes"}, fails, fails},
 		{[]Status{Passed, KitError}, nil, unjudged, unjudged},
-		{[]Status{Inconclusive}, nil, fails, fails},
-		{nil, nil, fails, fails},
+		{[]Status{Inconclusive}, nil, unjudged, unjudged},
+		{[]Status{NotClaimed}, nil, unjudged, unjudged},
+		{nil, nil, unjudged, unjudged},
 	} {
 		r := Report{Stale: c.stale}
 		for _, status := range c.statuses {

@@ -56,10 +56,12 @@ func (r Report) meaning() string {
 		return "The known failures are out of date."
 	case r.Count(KnownFailure) > 0:
 		return "Every failure is a known one. The server does not conform until they are fixed."
+	case r.Verdict == VerdictFailed:
+		return "The server could not serve one plain run."
 	case r.Error != "":
 		return "The suite stopped early."
-	case r.Verdict == VerdictFailed:
-		return "A profile has no scenario that passed."
+	case r.Count(Passed) == 0:
+		return "No scenario was judged, so this run shows nothing about the server."
 	case r.Filter != "":
 		return "Nothing failed, but a filter chose the scenarios."
 	case r.Verdict == VerdictPartial:

@@ -9,7 +9,7 @@ import (
 // ErrUnjudged is in the chain of an error of [Report.Check] that is no finding against the server.
 var ErrUnjudged = errors.New("the suite could not judge")
 
-var errNothingJudged = errors.New("a profile has no scenario that passed")
+var errNothingJudged = fmt.Errorf("%w any scenario of a profile", ErrUnjudged)
 
 // Judge sets the verdicts from the scenarios, for the given profiles.
 func Judge(r *Report, profiles []string) {
@@ -20,17 +20,28 @@ func Judge(r *Report, profiles []string) {
 			r.Profiles = append(r.Profiles, Profile{Name: name, Verdict: r.verdictOn(own)})
 		}
 	}
-	if len(r.Stale) > 0 || r.judgedNothing() {
+	switch {
+	case len(r.Stale) > 0:
 		r.Verdict = VerdictFailed
+	case r.Verdict == VerdictConformant && r.judgedNothing():
+		r.Verdict = VerdictPartial
+	}
+}
+
+// FailAll fails every profile, for a server that could not begin the suite.
+func FailAll(r *Report) {
+	r.Verdict = VerdictFailed
+	for i := range r.Profiles {
+		r.Profiles[i].Verdict = VerdictFailed
 	}
 }
 
 // verdictOn takes no absence of failures for a pass: something must have passed.
 func (r Report) verdictOn(scenarios []Scenario) Verdict {
 	switch {
-	case count(scenarios, Failed, KnownFailure) > 0, r.Count(Passed) == 0, r.Filter == "" && isEmpty(scenarios):
+	case count(scenarios, Failed, KnownFailure) > 0:
 		return VerdictFailed
-	case r.Filter != "", r.Error != "", count(scenarios, Inconclusive, KitError) > 0:
+	case r.Filter != "", r.Error != "", count(scenarios, Inconclusive, KitError) > 0, count(scenarios, Passed) == 0:
 		return VerdictPartial
 	}
 	return VerdictConformant

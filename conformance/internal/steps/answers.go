@@ -17,7 +17,11 @@ import (
 
 // do sends a request, and puts what its answer binds on the record.
 func (w *World) do(ctx context.Context, r client.Request) (*client.Reply, error) {
-	bounded, cancel := w.fault.bound(ctx, replyGrace)
+	grace := replyGrace
+	if w.needs.replies {
+		grace = w.config.Patience
+	}
+	bounded, cancel := w.fault.bound(ctx, grace)
 	defer cancel()
 	end := w.history.Begin()
 	reply, err := w.client.Do(bounded, r)

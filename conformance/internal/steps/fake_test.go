@@ -60,6 +60,11 @@ func (f *fake) routes() http.Handler {
 			log.Fatal(err)
 		case f.habit == "hangs on an error":
 			<-r.Context().Done()
+		case f.habit == "is slow to refuse":
+			time.Sleep(replyGrace * 3 / 2)
+			w.Header().Set("Content-Type", "application/problem+json")
+			w.WriteHeader(http.StatusServiceUnavailable)
+			fmt.Fprint(w, `{"code":"storage_failed"}`)
 		default:
 			w.WriteHeader(http.StatusServiceUnavailable)
 		}

@@ -49,7 +49,7 @@ func (w *World) nameRun(name, id, owner string) error {
 
 func active(state string) bool { return state == "queued" || state == "running" }
 
-func (w *World) runBecomes(ctx context.Context, name, states, output string) error {
+func (w *World) runBecomes(ctx context.Context, name, verb, states, output string) error {
 	r, err := w.run(name)
 	if err != nil {
 		return err
@@ -57,28 +57,35 @@ func (w *World) runBecomes(ctx context.Context, name, states, output string) err
 	if err := w.expand(&output); err != nil {
 		return err
 	}
+	if verb == "is still" {
+		// To wait would excuse a run that left the state and came back to it.
+		return w.checkRun(ctx, r, "", states, output)
+	}
 	return w.awaitRun(ctx, r, states, output)
 }
 
 // awaitRun waits until the run has come to rest, then checks its state and any given output.
 func (w *World) awaitRun(ctx context.Context, r *run, states, output string) error {
-	return w.eventually(ctx, func() error {
-		reply, err := w.get(ctx, r.owner, r.path()+"?wait=1s")
-		if err != nil {
-			return err
+	return w.eventually(ctx, func() error { return w.checkRun(ctx, r, "?wait=1s", states, output) })
+}
+
+// checkRun reads the run once. Its error is a [notYet] if the run is on its way.
+func (w *World) checkRun(ctx context.Context, r *run, query, states, output string) error {
+	reply, err := w.get(ctx, r.owner, r.path()+query)
+	if err != nil {
+		return err
+	}
+	if state := field(reply, "state"); !oneOf(states, state) {
+		err := fmt.Errorf("want run %q to be %s, but %s", r.name, states, reply)
+		if active(state) {
+			return notYet{err}
 		}
-		if state := field(reply, "state"); !oneOf(states, state) {
-			err := fmt.Errorf("want run %q to be %s, but %s", r.name, states, reply)
-			if active(state) {
-				return notYet{err}
-			}
-			return err
-		}
-		if diff := cmp.Diff(output, field(reply, "output")); output != "" && diff != "" {
-			return fmt.Errorf("the output of run %q differs (-want +got):\n%s", r.name, diff)
-		}
-		return nil
-	})
+		return err
+	}
+	if diff := cmp.Diff(output, field(reply, "output")); output != "" && diff != "" {
+		return fmt.Errorf("the output of run %q differs (-want +got):\n%s", r.name, diff)
+	}
+	return nil
 }
 
 func (w *World) runHas(ctx context.Context, name string, table *godog.Table) error {

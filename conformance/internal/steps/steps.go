@@ -74,7 +74,7 @@ func (w *World) forms() []form {
 		{`(all|\d+) of the replies (?:is|are) (\d+(?: or \d+)*)`, w.repliesAre},
 
 		// State.
-		{`run ` + quoted + ` (?:becomes|is still) (\w+(?: or \w+)*)(?: with output ` + quoted + `)?`, w.runBecomes},
+		{`run ` + quoted + ` (becomes|is still) (\w+(?: or \w+)*)(?: with output ` + quoted + `)?`, w.runBecomes},
 		{`run ` + quoted + ` has:`, w.runHas},
 		{caller + ` sees (\d+) (?:(\w+) )?runs?`, w.seesRuns},
 		{caller + ` sees agent ` + quoted + ` as (active|sealed)`, w.seesAgent},
@@ -138,12 +138,20 @@ type needs struct {
 	disk       bool // it cannot be judged without the simulated disk
 	scan       bool // it sees more with one
 	firstStart bool // its own steps make the first start
+	replies    bool // it checks a reply while a disk error is in force, so none may be given up early
 }
 
-var diskStep = regexp.MustCompile(`^` + aimFault + `$|loses power and keeps ` + kept)
+var (
+	diskStep  = regexp.MustCompile(`^` + aimFault + `$|loses power and keeps ` + kept)
+	errorStep = regexp.MustCompile(`from now on meets (one|lasting) `)
+	crashStep = regexp.MustCompile(`^the server (` + crash + `)`)
+)
 
 func needsOf(scenario *godog.Scenario) (n needs) {
+	inForce := false
 	for _, step := range scenario.Steps {
+		inForce = errorStep.MatchString(step.Text) || inForce && !crashStep.MatchString(step.Text)
+		n.replies = n.replies || inForce && strings.HasPrefix(step.Text, "the reply ")
 		n.disk = n.disk || diskStep.MatchString(step.Text)
 		n.scan = n.scan || step.Text == scan
 		n.firstStart = n.firstStart || strings.HasSuffix(step.Text, neverStarted)

@@ -71,7 +71,7 @@ func (w *World) release() error {
 // Barrier takes a new run all the way through the target. Whatever the target
 // had already set in motion has had as long to arrive, however slow the
 // machine, so a check that nothing more happens need not sleep.
-func (w *World) Barrier(ctx context.Context) error { return w.probe(ctx, barrierTask, "Done.") }
+func (w *World) Barrier(ctx context.Context) error { return blame(w.probe(ctx, barrierTask, "Done.")) }
 
 // probe takes a run of the kit's own from start to end.
 func (w *World) probe(ctx context.Context, task, output string) error {

@@ -14,6 +14,7 @@ import (
 	"github.com/holdfast/holdfast/conformance/internal/client"
 	"github.com/holdfast/holdfast/conformance/internal/disk"
 	"github.com/holdfast/holdfast/conformance/internal/history"
+	"github.com/holdfast/holdfast/conformance/internal/report"
 	"github.com/holdfast/holdfast/conformance/internal/setup"
 	"github.com/holdfast/holdfast/conformance/internal/target"
 	"github.com/holdfast/holdfast/conformance/internal/timeline"
@@ -140,7 +141,12 @@ type Ending struct {
 
 // Close ends the target and the upstream, given the error of the steps.
 func (w *World) Close(stepErr error) Ending {
-	end := Ending{Err: errors.Join(stepErr, w.closeRound())}
+	end := Ending{Err: stepErr}
+	if unseen := w.closeRound(); unseen != nil && StatusOf(stepErr) == report.Inconclusive {
+		end.Err = unseen // a breach stands, though the steps could not judge
+	} else {
+		end.Err = errors.Join(stepErr, unseen)
+	}
 	if w.target != nil {
 		end.Output = w.target.Output()
 		end.Err = cmp.Or(end.Err, blame(w.target.Close()), w.sweep.missed())

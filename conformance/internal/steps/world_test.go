@@ -94,6 +94,12 @@ func TestSweeps(t *testing.T) {
 	}
 }
 
+func TestAReplyThatIsCheckedMayBeSlowAfterADiskError(t *testing.T) {
+	_, end := play(t, "is slow to refuse", target.Options{}, "the first directory sync from now on meets one EIO",
+		`the operator seals agent "assistant"`, `the reply is 503 "storage_failed"`, "the work goes on until the fault strikes")
+	checkEnding(t, end, report.Passed, "")
+}
+
 func TestTheScan(t *testing.T) {
 	for _, c := range []struct {
 		habit   string
