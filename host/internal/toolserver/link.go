@@ -29,7 +29,8 @@ type link struct {
 	stale  chan struct{} // holds a note if the tools should be listed again
 	calls  sync.WaitGroup
 
-	leftOut map[string]bool // the tools that the last listing warned of
+	listed  []listedTool    // by the last listing
+	leftOut map[string]bool // the tools that it warned of
 }
 
 func newLink(life context.Context, opts *Options) *link {
@@ -63,8 +64,9 @@ func (l *link) connect(grace context.Context) (tools []Tool, err error) {
 	client := mcp.NewClient(&mcp.Implementation{Name: "holdfast", Version: "1"}, &mcp.ClientOptions{
 		Capabilities: &mcp.ClientCapabilities{}, // the default offers roots
 		// Left on, it sends a call again whenever the server asks.
-		MultiRoundTrip:         &mcp.MultiRoundTripOptions{Disabled: true},
-		ToolListChangedHandler: func(context.Context, *mcp.ToolListChangedRequest) { signal(l.stale) },
+		MultiRoundTrip: &mcp.MultiRoundTripOptions{Disabled: true},
+		// Having a handler subscribes to change notices, which l.receiving takes.
+		ToolListChangedHandler: func(context.Context, *mcp.ToolListChangedRequest) {},
 	})
 	client.AddSendingMiddleware(l.sending)
 	client.AddReceivingMiddleware(l.receiving)
@@ -72,7 +74,10 @@ func (l *link) connect(grace context.Context) (tools []Tool, err error) {
 	ctx, cancel := l.attempt()
 	defer cancel()
 	// Parts of the SDK's handshake do not heed the context.
-	keep := context.AfterFunc(ctx, func() { l.wire.shut(grace) })
+	keep := context.AfterFunc(ctx, func() {
+		l.fail(context.Cause(ctx))
+		l.wire.shut(grace)
+	})
 	l.session, err = client.Connect(ctx, l.wire, nil)
 	if !keep() {
 		return nil, context.Cause(ctx)
@@ -85,44 +90,6 @@ func (l *link) connect(grace context.Context) (tools []Tool, err error) {
 		l.fail(errors.Join(errors.New("the session ended"), err))
 	}()
 	return l.list(ctx)
-}
-
-// sending amends what the SDK does with the requests that it sends.
-func (l *link) sending(next mcp.MethodHandler) mcp.MethodHandler {
-	return func(ctx context.Context, method string, req mcp.Request) (mcp.Result, error) {
-		began := time.Now()
-		result, err := next(ctx, method, req)
-		switch method {
-		case "tools/call":
-			if err != nil {
-				// If the SDK can see the code for a header mismatch, it sends the call again.
-				err = errors.New(plain(err).Error())
-			}
-		case "tools/list":
-			if page, ok := result.(*mcp.ListToolsResult); ok {
-				page.TTLMs = 0 // or the next listing would come from the SDK's cache
-			}
-		case "subscriptions/listen":
-			// The SDK lets the stream of change notices end for good.
-			for pause := (backoff{}); ctx.Err() == nil && l.usable.Err() == nil; {
-				pause.wait(l.usable, began)
-				if began = time.Now(); l.usable.Err() == nil {
-					result, err = next(ctx, method, req)
-				}
-			}
-		}
-		return result, err
-	}
-}
-
-// receiving lists again once change notices flow, since one may have been missed.
-func (l *link) receiving(next mcp.MethodHandler) mcp.MethodHandler {
-	return func(ctx context.Context, method string, req mcp.Request) (mcp.Result, error) {
-		if method == "notifications/subscriptions/acknowledged" {
-			signal(l.stale)
-		}
-		return next(ctx, method, req)
-	}
 }
 
 // close ends the session once its calls have ended.

@@ -170,8 +170,8 @@ func (w *stdioWire) skipLine(head []byte, more bool) error {
 	const tailSize = 128
 	isResult := gjson.GetBytes(head, "result").Exists()
 	overflow := func(digits string) {
-		if n, err := strconv.ParseFloat(digits, 64); err == nil && isResult {
-			id, _ := jsonrpc.MakeID(n) // any number is an id
+		if n, err := strconv.Atoi(digits); err == nil && isResult {
+			id, _ := jsonrpc.MakeID(float64(n)) // an id that cannot be made is not pending
 			if x := w.take(id); x != nil {
 				x.overflow()
 			}

@@ -42,27 +42,48 @@ type listedTool struct {
 		ReadOnly    *bool `json:"readOnlyHint"`
 		Destructive bool  `json:"destructiveHint"`
 	} `json:"annotations"`
-
-	accepted bool // by the SDK
 }
 
-// list gets every page of the server's tools.
+// list gets the server's tools.
+//
+// The SDK caches pages by cursor, and takes a call's x-mcp-header fields from
+// there. A hit would hide a change, and while pages are being replaced a call
+// could go without its headers. So the SDK is asked for a cursor that it never
+// has, and [link.sending] gives it all pages as one, to store under another.
 func (l *link) list(ctx context.Context) ([]Tool, error) {
-	var listed []listedTool
-	var cursor string
-	var size int
+	all, err := l.session.ListTools(ctx, &mcp.ListToolsParams{Cursor: "uncached"})
+	if err != nil {
+		return nil, cmp.Or(context.Cause(ctx), err)
+	}
+	accepted := map[string]bool{}
+	for _, tool := range all.Tools {
+		accepted[tool.Name] = true
+	}
+	return l.usableTools(accepted), nil
+}
+
+// listPages sends params for each page in turn, and fills l.listed.
+func (l *link) listPages(
+	ctx context.Context, params *mcp.ListToolsParams, send func(context.Context) (mcp.Result, error),
+) (mcp.Result, error) {
+	all, size := &mcp.ListToolsResult{}, 0
+	l.listed, params.Cursor = nil, ""
 	for range maxPages {
 		x := &exchange{}
-		page, err := l.session.ListTools(x.begin(ctx), &mcp.ListToolsParams{Cursor: cursor})
+		result, err := send(x.begin(ctx))
 		x.cancel(nil)
 		seen := x.read()
+		page, ok := result.(*mcp.ListToolsResult)
 		switch {
 		case seen.tooLarge:
 			return nil, errTooManyTools
 		case err != nil:
-			return nil, cmp.Or(context.Cause(ctx), err)
-		case seen.response == nil:
+			return nil, err
+		case !ok || seen.response == nil:
 			return nil, errors.New("it sent its tools in answer to another request")
+		}
+		if size += len(seen.response.Result); size > maxListBytes || len(all.Tools)+len(page.Tools) > maxTools {
+			return nil, errTooManyTools
 		}
 		var raw struct {
 			Tools []listedTool `json:"tools"`
@@ -70,29 +91,20 @@ func (l *link) list(ctx context.Context) ([]Tool, error) {
 		if err := json.Unmarshal(seen.response.Result, &raw); err != nil {
 			return nil, fmt.Errorf("its list of tools is malformed: %w", err)
 		}
-		if size += len(seen.response.Result); size > maxListBytes || len(listed)+len(raw.Tools) > maxTools {
-			return nil, errTooManyTools
-		}
-		accepted := map[string]bool{}
-		for _, tool := range page.Tools {
-			accepted[tool.Name] = true
-		}
-		for _, tool := range raw.Tools {
-			tool.accepted = accepted[tool.Name]
-			listed = append(listed, tool)
-		}
-		if cursor = page.NextCursor; cursor == "" {
-			return l.usableTools(listed), nil
+		all.Tools, l.listed = append(all.Tools, page.Tools...), append(l.listed, raw.Tools...)
+		if params.Cursor = page.NextCursor; params.Cursor == "" {
+			return all, nil
 		}
 	}
 	return nil, errTooManyTools
 }
 
-// usableTools sorts the tools, and warns once of each that it leaves out.
-func (l *link) usableTools(listed []listedTool) []Tool {
+// usableTools sorts the listed tools, and warns once of each that it leaves out.
+// Those that the SDK has not accepted could not be called.
+func (l *link) usableTools(accepted map[string]bool) []Tool {
 	tools, leftOut := map[string]Tool{}, map[string]bool{}
 	redactor := l.opts.Secrets.Redactor().WithoutShapes() // descriptions have made-up keys as examples
-	for _, t := range listed {
+	for _, t := range l.listed {
 		schema := jsontext.Value(t.InputSchema)
 		var flaw string
 		switch _, repeated := tools[t.Name]; {
@@ -102,7 +114,7 @@ func (l *link) usableTools(listed []listedTool) []Tool {
 			flaw = "an earlier tool has the same name"
 		case gjson.GetBytes(schema, "type").Str != "object" || schema.Canonicalize(jsontext.CanonicalizeRawInts(false)) != nil:
 			flaw = `its inputSchema is not a schema with "type": "object"`
-		case !t.accepted:
+		case !accepted[t.Name]:
 			flaw = "its inputSchema has an invalid x-mcp-header"
 		}
 		if flaw != "" {
