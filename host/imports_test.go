@@ -16,7 +16,7 @@ func TestImportsPointOneWay(t *testing.T) {
 		"plugins":          {"abi", "plugins"},
 		"plugins/adapter":  {"abi"},
 		"plugins/ledger":   {"abi"},
-		"plugins/provider": {"abi"},
+		"plugins/provider": {"abi", "plugins/provider/internal"},
 		"features":         {},
 		"conformance":      {"conformance", "features"},
 		"cmd":              {"cmd", "conformance", "host"},

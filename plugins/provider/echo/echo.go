@@ -3,10 +3,9 @@
 package echo
 
 import (
-	"strings"
-
 	"github.com/holdfast/holdfast/abi"
 	"github.com/holdfast/holdfast/abi/guest"
+	"github.com/holdfast/holdfast/plugins/provider/internal/history"
 )
 
 // Plugin returns the provider, for [guest.Register].
@@ -27,14 +26,14 @@ func (provider) Step(_ *guest.Call, step *abi.Step) (*abi.StepResult, error) {
 		return nil, abi.Errorf(abi.Invalid, "the start event has no task")
 	}
 
-	var task strings.Builder
-	for _, part := range event.Turn.Messages[0].Parts {
-		if part.Kind == abi.PartText {
-			task.WriteString(part.Text)
+	var task []abi.Part
+	for _, m := range event.Turn.Messages {
+		if m.Role == abi.RoleUser {
+			task = m.Parts
 		}
 	}
 	return &abi.StepResult{Actions: []abi.Action{
-		{Kind: abi.ActionDelta, Delta: &abi.Delta{Part: abi.Part{Kind: abi.PartText, Text: task.String()}}},
+		{Kind: abi.ActionDelta, Delta: &abi.Delta{Part: abi.Part{Kind: abi.PartText, Text: history.Text(task)}}},
 		{Kind: abi.ActionFinish, Finish: &abi.Finish{}},
 	}}, nil
 }

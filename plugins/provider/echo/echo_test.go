@@ -17,6 +17,7 @@ func step(event abi.Event) *abi.Reply {
 func TestAnswersWithTheTask(t *testing.T) {
 	text := func(s string) abi.Part { return abi.Part{Kind: abi.PartText, Text: s} }
 	got := step(abi.Event{Kind: abi.EventStart, Turn: &abi.Turn{Instructions: "Be brief.", Messages: []abi.Message{
+		{Role: abi.RoleUser, Parts: []abi.Part{text("an earlier run's task")}},
 		{Role: abi.RoleUser, Parts: []abi.Part{text("hel"), {Kind: "hologram", Text: "skipped"}, text("lo")}},
 		{Role: abi.RoleAssistant, Parts: []abi.Part{text("not the task")}},
 	}}})

@@ -34,9 +34,9 @@ func (s *step) readFinishReason(reason string) {
 
 func (s *step) readEnd(broken *abi.Error) {
 	switch {
-	case broken != nil && s.status == 0:
-		s.retry("the model's server did not answer", "check that it is running at the provider's url", broken.Message)
-	case s.status/100 != 2:
+	case broken != nil && s.attempt.Status == 0:
+		s.decide(s.attempt.Unanswered(s.config, broken))
+	case !s.attempt.Accepted():
 		s.refused("")
 	case broken != nil:
 		s.conclude("the model's stream broke: " + broken.Message)

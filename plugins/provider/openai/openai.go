@@ -5,6 +5,7 @@ package openai
 import (
 	"github.com/holdfast/holdfast/abi"
 	"github.com/holdfast/holdfast/abi/guest"
+	"github.com/holdfast/holdfast/plugins/provider/internal/retry"
 )
 
 const configSchema = `{
@@ -16,7 +17,7 @@ const configSchema = `{
     "max_tokens": {"type": "integer", "minimum": 1, "description": "The longest reply, for most compatible servers."},
     "max_completion_tokens": {"type": "integer", "minimum": 1, "description": "The longest reply, for OpenAI itself."},
     "temperature": {"type": "number", "minimum": 0},
-    "max_retries": {"type": "integer", "minimum": 0, "maximum": 100, "default": 3},
+    "max_retries": ` + retry.ConfigSchema + `,
     "extra_body": {
       "type": "object",
       "description": "Other members for the request's body.",
@@ -53,7 +54,7 @@ func (provider) Step(call *guest.Call, in *abi.Step) (*abi.StepResult, error) {
 	case (event.Kind == abi.EventStart || event.Kind == abi.EventTimer) && event.Turn != nil:
 		s.send(event.Turn)
 	case event.Kind == abi.EventResponse && event.Response != nil:
-		s.readHead(event.Response)
+		s.attempt.ReadHead(event.Response)
 	case event.Kind == abi.EventFrames:
 		for i := 0; i < len(event.Frames) && !s.decided; i++ {
 			s.readFrame(&event.Frames[i])

@@ -6,6 +6,7 @@ import (
 	"github.com/tidwall/gjson"
 
 	"github.com/holdfast/holdfast/abi"
+	"github.com/holdfast/holdfast/plugins/provider/internal/wire"
 )
 
 // OpenRouter streams reasoning_details a few words at a time, and wants them
@@ -31,7 +32,7 @@ func (s *step) keepReasoning(detail gjson.Result) {
 			break
 		}
 	}
-	layout := appendString(binary.AppendVarint(appendString([]byte{0}, before), int64(len(words))), after)
+	layout := wire.AppendString(binary.AppendVarint(wire.AppendString([]byte{0}, before), int64(len(words))), after)
 	s.emit(layoutIndex, abi.Part{Kind: abi.PartOpaque, Opaque: layout})
 	if words != "" {
 		s.emit(wordsIndex, abi.Part{Kind: abi.PartOpaque, Opaque: []byte(words)})
@@ -40,26 +41,26 @@ func (s *step) keepReasoning(detail gjson.Result) {
 
 // reasoningDetails rebuilds the array, or returns "" if it is not all there.
 func reasoningDetails(parts []abi.Part) string {
-	var layout, words reader
+	var layout, words wire.Reader
 	for _, p := range parts {
 		switch {
 		case p.Kind != abi.PartOpaque || len(p.Opaque) == 0:
 		case p.Opaque[0] == 0: // JSON never holds a zero byte
-			layout.rest = p.Opaque
+			layout.Rest = p.Opaque
 		default:
-			words.rest = p.Opaque
+			words.Rest = p.Opaque
 		}
 	}
-	if !layout.more() {
+	if !layout.More() {
 		return ""
 	}
-	w := new(writer).raw("[")
-	for layout.more() {
-		layout.take(1)
-		w.item(layout.string()).raw(string(words.take(layout.number()))).raw(layout.string())
+	w := new(wire.JSON).Raw("[")
+	for layout.More() {
+		layout.Take(1)
+		w.Item(layout.Text()).Raw(string(words.Take(layout.Number()))).Raw(layout.Text())
 	}
-	if w.raw("]"); layout.bad || words.bad || words.more() || !gjson.ValidBytes(w.b) {
+	if w.Raw("]"); layout.Bad || words.Bad || words.More() || !gjson.ValidBytes(w.Bytes) {
 		return ""
 	}
-	return string(w.b)
+	return string(w.Bytes)
 }

@@ -17,7 +17,7 @@ const maxCalls = 1024
 func (s *step) readFrame(frame *abi.Frame) {
 	data := strings.TrimSpace(string(frame.Data))
 	switch {
-	case s.status/100 != 2:
+	case !s.attempt.Accepted():
 		s.refused(data)
 	case frame.Event == "error":
 		s.failedInStream(gjson.Parse(data), data)
@@ -147,7 +147,7 @@ func (s *step) readCall(index int64, id string, function gjson.Result) {
 		s.fail("the model made more than "+strconv.Itoa(maxCalls)+" tool calls in one reply", "", "")
 		return
 	}
-	s.emit(slot, abi.Part{Kind: abi.PartToolCall, CallID: id, Name: s.aliases.tool(name), Text: text})
+	s.emit(slot, abi.Part{Kind: abi.PartToolCall, CallID: id, Name: s.aliases.Tool(name), Text: text})
 }
 
 // slotFor finds the call that a piece continues, or starts one. The index should
