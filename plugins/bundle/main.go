@@ -8,6 +8,7 @@ import (
 	"github.com/holdfast/holdfast/plugins/ledger/journal"
 	"github.com/holdfast/holdfast/plugins/ledger/memory"
 	"github.com/holdfast/holdfast/plugins/ledger/sqlite"
+	"github.com/holdfast/holdfast/plugins/provider/anthropic"
 	"github.com/holdfast/holdfast/plugins/provider/echo"
 	"github.com/holdfast/holdfast/plugins/provider/openai"
 )
@@ -17,6 +18,7 @@ func init() {
 		journal.Plugin(),
 		memory.Plugin(),
 		sqlite.Plugin(),
+		anthropic.Plugin(),
 		echo.Plugin(),
 		openai.Plugin(),
 		mcp.Plugin(),
