@@ -49,9 +49,10 @@ type Event struct {
 // A Turn is all that a model needs to write its next message.
 type Turn struct {
 	Instructions string `json:"instructions,omitempty"`
-	// Context is the JSON object that came with the task, if any.
+	// Context is the JSON object that came with the run's own task, if any.
 	Context string `json:"context,omitempty"`
-	// Messages begins with the task.
+	// Messages may begin with the conversation of earlier runs, which may have
+	// ended at any point. The run's own task is the last message with RoleUser.
 	Messages []Message `json:"messages"`
 	Tools    []Tool    `json:"tools,omitempty"`
 }
