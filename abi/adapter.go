@@ -49,6 +49,8 @@ const (
 	CommandSubmit CommandKind = "submit"
 	// CommandGet reads the run RunID.
 	CommandGet CommandKind = "get"
+	// CommandAnswer gives the run RunID the Answer to its Question, then reads it.
+	CommandAnswer CommandKind = "answer"
 	// CommandPending lists, newest first, the client's runs from adapters whose
 	// result has not reached it.
 	CommandPending CommandKind = "pending"
@@ -65,12 +67,15 @@ type Command struct {
 	Context       string `json:"context,omitempty"`
 	ConfirmWrites bool   `json:"confirm_writes,omitempty"`
 	RunID         string `json:"run_id,omitempty"`
-	// WaitMillis is how long submit and get may wait for the run to stop.
+	// Question is a question's id. If it is empty, Answer is for the one that the run shows.
+	Question string `json:"question,omitempty"`
+	Answer   string `json:"answer,omitempty"`
+	// WaitMillis is how long submit, get and answer may wait for the run to stop.
 	WaitMillis int64 `json:"wait_millis,omitempty"`
 }
 
-// Encode gives an adapter the outcome of its command: Run for submit and get,
-// Runs for pending, or a Problem.
+// Encode gives an adapter the outcome of its command: Runs for pending, Run for
+// any other, or a Problem.
 type Encode struct {
 	State []byte `json:"state,omitempty"`
 	Run   *Run   `json:"run,omitempty"`
@@ -91,8 +96,16 @@ type Run struct {
 	Task   string   `json:"task,omitempty"`
 	Output string   `json:"output,omitempty"`
 	Error  *Problem `json:"error,omitempty"`
+	// Question is set while the run is waiting, except in a list.
+	Question *Question `json:"question,omitempty"`
 	// CreatedAt is in RFC 3339 form.
 	CreatedAt string `json:"created_at"`
+}
+
+// A Question is one that a run has asked its user.
+type Question struct {
+	ID   string `json:"id"`
+	Text string `json:"text"`
 }
 
 // A Problem is a refusal or a failure, with a code of the HTTP API.

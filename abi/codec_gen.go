@@ -948,8 +948,8 @@ func (z Code) Msgsize() (s int) {
 func (z *Command) MarshalMsg(b []byte) (o []byte, err error) {
 	o = msgp.Require(b, z.Msgsize())
 	// check for omitted fields
-	zb0001Len := uint32(7)
-	var zb0001Mask uint8 /* 7 bits */
+	zb0001Len := uint32(9)
+	var zb0001Mask uint16 /* 9 bits */
 	_ = zb0001Mask
 	if z.Key == "" {
 		zb0001Len--
@@ -971,9 +971,17 @@ func (z *Command) MarshalMsg(b []byte) (o []byte, err error) {
 		zb0001Len--
 		zb0001Mask |= 0x20
 	}
-	if z.WaitMillis == 0 {
+	if z.Question == "" {
 		zb0001Len--
 		zb0001Mask |= 0x40
+	}
+	if z.Answer == "" {
+		zb0001Len--
+		zb0001Mask |= 0x80
+	}
+	if z.WaitMillis == 0 {
+		zb0001Len--
+		zb0001Mask |= 0x100
 	}
 	// variable map header, size zb0001Len
 	o = append(o, 0x80|uint8(zb0001Len))
@@ -1009,6 +1017,16 @@ func (z *Command) MarshalMsg(b []byte) (o []byte, err error) {
 			o = msgp.AppendString(o, z.RunID)
 		}
 		if (zb0001Mask & 0x40) == 0 { // if not omitted
+			// string "question"
+			o = append(o, 0xa8, 0x71, 0x75, 0x65, 0x73, 0x74, 0x69, 0x6f, 0x6e)
+			o = msgp.AppendString(o, z.Question)
+		}
+		if (zb0001Mask & 0x80) == 0 { // if not omitted
+			// string "answer"
+			o = append(o, 0xa6, 0x61, 0x6e, 0x73, 0x77, 0x65, 0x72)
+			o = msgp.AppendString(o, z.Answer)
+		}
+		if (zb0001Mask & 0x100) == 0 { // if not omitted
 			// string "wait_millis"
 			o = append(o, 0xab, 0x77, 0x61, 0x69, 0x74, 0x5f, 0x6d, 0x69, 0x6c, 0x6c, 0x69, 0x73)
 			o = msgp.AppendInt64(o, z.WaitMillis)
@@ -1075,6 +1093,18 @@ func (z *Command) UnmarshalMsg(bts []byte) (o []byte, err error) {
 				err = msgp.WrapError(err, "RunID")
 				return
 			}
+		case "question":
+			z.Question, bts, err = msgp.ReadStringBytes(bts)
+			if err != nil {
+				err = msgp.WrapError(err, "Question")
+				return
+			}
+		case "answer":
+			z.Answer, bts, err = msgp.ReadStringBytes(bts)
+			if err != nil {
+				err = msgp.WrapError(err, "Answer")
+				return
+			}
 		case "wait_millis":
 			z.WaitMillis, bts, err = msgp.ReadInt64Bytes(bts)
 			if err != nil {
@@ -1095,7 +1125,7 @@ func (z *Command) UnmarshalMsg(bts []byte) (o []byte, err error) {
 
 // Msgsize returns an upper bound estimate of the number of bytes occupied by the serialized message
 func (z *Command) Msgsize() (s int) {
-	s = 1 + 5 + msgp.StringPrefixSize + len(string(z.Kind)) + 4 + msgp.StringPrefixSize + len(z.Key) + 5 + msgp.StringPrefixSize + len(z.Task) + 8 + msgp.StringPrefixSize + len(z.Context) + 15 + msgp.BoolSize + 7 + msgp.StringPrefixSize + len(z.RunID) + 12 + msgp.Int64Size
+	s = 1 + 5 + msgp.StringPrefixSize + len(string(z.Kind)) + 4 + msgp.StringPrefixSize + len(z.Key) + 5 + msgp.StringPrefixSize + len(z.Task) + 8 + msgp.StringPrefixSize + len(z.Context) + 15 + msgp.BoolSize + 7 + msgp.StringPrefixSize + len(z.RunID) + 9 + msgp.StringPrefixSize + len(z.Question) + 7 + msgp.StringPrefixSize + len(z.Answer) + 12 + msgp.Int64Size
 	return
 }
 
@@ -5662,6 +5692,67 @@ func (z *Put) Msgsize() (s int) {
 }
 
 // MarshalMsg implements msgp.Marshaler
+func (z Question) MarshalMsg(b []byte) (o []byte, err error) {
+	o = msgp.Require(b, z.Msgsize())
+	// map header, size 2
+	// string "id"
+	o = append(o, 0x82, 0xa2, 0x69, 0x64)
+	o = msgp.AppendString(o, z.ID)
+	// string "text"
+	o = append(o, 0xa4, 0x74, 0x65, 0x78, 0x74)
+	o = msgp.AppendString(o, z.Text)
+	return
+}
+
+// UnmarshalMsg implements msgp.Unmarshaler
+func (z *Question) UnmarshalMsg(bts []byte) (o []byte, err error) {
+	var field []byte
+	_ = field
+	var zb0001 uint32
+	zb0001, bts, err = msgp.ReadMapHeaderBytes(bts)
+	if err != nil {
+		err = msgp.WrapError(err)
+		return
+	}
+	for zb0001 > 0 {
+		zb0001--
+		field, bts, err = msgp.ReadMapKeyZC(bts)
+		if err != nil {
+			err = msgp.WrapError(err)
+			return
+		}
+		switch msgp.UnsafeString(field) {
+		case "id":
+			z.ID, bts, err = msgp.ReadStringBytes(bts)
+			if err != nil {
+				err = msgp.WrapError(err, "ID")
+				return
+			}
+		case "text":
+			z.Text, bts, err = msgp.ReadStringBytes(bts)
+			if err != nil {
+				err = msgp.WrapError(err, "Text")
+				return
+			}
+		default:
+			bts, err = msgp.Skip(bts)
+			if err != nil {
+				err = msgp.WrapError(err)
+				return
+			}
+		}
+	}
+	o = bts
+	return
+}
+
+// Msgsize returns an upper bound estimate of the number of bytes occupied by the serialized message
+func (z Question) Msgsize() (s int) {
+	s = 1 + 3 + msgp.StringPrefixSize + len(z.ID) + 5 + msgp.StringPrefixSize + len(z.Text)
+	return
+}
+
+// MarshalMsg implements msgp.Marshaler
 func (z *Reply) MarshalMsg(b []byte) (o []byte, err error) {
 	o = msgp.Require(b, z.Msgsize())
 	// check for omitted fields
@@ -7397,8 +7488,8 @@ func (z *Rows) Msgsize() (s int) {
 func (z *Run) MarshalMsg(b []byte) (o []byte, err error) {
 	o = msgp.Require(b, z.Msgsize())
 	// check for omitted fields
-	zb0001Len := uint32(7)
-	var zb0001Mask uint8 /* 7 bits */
+	zb0001Len := uint32(8)
+	var zb0001Mask uint8 /* 8 bits */
 	_ = zb0001Mask
 	if z.Note == "" {
 		zb0001Len--
@@ -7415,6 +7506,10 @@ func (z *Run) MarshalMsg(b []byte) (o []byte, err error) {
 	if z.Error == nil {
 		zb0001Len--
 		zb0001Mask |= 0x20
+	}
+	if z.Question == nil {
+		zb0001Len--
+		zb0001Mask |= 0x40
 	}
 	// variable map header, size zb0001Len
 	o = append(o, 0x80|uint8(zb0001Len))
@@ -7455,6 +7550,21 @@ func (z *Run) MarshalMsg(b []byte) (o []byte, err error) {
 				// string "message"
 				o = append(o, 0xa7, 0x6d, 0x65, 0x73, 0x73, 0x61, 0x67, 0x65)
 				o = msgp.AppendString(o, z.Error.Message)
+			}
+		}
+		if (zb0001Mask & 0x40) == 0 { // if not omitted
+			// string "question"
+			o = append(o, 0xa8, 0x71, 0x75, 0x65, 0x73, 0x74, 0x69, 0x6f, 0x6e)
+			if z.Question == nil {
+				o = msgp.AppendNil(o)
+			} else {
+				// map header, size 2
+				// string "id"
+				o = append(o, 0x82, 0xa2, 0x69, 0x64)
+				o = msgp.AppendString(o, z.Question.ID)
+				// string "text"
+				o = append(o, 0xa4, 0x74, 0x65, 0x78, 0x74)
+				o = msgp.AppendString(o, z.Question.Text)
 			}
 		}
 		// string "created_at"
@@ -7558,6 +7668,52 @@ func (z *Run) UnmarshalMsg(bts []byte) (o []byte, err error) {
 					}
 				}
 			}
+		case "question":
+			if msgp.IsNil(bts) {
+				bts, err = msgp.ReadNilBytes(bts)
+				if err != nil {
+					return
+				}
+				z.Question = nil
+			} else {
+				if z.Question == nil {
+					z.Question = new(Question)
+				}
+				var zb0003 uint32
+				zb0003, bts, err = msgp.ReadMapHeaderBytes(bts)
+				if err != nil {
+					err = msgp.WrapError(err, "Question")
+					return
+				}
+				for zb0003 > 0 {
+					zb0003--
+					field, bts, err = msgp.ReadMapKeyZC(bts)
+					if err != nil {
+						err = msgp.WrapError(err, "Question")
+						return
+					}
+					switch msgp.UnsafeString(field) {
+					case "id":
+						z.Question.ID, bts, err = msgp.ReadStringBytes(bts)
+						if err != nil {
+							err = msgp.WrapError(err, "Question", "ID")
+							return
+						}
+					case "text":
+						z.Question.Text, bts, err = msgp.ReadStringBytes(bts)
+						if err != nil {
+							err = msgp.WrapError(err, "Question", "Text")
+							return
+						}
+					default:
+						bts, err = msgp.Skip(bts)
+						if err != nil {
+							err = msgp.WrapError(err, "Question")
+							return
+						}
+					}
+				}
+			}
 		case "created_at":
 			z.CreatedAt, bts, err = msgp.ReadStringBytes(bts)
 			if err != nil {
@@ -7583,6 +7739,12 @@ func (z *Run) Msgsize() (s int) {
 		s += msgp.NilSize
 	} else {
 		s += 1 + 5 + msgp.StringPrefixSize + len(z.Error.Code) + 8 + msgp.StringPrefixSize + len(z.Error.Message)
+	}
+	s += 9
+	if z.Question == nil {
+		s += msgp.NilSize
+	} else {
+		s += 1 + 3 + msgp.StringPrefixSize + len(z.Question.ID) + 5 + msgp.StringPrefixSize + len(z.Question.Text)
 	}
 	s += 11 + msgp.StringPrefixSize + len(z.CreatedAt)
 	return

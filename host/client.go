@@ -73,21 +73,27 @@ func (c *Client) Events(ctx context.Context, id string, after int64) iter.Seq2[a
 	}
 }
 
-// Cancel ends a run, and returns it. If it had ended otherwise, CancelTooLate is set.
+// Cancel ends a run and its children, and returns it. If it had ended otherwise, CancelTooLate is set.
 func (c *Client) Cancel(ctx context.Context, id string) (api.Run, error) {
 	run, err := c.host.service.Cancel(ctx, c.caller, id)
 	return run, c.host.public(err)
 }
 
-// Pause stops a run until [Client.Resume]. Tool calls in flight still finish.
+// Pause stops a run and its children until [Client.Resume]. Tool calls in flight still finish.
 func (c *Client) Pause(ctx context.Context, id string) (api.Run, error) {
 	run, err := c.host.service.Pause(ctx, c.caller, id)
 	return run, c.host.public(err)
 }
 
-// Resume lets a paused run go on.
+// Resume lets a paused run go on. A waiting run goes on waiting.
 func (c *Client) Resume(ctx context.Context, id string) (api.Run, error) {
 	run, err := c.host.service.Resume(ctx, c.caller, id)
+	return run, c.host.public(err)
+}
+
+// Answer gives a waiting run its answer, which goes to the run that asked.
+func (c *Client) Answer(ctx context.Context, id string, a api.Answer) (api.Run, error) {
+	run, err := c.host.service.Answer(ctx, c.caller, id, a)
 	return run, c.host.public(err)
 }
 
@@ -113,8 +119,8 @@ func (c *Client) Seal(ctx context.Context, name, reason string) (api.Agent, erro
 
 // Fork makes a new agent from another in the caller's tenant. A seal on the
 // parent closes the fork too. It takes the operator role.
-func (c *Client) Fork(ctx context.Context, parent, name string) (api.Agent, error) {
-	agent, _, err := c.host.service.Fork(ctx, c.caller, parent, name)
+func (c *Client) Fork(ctx context.Context, parent string, fork api.NewFork) (api.Agent, error) {
+	agent, _, err := c.host.service.Fork(ctx, c.caller, parent, fork)
 	return agent, c.host.public(err)
 }
 

@@ -90,7 +90,7 @@ func ExampleClient_Seal() {
 	defer stop()
 	c := h.As(api.Caller{Tenant: "acme", Subject: "ops", Role: api.RoleOperator})
 
-	_, err := c.Fork(ctx, "echo", "echo-2")
+	_, err := c.Fork(ctx, "echo", api.NewFork{Name: "echo-2"})
 	check(err)
 	_, err = c.Seal(ctx, "echo", "replaced")
 	check(err)

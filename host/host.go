@@ -51,8 +51,19 @@ type Options struct {
 	// returns nil, it may be asked about the same key again.
 	Admit func(context.Context, api.Caller, api.Submission) error
 
+	// Tools are Go functions that agents may list beside the config's tools.
+	Tools []Tool
+
+	// Workspace fingerprints whatever a run's plan rests on besides its tools,
+	// such as a checkout's commit. It is asked when a run begins, after each tool
+	// result, and when the run goes on after a stop. A change found then, or an
+	// error, is drift: calls not yet sent are dropped, and the model plans again.
+	// It must honour its context, and must not call the host.
+	Workspace func(context.Context, api.Origin) (string, error)
+
 	// Standby opens the host without sending any model or tool call: runs that
-	// would go on stay queued for the next host. It is for inspection and repair.
+	// would go on stay queued for the next host, and no tool server is started.
+	// It is for inspection and repair.
 	Standby bool
 }
 
@@ -63,6 +74,8 @@ type Host struct {
 	service *service.Service
 	doors   server.Options
 	grace   time.Duration
+	// toolNames are those of Options.Tools.
+	toolNames []string
 	// closers release the parts that were opened, last first.
 	closers []func(context.Context) error
 
@@ -77,14 +90,18 @@ type Host struct {
 // directory, which is made along with a new ledger.
 func Open(ctx context.Context, cfg config.Config, opts Options) (*Host, error) {
 	cfg = cfg.WithDefaults()
-	if err := cfg.Validate(); err != nil {
+	var toolNames []string
+	for _, t := range opts.Tools {
+		toolNames = append(toolNames, t.spec.Name)
+	}
+	if err := cfg.Validate(toolNames...); err != nil {
 		return nil, err
 	}
 	root, err := findRootKey(cfg.DataDir)
 	if err != nil {
 		return nil, err
 	}
-	h := &Host{grace: time.Duration(cfg.Limits.ShutdownGrace), secrets: redact.NewSource(base64.RawStdEncoding.EncodeToString(root.key))}
+	h := &Host{toolNames: toolNames, grace: time.Duration(cfg.Limits.ShutdownGrace), secrets: redact.NewSource(base64.RawStdEncoding.EncodeToString(root.key))}
 	if err := h.open(ctx, cfg, opts, root); err != nil {
 		_ = h.Close(context.WithoutCancel(ctx)) // the first error is the one to act on
 		return nil, h.redacted(err)

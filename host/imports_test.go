@@ -24,7 +24,7 @@ func TestImportsPointOneWay(t *testing.T) {
 		"host/api":         {},
 		"host/config":      {"host/api", "host/internal/name", "host/internal/redact", "host/internal/schema"},
 
-		"host/internal/run":    {"abi", "host/api"},
+		"host/internal/run":    {"abi", "host/api", "host/internal/name"},
 		"host/internal/query":  {"host/api", "host/internal/run", "host/internal/store"},
 		"host/internal/effect": {"abi", "host/api", "host/internal/egress", "host/internal/redact", "host/internal/schema"},
 	}

@@ -23,9 +23,14 @@ func (h *Host) open(ctx context.Context, cfg config.Config, opts Options, root r
 	if opts.Logger != nil {
 		log = slog.New(redact.Handler(opts.Logger.Handler(), h.secrets))
 	}
+	tools, err := goTools(opts.Tools, cfg.Limits, log)
+	if err != nil {
+		return err
+	}
 	if h.loader, err = loader.New(ctx, cfg, h.secrets, log); err != nil {
 		return err
 	}
+	h.loader.GoTools, h.loader.Standby = tools, opts.Standby
 	h.closers = append(h.closers, h.loader.Close)
 	dir, st, err := h.openStore(ctx, cfg, root, log)
 	if err != nil {
@@ -41,7 +46,7 @@ func (h *Host) open(ctx context.Context, cfg config.Config, opts Options, root r
 	}
 	h.service, err = service.Start(ctx, service.Options{
 		Store: st, Catalog: live, Loader: h.loader, Dir: dir, Limits: limits, Secrets: h.secrets, Logger: log,
-		Authorize: opts.Authorize, Admit: opts.Admit,
+		Authorize: opts.Authorize, Admit: opts.Admit, Workspace: opts.Workspace,
 	})
 	if err != nil {
 		return err

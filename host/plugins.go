@@ -16,9 +16,10 @@ import (
 //
 // Unfinished runs keep their agent's policy and their provider's version, but
 // lose at once any token, service or tool that the new config does not grant.
+// Those that were paused for want of one go on when it is back.
 func (h *Host) Reload(ctx context.Context, cfg config.Config) error {
 	cfg = cfg.WithDefaults()
-	if err := cfg.Validate(); err != nil {
+	if err := cfg.Validate(h.toolNames...); err != nil {
 		return h.redacted(err)
 	}
 	return h.redacted(h.loader.Reload(ctx, cfg))

@@ -82,7 +82,7 @@ func TestSealOutlivesTheLossOfEitherCopy(t *testing.T) {
 func TestSealHoldsThroughChangesOfConfig(t *testing.T) {
 	f := newFixture(t)
 	c := f.open()
-	if _, err := c.Fork(t.Context(), "echo", "copy"); err != nil {
+	if _, err := c.Fork(t.Context(), "echo", api.NewFork{Name: "copy"}); err != nil {
 		t.Fatal(err)
 	}
 	f.seal(c, "echo")
@@ -90,7 +90,7 @@ func TestSealHoldsThroughChangesOfConfig(t *testing.T) {
 	delete(f.cfg.Agents, "echo")
 	c = f.open()
 	f.wantSealed(c, "echo")
-	_, err := c.Fork(t.Context(), "helper", "echo")
+	_, err := c.Fork(t.Context(), "helper", api.NewFork{Name: "echo"})
 	refused(t, err, api.CodeNameTaken)
 
 	f.cfg.Agents["echo"], f.cfg.Agents["copy"] = config.Agent{Provider: "echo"}, config.Agent{Provider: "echo"}
@@ -155,16 +155,16 @@ func TestForkNames(t *testing.T) {
 	for name, code := range map[string]api.Code{
 		"helper": api.CodeNameTaken, "auto_x": api.CodeInvalidRequest, "x y": api.CodeInvalidRequest, secret: api.CodeInvalidRequest,
 	} {
-		_, err := c.Fork(t.Context(), "echo", name)
+		_, err := c.Fork(t.Context(), "echo", api.NewFork{Name: name})
 		refused(t, err, code)
 	}
 	parent := "echo"
 	for range 16 {
-		if _, err := c.Fork(t.Context(), parent, parent+"x"); err != nil {
+		if _, err := c.Fork(t.Context(), parent, api.NewFork{Name: parent + "x"}); err != nil {
 			t.Fatal(err)
 		}
 		parent += "x"
 	}
-	_, err := c.Fork(t.Context(), parent, "deeper")
+	_, err := c.Fork(t.Context(), parent, api.NewFork{Name: "deeper"})
 	refused(t, err, api.CodeTooLarge)
 }

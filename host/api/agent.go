@@ -23,11 +23,21 @@ type Agent struct {
 	Exclusions   []string `json:"exclusions,omitempty"`
 	// RequiredContext lists the keys that a submission's context must have.
 	RequiredContext []string `json:"required_context,omitempty"`
+	// Thread is the one that a fork was made with.
+	Thread string `json:"thread,omitempty"`
 	// Writes: a submission must set ConfirmWrites.
 	Writes   bool `json:"writes"`
 	Sealable bool `json:"sealable"`
 	// Seal is the seal on this agent, or on one in its lineage.
 	Seal *Seal `json:"seal,omitempty"`
+}
+
+// A NewFork asks for a fork.
+type NewFork struct {
+	Name string `json:"name"`
+	// Thread is one of the parent's. Every run of the fork then begins with the
+	// history of those of its runs that have ended.
+	Thread string `json:"thread,omitempty"`
 }
 
 // A Seal records that an agent was retired for good.

@@ -31,10 +31,12 @@ const (
 	ActionRead    Action = "read" // checked when output is released, after any wait
 	ActionCancel  Action = "cancel"
 	ActionPause   Action = "pause"
-	ActionResume  Action = "resume"
+	ActionResume  Action = "resume" // with or without an answer
 	ActionResolve Action = "resolve"
 	ActionSeal    Action = "seal"
 	ActionFork    Action = "fork"
+	// ActionThread is making or changing a thread. To end its runs takes ActionCancel.
+	ActionThread Action = "thread"
 	// ActionPlugins is listing, loading or unloading plugins over HTTP.
 	ActionPlugins Action = "plugins"
 	// ActionEffect is checked before each model or tool call, for the caller
@@ -49,6 +51,19 @@ type Access struct {
 	Agent  string
 	// RunID is set if the action is on a run that exists.
 	RunID string
+	// Thread is the id of the thread that is acted on, or that the run is in.
+	Thread string
 	// Tool is set for an effect that is a tool call.
 	Tool string
+}
+
+// An Origin says which run a tool or a hook is called for. It comes from the
+// host's records, and nothing that a model writes can change it.
+type Origin struct {
+	// Caller submitted the run, or the root.
+	Caller Caller
+	Agent  string
+	RunID  string
+	// RootID is the submitted run that this one works for, or else RunID.
+	RootID string
 }

@@ -16,11 +16,14 @@ const (
 	CodeUnauthenticated      Code = "unauthenticated"
 	CodeForbidden            Code = "forbidden"
 	CodeAdmissionRefused     Code = "admission_refused"  // by the admission hook, for good
-	CodeAdmissionDeferred    Code = "admission_deferred" // for now: by that hook, or as the provider will not load
+	CodeAdmissionDeferred    Code = "admission_deferred" // for now: by that hook, or for want of a provider or tool
 	CodeNotFound             Code = "not_found"          // no such route
 	CodeMethodNotAllowed     Code = "method_not_allowed"
 	CodeAgentUnknown         Code = "agent_unknown"
 	CodeRunNotFound          Code = "run_not_found"
+	CodeThreadNotFound       Code = "thread_not_found"
+	CodeThreadBusy           Code = "thread_busy" // the same request may come again
+	CodeThreadArchived       Code = "thread_archived"
 	CodePluginNotFound       Code = "plugin_not_found"
 	CodePluginRejected       Code = "plugin_rejected"
 	CodeNotSealable          Code = "not_sealable"
@@ -30,7 +33,6 @@ const (
 	CodeOverloaded           Code = "overloaded"
 	CodeStorageFailed        Code = "storage_failed" // the outcome is unknown: retry with the same key
 	CodeShuttingDown         Code = "shutting_down"  // likewise
-	CodeRecordDamaged        Code = "record_damaged"
 )
 
 // The codes that end a run.
@@ -45,11 +47,12 @@ const (
 
 // The codes that do either.
 const (
-	CodeAgentSealed  Code = "agent_sealed"
-	CodeTooLarge     Code = "too_large"
-	CodePluginFailed Code = "plugin_failed"
-	CodeUnsupported  Code = "unsupported"
-	CodeInternal     Code = "internal"
+	CodeAgentSealed   Code = "agent_sealed"
+	CodeTooLarge      Code = "too_large"
+	CodePluginFailed  Code = "plugin_failed"
+	CodeUnsupported   Code = "unsupported"
+	CodeRecordDamaged Code = "record_damaged"
+	CodeInternal      Code = "internal"
 )
 
 // An Error is a refusal or a run's failure.

@@ -14,8 +14,14 @@ const (
 	EventTextVoided   EventType = "text_voided"  // discard the text since the last model_called
 	EventModelReplied EventType = "model_replied"
 	EventToolCalled   EventType = "tool_called"   // Tool, Effect, Attempt; the first attempt has the arguments in Text
-	EventToolReturned EventType = "tool_returned" // Tool, Effect, IsError; Text is the result
+	EventToolReturned EventType = "tool_returned" // Tool, Effect, IsError; Text is the result; Run, if it is a child's
 	EventToolLost     EventType = "tool_lost"     // Tool, Effect, Note: an attempt got no result
+	EventDelegated    EventType = "delegated"     // Tool, Effect; Run is the child; Text has the arguments
+	EventAsked        EventType = "asked"         // Tool; Effect is the question's id, and Text the question
+	EventAnswered     EventType = "answered"      // Tool, Effect, Text, By
+	EventWaiting      EventType = "waiting"       // Effect, Text and Run are the question that the run shows
+	EventFindings     EventType = "findings"      // Findings has those that are new
+	EventDrifted      EventType = "drifted"       // Drift
 	EventInterrupted  EventType = "interrupted"   // Note is "crash" or "shutdown"
 	EventPaused       EventType = "paused"        // Note, By
 	EventResumed      EventType = "resumed"       // By
@@ -23,7 +29,7 @@ const (
 	EventResolved     EventType = "resolved" // Tool, Effect, Decision, Note, By
 	EventSucceeded    EventType = "succeeded"
 	EventFailed       EventType = "failed"    // Error
-	EventCancelled    EventType = "cancelled" // Error, By
+	EventCancelled    EventType = "cancelled" // Error, By; Note may be "parent-cancel"
 )
 
 // An Event is one durable entry of a run's history.
@@ -42,8 +48,12 @@ type Event struct {
 	Decision Decision `json:"decision,omitempty"`
 	Note     string   `json:"note,omitempty"`
 	// By is the subject who caused the event.
-	By    string `json:"by,omitempty"`
-	Error *Error `json:"error,omitempty"`
+	By string `json:"by,omitempty"`
+	// Run is another run that the event is about.
+	Run      string    `json:"run,omitempty"`
+	Findings *Findings `json:"findings,omitempty"`
+	Drift    []string  `json:"drift,omitempty"`
+	Error    *Error    `json:"error,omitempty"`
 }
 
 // An EventPage is a stretch of a run's events.

@@ -13,8 +13,13 @@ type Submission struct {
 	Task  string `json:"task"`
 	// Context is a JSON object that the model sees beside the task.
 	Context json.RawMessage `json:"context,omitempty"`
-	// Thread is reserved. A submission that sets it is refused.
+	// Thread is the id or the name of one of the caller's threads. A new name
+	// begins one. The run waits for the thread's earlier runs, and sees their history.
 	Thread string `json:"thread,omitempty"`
+	// RequireIdle refuses the run, with [CodeThreadBusy], if it would have to wait for those.
+	RequireIdle bool `json:"require_idle,omitzero"`
+	// Budget can only lower the agent's. A zero field leaves that bound as it is.
+	Budget Budget `json:"budget,omitzero"`
 	// ConfirmWrites must be set to start an agent that writes.
 	ConfirmWrites bool `json:"confirm_writes,omitzero"`
 }
@@ -26,7 +31,7 @@ type State string
 const (
 	Queued    State = "queued"
 	Running   State = "running"
-	Waiting   State = "waiting"
+	Waiting   State = "waiting" // for the answer to a [Question]
 	Paused    State = "paused"
 	Unknown   State = "unknown" // a tool call's outcome is not known; see [Resolution]
 	Succeeded State = "succeeded"
@@ -47,7 +52,12 @@ type Run struct {
 	Subject string `json:"subject"`
 	// Lineage lists the agents that Agent was forked from, nearest first.
 	Lineage []string `json:"lineage,omitempty"`
-	State   State    `json:"state"`
+	Thread  string   `json:"thread,omitempty"`
+	// Parent is the run that delegated this one. Role is set if that was to a
+	// built-in role, such as "auto_verify"; Agent is then the parent's.
+	Parent string `json:"parent,omitempty"`
+	Role   string `json:"role,omitempty"`
+	State  State  `json:"state"`
 	// Output is the final text, or the partial text of a run that has not succeeded.
 	Output string `json:"output"`
 	// Truncated: the model's length limit cut Output short.
@@ -58,9 +68,17 @@ type Run struct {
 	// Note says why the run was last interrupted.
 	Note string `json:"note,omitempty"`
 	// UnknownEffects are tool calls that were sent and have no result, in a run
-	// that is unknown or final.
+	// that is unknown or final. An unknown run lists its children's too.
 	UnknownEffects []Effect `json:"unknown_effects,omitempty"`
-	Usage          Usage    `json:"usage"`
+	// Question is set while the run is waiting.
+	Question *Question `json:"question,omitempty"`
+	// Findings has the run's own, and those of its children that have ended.
+	Findings *Findings `json:"findings,omitempty"`
+	// Drift lists what had changed when the run last found a change: "workspace", or "tool:" and a name.
+	Drift []string `json:"drift,omitempty"`
+	// Usage includes that of the children that have ended.
+	Usage  Usage  `json:"usage"`
+	Budget Budget `json:"budget"`
 	// Redactions counts the secrets that were masked.
 	Redactions int `json:"redactions"`
 	// Events is the offset of the run's last event.
@@ -86,6 +104,31 @@ type Effect struct {
 	Tool string `json:"tool"`
 	// Attempt counts the times that the call was sent.
 	Attempt int `json:"attempt"`
+	// Run is the run that made the call.
+	Run string `json:"run"`
+}
+
+// A Question is one that a run, or a child of it, has asked its user.
+type Question struct {
+	ID string `json:"id"`
+	// Run is the run that asked, and gets the answer.
+	Run  string `json:"run"`
+	Text string `json:"text"`
+}
+
+// An Answer lets a waiting run go on.
+type Answer struct {
+	// Question is the question's id, which makes an answer safe to repeat. If
+	// it is empty, the answer is for the question that the run now shows.
+	Question string `json:"question,omitempty"`
+	Text     string `json:"answer"`
+}
+
+// A Budget bounds what a run and its children may spend. Zero Tokens sets no bound.
+type Budget struct {
+	ModelCalls int   `json:"model_calls"`
+	ToolCalls  int   `json:"tool_calls"`
+	Tokens     int64 `json:"tokens,omitzero"`
 }
 
 // Usage is what a run has spent. A call that is sent again counts again.
@@ -100,6 +143,9 @@ type Usage struct {
 type Filter struct {
 	Agent string
 	State State
+	// Thread selects a thread's runs, by its id or name, and Parent a run's children.
+	Thread string
+	Parent string
 	// Limit is 50 if zero, and at most 500.
 	Limit int
 	// Cursor is the NextCursor of the page before.

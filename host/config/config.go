@@ -11,12 +11,13 @@ type Config struct {
 	// Listen is the address for the serve command.
 	Listen string `toml:"listen"`
 
-	Ledger    Ledger              `toml:"ledger"`
-	Tokens    map[string]Token    `toml:"tokens"`
-	Secrets   map[string]Secret   `toml:"secrets"`
-	Providers map[string]Provider `toml:"providers"`
-	Tools     map[string]Tool     `toml:"tools"`
-	Agents    map[string]Agent    `toml:"agents"`
+	Ledger      Ledger                `toml:"ledger"`
+	Tokens      map[string]Token      `toml:"tokens"`
+	Secrets     map[string]Secret     `toml:"secrets"`
+	Providers   map[string]Provider   `toml:"providers"`
+	Tools       map[string]Tool       `toml:"tools"`
+	ToolServers map[string]ToolServer `toml:"tool_servers"`
+	Agents      map[string]Agent      `toml:"agents"`
 	// Adapters are mounted at /NAME/{agent}. The stock "mcp" is there by default.
 	Adapters map[string]Adapter `toml:"adapters"`
 	Limits   Limits             `toml:"limits"`
@@ -77,9 +78,30 @@ type Provider struct {
 	Endpoint
 }
 
-// A Tool is an HTTP endpoint that a model may call.
+// A ToolServer is an MCP server: a URL, or a command that speaks on its standard
+// input and output. Only those of its tools that Tools lists are granted.
+type ToolServer struct {
+	Endpoint
+	// Command is a program and its arguments. No shell is involved.
+	Command []string `toml:"command"`
+	// Dir is the command's working directory. In a config file, the default is the file's.
+	Dir string `toml:"dir"`
+	// Env and SecretEnv are the command's whole environment. SecretEnv gives, for
+	// each variable, the name of an entry of Secrets.
+	Env       map[string]string `toml:"env"`
+	SecretEnv map[string]string `toml:"secret_env"`
+}
+
+// A Tool is something that a model may call: an HTTP endpoint, or a tool of a tool server.
 type Tool struct {
 	Endpoint
+	// Server names an entry of ToolServers, and ServerTool the tool there, if
+	// that is not this one's name. The server gives the description and the
+	// schema, unless they are set here.
+	Server     string `toml:"server"`
+	ServerTool string `toml:"server_tool"`
+	// LiveOnly keeps the tool from an agent's forks and children.
+	LiveOnly    bool   `toml:"live_only"`
 	Description string `toml:"description"`
 	// Effect says what may be done when a call's outcome is unknown:
 	// "repeatable", "keyed" or "once" (the default).
@@ -90,10 +112,16 @@ type Tool struct {
 
 // An Agent is a provider, instructions and tools under a name.
 type Agent struct {
-	Provider     string   `toml:"provider"`
-	Description  string   `toml:"description"`
-	Instructions string   `toml:"instructions"`
-	Tools        []string `toml:"tools"`
+	Provider     string `toml:"provider"`
+	Description  string `toml:"description"`
+	Instructions string `toml:"instructions"`
+	// Tools names entries of the config's Tools, the embedder's own, and "ask_user".
+	Tools []string `toml:"tools"`
+	// Delegates names the agents that this one may delegate to.
+	Delegates []string `toml:"delegates"`
+	// Roles, if false, withholds the built-in roles from an agent that has a repeatable tool.
+	Roles    *bool    `toml:"roles"`
+	Findings Contract `toml:"findings"`
 	// Capabilities and Exclusions tell clients, in words, what the agent is and is not for.
 	Capabilities []string `toml:"capabilities"`
 	Exclusions   []string `toml:"exclusions"`
@@ -107,7 +135,14 @@ type Agent struct {
 	Budget     Budget `toml:"budget"`
 }
 
-// A Budget bounds one run. Calls that are sent again count again.
+// A Contract lets an agent report findings, if it has any Types.
+type Contract struct {
+	Types []string `toml:"types"`
+	// Max is how many a run may report: 20 by default, and 200 at most.
+	Max int `toml:"max"`
+}
+
+// A Budget bounds one run and its children. Calls that are sent again count again.
 type Budget struct {
 	// ModelCalls is 100 by default, and ToolCalls 1,000.
 	ModelCalls int `toml:"model_calls"`

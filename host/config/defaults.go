@@ -37,6 +37,7 @@ func (c Config) WithDefaults() Config {
 	c.Secrets = maps.Clone(c.Secrets)
 	c.Providers = mapValues(c.Providers, Provider.withDefaults)
 	c.Tools = mapValues(c.Tools, Tool.withDefaults)
+	c.ToolServers = mapValues(c.ToolServers, ToolServer.withDefaults)
 	c.Agents = mapValues(c.Agents, Agent.withDefaults)
 	c.Limits = c.Limits.withDefaults()
 
@@ -69,14 +70,25 @@ func (p Provider) withDefaults() Provider {
 }
 
 func (t Tool) withDefaults() Tool {
-	t.Timeout = cmp.Or(t.Timeout, Duration(time.Minute))
 	t.Effect = cmp.Or(t.Effect, "once")
-	t.Schema = cmp.Or(t.Schema, `{"type":"object"}`)
+	if t.Server == "" {
+		t.Timeout = cmp.Or(t.Timeout, Duration(time.Minute))
+		t.Schema = cmp.Or(t.Schema, `{"type":"object"}`)
+	}
 	return t
+}
+
+func (s ToolServer) withDefaults() ToolServer {
+	s.Command, s.Env, s.SecretEnv = slices.Clone(s.Command), maps.Clone(s.Env), maps.Clone(s.SecretEnv)
+	s.Timeout = cmp.Or(s.Timeout, Duration(time.Minute))
+	return s
 }
 
 func (a Agent) withDefaults() Agent {
 	a.Tools = slices.Clone(a.Tools)
+	a.Delegates = slices.Clone(a.Delegates)
+	a.Roles = new(a.Roles == nil || *a.Roles)
+	a.Findings = Contract{slices.Clone(a.Findings.Types), cmp.Or(a.Findings.Max, 20)}
 	a.Capabilities = slices.Clone(a.Capabilities)
 	a.Exclusions = slices.Clone(a.Exclusions)
 	a.RequiredContext = slices.Clone(a.RequiredContext)
@@ -103,6 +115,10 @@ func (l Limits) withDefaults() Limits {
 		UnfinishedRuns:  cmp.Or(l.UnfinishedRuns, 100_000),
 		RunningRuns:     cmp.Or(l.RunningRuns, 10_000),
 		Crashes:         cmp.Or(l.Crashes, 8),
+		DelegationDepth: cmp.Or(l.DelegationDepth, 3),
+		TreeRuns:        cmp.Or(l.TreeRuns, 32),
+		ThreadQueue:     cmp.Or(l.ThreadQueue, 100),
+		ThreadHistory:   cmp.Or(l.ThreadHistory, 16*mebibyte),
 		ShutdownGrace:   cmp.Or(l.ShutdownGrace, Duration(5*time.Second)),
 	}
 }

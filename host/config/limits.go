@@ -19,12 +19,22 @@ type Limits struct {
 	// PluginInstances caps the live instances of all adapters and providers.
 	PluginInstances int `toml:"plugin_instances"` // 16
 
-	// UnfinishedRuns is for each tenant. Past it, submissions are refused.
+	// UnfinishedRuns is for each tenant, and like RunningRuns it counts a run with
+	// all its children as one. Past it, submissions are refused.
 	UnfinishedRuns int `toml:"unfinished_runs"` // 100,000
 	// RunningRuns is for the host. Past it, runs are queued.
 	RunningRuns int `toml:"running_runs"` // 10,000
 	// Crashes is how many crashes a run survives at one step, at least 5.
 	Crashes int `toml:"crashes"` // 8
+
+	// DelegationDepth is how far below a submitted run its children may reach, and
+	// TreeRuns how many of them all may be unfinished at once.
+	DelegationDepth int `toml:"delegation_depth"` // 3
+	TreeRuns        int `toml:"tree_runs"`        // 32
+	// ThreadQueue is how many runs may wait in one thread, and ThreadHistory how
+	// much of its past a run may begin with.
+	ThreadQueue   int  `toml:"thread_queue"`   // 100
+	ThreadHistory Size `toml:"thread_history"` // 16 MiB
 
 	ShutdownGrace Duration `toml:"shutdown_grace"` // 5 s
 }
@@ -32,6 +42,7 @@ type Limits struct {
 const (
 	maxKeyLength = 255
 	minCrashes   = 5
+	maxFindings  = 200
 	// maxPluginMemory is all that a 32-bit module can address.
 	maxPluginMemory = 4 * gibibyte
 )

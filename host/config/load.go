@@ -2,6 +2,7 @@ package config
 
 import (
 	"bytes"
+	"cmp"
 	"errors"
 	"fmt"
 	"path/filepath"
@@ -17,7 +18,9 @@ import (
 // Load reads a TOML file, applies the defaults, makes its paths absolute, and
 // validates it. An error has a line for each problem, which starts with the file
 // and the line. For a missing file, the error wraps [io/fs.ErrNotExist].
-func Load(path string) (Config, error) {
+//
+// Agents may also list the goTools, which are the names of the embedder's own.
+func Load(path string, goTools ...string) (Config, error) {
 	dir, err := filepath.Abs(filepath.Dir(path))
 	if err != nil {
 		return Config{}, fmt.Errorf("cannot read the config: %w", err)
@@ -42,7 +45,7 @@ func Load(path string) (Config, error) {
 		return Config{}, syntaxError(path, text, err)
 	}
 	c = c.WithDefaults()
-	if found = append(c.resolvePaths(dir), c.problems()...); len(found) > 0 {
+	if found = append(c.resolvePaths(dir), c.problems(goTools)...); len(found) > 0 {
 		return Config{}, found.inFile(path, text)
 	}
 	return c, nil
@@ -102,6 +105,17 @@ func (c *Config) resolvePaths(dir string) (found problems) {
 	for name, p := range c.Providers {
 		resolvePlugin(&p.Plugin, "providers", name)
 		c.Providers[name] = p
+	}
+	for name, s := range c.ToolServers {
+		if len(s.Command) > 0 {
+			s.Dir = cmp.Or(s.Dir, ".")
+			resolve(&s.Dir, "tool_servers", name, "dir")
+			// A bare name is looked up on the PATH.
+			if filepath.Base(s.Command[0]) != s.Command[0] {
+				resolve(&s.Command[0], "tool_servers", name, "command")
+			}
+		}
+		c.ToolServers[name] = s
 	}
 	for name, a := range c.Adapters {
 		resolvePlugin(&a.Plugin, "adapters", name)

@@ -1,7 +1,6 @@
 package config
 
 import (
-	"encoding/json"
 	"maps"
 	"net"
 	"net/url"
@@ -14,22 +13,23 @@ import (
 	"github.com/holdfast/holdfast/host/api"
 	"github.com/holdfast/holdfast/host/internal/name"
 	"github.com/holdfast/holdfast/host/internal/redact"
-	"github.com/holdfast/holdfast/host/internal/schema"
 )
 
 // Validate checks a config that has its defaults. The error has a line for each
 // problem, in a stable order. It reads no secret and opens no plugin.
-func (c Config) Validate() error {
-	return c.problems().join(func(key) string { return "" })
+// The goTools are as for [Load].
+func (c Config) Validate(goTools ...string) error {
+	return c.problems(goTools).join(func(key) string { return "" })
 }
 
 type validator struct {
 	Config
 	problems
+	goTools []string
 }
 
-func (c Config) problems() problems {
-	v := &validator{Config: c}
+func (c Config) problems(goTools []string) problems {
+	v := &validator{Config: c, goTools: goTools}
 	if c.DataDir == "" {
 		v.add(key{"data_dir"}, "is empty: name a directory")
 	}
@@ -41,6 +41,7 @@ func (c Config) problems() problems {
 	checkEach(v, "secret", c.Secrets, v.secret)
 	checkEach(v, "provider", c.Providers, v.provider)
 	checkEach(v, "tool", c.Tools, v.tool)
+	checkEach(v, "tool_server", c.ToolServers, v.toolServer)
 	checkEach(v, "agent", c.Agents, v.agent)
 	checkEach(v, "adapter", c.Adapters, v.adapter)
 	v.limits(key{"limits"}, c.Limits)
@@ -103,47 +104,6 @@ func (v *validator) provider(k key, p Provider) {
 		v.add(k.with("url"), "is missing: a provider that has a secret needs the URL that the secret may go to")
 	}
 	v.endpoint(k, p.Endpoint)
-}
-
-func (v *validator) tool(k key, t Tool) {
-	v.notReserved(k)
-	if t.URL == "" {
-		v.add(k.with("url"), "is missing: give the URL to which calls are posted")
-	}
-	v.endpoint(k, t.Endpoint)
-	v.oneOf(k.with("effect"), t.Effect, "repeatable", "keyed", "once")
-
-	var top map[string]json.RawMessage
-	var kind string
-	if _, err := schema.Compile(t.Schema); err != nil {
-		v.add(k.with("schema"), "%v", err)
-	} else if json.Unmarshal([]byte(t.Schema), &top) != nil || json.Unmarshal(top["type"], &kind) != nil || kind != "object" {
-		v.add(k.with("schema"), `must have "type": "object", since a tool's arguments are an object`)
-	}
-}
-
-func (v *validator) agent(k key, a Agent) {
-	v.notReserved(k)
-	if a.Provider == "" {
-		v.add(k.with("provider"), "is missing: give the name of a [providers.NAME] table")
-	} else {
-		checkReference(v, k.with("provider"), "provider", a.Provider, v.Providers)
-	}
-	listed := map[string]int{}
-	for _, tool := range a.Tools {
-		switch listed[tool]++; listed[tool] {
-		case 1:
-			checkReference(v, k.with("tools"), "tool", tool, v.Tools)
-		case 2:
-			v.add(k.with("tools"), "lists %q more than once: keep one", tool)
-		}
-	}
-	budget := k.with("budget")
-	v.positive(budget.with("model_calls"), int64(a.Budget.ModelCalls))
-	v.positive(budget.with("tool_calls"), int64(a.Budget.ToolCalls))
-	if a.Budget.Tokens < 0 {
-		v.add(budget.with("tokens"), "must be positive, or 0 for no bound")
-	}
 }
 
 func (v *validator) adapter(k key, a Adapter) {

@@ -7,27 +7,29 @@ import (
 	"crypto/hmac"
 	"errors"
 	"fmt"
-	"strconv"
 
 	"github.com/holdfast/holdfast/host/api"
 	"github.com/holdfast/holdfast/host/config"
 	"github.com/holdfast/holdfast/host/internal/engine"
+	"github.com/holdfast/holdfast/host/internal/keylock"
 	"github.com/holdfast/holdfast/host/internal/redact"
 	"github.com/holdfast/holdfast/host/internal/roster"
 	"github.com/holdfast/holdfast/host/internal/run"
 	"github.com/holdfast/holdfast/host/internal/store"
+	"github.com/holdfast/holdfast/host/internal/thread"
 )
 
 // An Admitter is safe for concurrent use.
 type Admitter struct {
-	Store  *store.Store
-	Roster *roster.Roster
-	Engine *engine.Engine
-	Limits config.Limits
+	Store   *store.Store
+	Roster  *roster.Roster
+	Engine  *engine.Engine
+	Threads *thread.Keeper
+	Limits  config.Limits
 	// Hook is the embedder's admission policy. It may be nil.
 	Hook func(context.Context, api.Caller, api.Submission) error
 
-	locks keyLocks
+	locks keylock.Locks
 }
 
 // A Request is a submission and its circumstances.
@@ -51,11 +53,12 @@ func (a *Admitter) Submit(ctx context.Context, req Request) (id string, first *s
 		return "", nil, err
 	}
 	keyID := a.Store.Digest("key", req.Caller.Tenant, req.Caller.Subject, "submit", sub.Agent, sub.Key)
-	digest := a.Store.Digest("submit", sub.Agent, sub.Task, parsed.canonical, sub.Thread, strconv.FormatBool(sub.ConfirmWrites))
+	digest := a.Store.Digest("submit", sub.Agent, sub.Task, parsed.canonical, sub.Thread,
+		fmt.Sprint(sub.ConfirmWrites, sub.RequireIdle, sub.Budget.ModelCalls, sub.Budget.ToolCalls, sub.Budget.Tokens))
 
 	// The lock spares the hook and the ledger a race between duplicates. It is
 	// the check in the commit that admits only one.
-	unlock, err := a.locks.lock(ctx, string(keyID))
+	unlock, err := a.locks.Lock(ctx, string(keyID))
 	if err != nil {
 		return "", nil, err
 	}
@@ -77,7 +80,9 @@ func (a *Admitter) Submit(ctx context.Context, req Request) (id string, first *s
 			return "", nil, binding.Refusal.Err()
 		}
 		binding.Digest = digest
-		if first, err = a.admit(ctx, req, parsed, binding); !errors.Is(err, store.ErrConflict) {
+		if first, err = a.admit(ctx, req, parsed, binding); errors.Is(err, errMoved) {
+			continue
+		} else if !errors.Is(err, store.ErrConflict) {
 			return req.ID, first, err
 		}
 		if now, err := a.Store.Binding(ctx, keyID); err == nil && now.Version == binding.Version {
@@ -85,6 +90,9 @@ func (a *Admitter) Submit(ctx context.Context, req Request) (id string, first *s
 		}
 	}
 }
+
+// errMoved says that the agent or the thread changed during an admission, which is to begin again.
+var errMoved = errors.New("the admission must begin again")
 
 func (a *Admitter) admit(ctx context.Context, req Request, parsed parsedContext, binding store.Binding) (*store.Commit, error) {
 	by, sub := req.Caller, req.Submission
@@ -95,55 +103,97 @@ func (a *Admitter) admit(ctx context.Context, req Request, parsed parsedContext,
 	if err := check(&req, parsed, &agent.Info, &a.Limits); err != nil {
 		return nil, err
 	}
-
+	if agent.Missing != "" {
+		return nil, a.refuse(ctx, binding, deferred(agent.Missing))
+	}
 	// Held from here, the plugin cannot go between the hook's verdict and the commit.
-	if !agent.Plan.Plugin.Retain() {
-		return a.admit(ctx, req, parsed, binding)
+	plan := agent.Plan
+	if !plan.Plugin.Retain() {
+		return nil, errMoved
 	}
-	defer agent.Plan.Plugin.Release()
-	redactor := agent.Plan.Redactor()
-	if err := agent.Plan.Plugin.Ready(ctx); err != nil {
-		return nil, a.refuse(ctx, binding, fmt.Errorf("the agent's provider will not load: %s", err.Error()), redactor)
+	defer plan.Plugin.Release()
+	if err := plan.Plugin.Ready(ctx); err != nil {
+		reason, _ := plan.Redactor().Text("the agent's provider will not load: " + err.Error())
+		return nil, a.refuse(ctx, binding, deferred(reason))
 	}
-	var in run.Admit
+
+	o := run.Origin{
+		ID: req.ID, Tenant: by.Tenant, Subject: by.Subject, Role: by.Role, ByToken: by.ByToken,
+		Agent: sub.Agent, Lineage: agent.Info.Lineage, Past: agent.Past, Key: binding.ID, Tracked: req.Tracked,
+	}
+	plan.Pin(&o)
+	o.Budget = o.Budget.Narrowed(run.Budget(sub.Budget))
+	claim := &store.Claim{Binding: binding}
+	claim.Binding.RunID = req.ID
+	if sub.Thread != "" {
+		var unlock func()
+		if claim.Thread, unlock, err = a.Threads.Join(ctx, &o, sub.Thread, sub.RequireIdle); err != nil {
+			if busy, ok := errors.AsType[*api.Error](err); ok && busy.Code == api.CodeThreadBusy {
+				err = a.refuse(ctx, binding, &run.Failure{Code: busy.Code, Message: busy.Message})
+			}
+			return nil, err
+		}
+		defer unlock()
+	}
+
+	in := redacted(&sub, parsed, plan.Redactor())
+	if err := a.askHook(ctx, req, in, binding, plan.Redactor()); err != nil {
+		return nil, err
+	}
+	first, err := a.Engine.Admit(ctx, o, plan, in, claim)
+	if errors.Is(err, store.ErrConflict) && claim.Thread != nil && a.Threads.Moved(ctx, claim.Thread) {
+		err = errMoved
+	}
+	return first, err
+}
+
+func redacted(sub *api.Submission, parsed parsedContext, redactor *redact.Redactor) (in run.Admit) {
 	in.Task, in.Masked = redactor.Text(sub.Task)
 	if len(parsed.keys) > 0 {
 		var masked int
 		in.Context, masked = redactor.JSON(string(sub.Context))
 		in.Masked += masked
 	}
-
-	if a.Hook != nil {
-		// The hook may spend something, so it is not asked about a run that could not start.
-		if err := errors.Join(a.Store.Err(), a.Engine.Room(by.Tenant)); err != nil {
-			return nil, err
-		}
-		sub.Task, sub.Context = in.Task, nil
-		if in.Context != "" {
-			sub.Context = []byte(in.Context)
-		}
-		if verdict := a.Hook(ctx, by, sub); verdict != nil {
-			return nil, a.refuse(ctx, binding, verdict, redactor)
-		}
-	}
-
-	binding.RunID = req.ID
-	return a.Engine.Admit(ctx, run.Origin{
-		ID: req.ID, Tenant: by.Tenant, Subject: by.Subject, Role: by.Role, ByToken: by.ByToken,
-		Agent: sub.Agent, Lineage: agent.Info.Lineage, Key: binding.ID, Tracked: req.Tracked,
-	}, agent.Plan, in, binding)
+	return in
 }
 
-// refuse binds the key to the hook's verdict, and returns the error for the client.
-func (a *Admitter) refuse(ctx context.Context, binding store.Binding, verdict error, redactor *redact.Redactor) error {
-	failure := &run.Failure{Code: api.CodeAdmissionDeferred, Message: verdict.Error()}
+func (a *Admitter) askHook(ctx context.Context, req Request, in run.Admit, binding store.Binding, redactor *redact.Redactor) error {
+	if a.Hook == nil {
+		return nil
+	}
+	// The hook may spend something, so it is not asked about a run that could not start.
+	if err := errors.Join(a.Store.Err(), a.Engine.Room(req.Caller.Tenant)); err != nil {
+		return err
+	}
+	sub := req.Submission
+	sub.Task, sub.Context = in.Task, nil
+	if in.Context != "" {
+		sub.Context = []byte(in.Context)
+	}
+	verdict := a.Hook(ctx, req.Caller, sub)
+	if verdict == nil {
+		return nil
+	}
+	failure := deferred(verdict.Error())
 	if coded, ok := errors.AsType[*api.Error](verdict); ok {
-		failure.Message = coded.Message
-		if coded.Code == api.CodeAdmissionRefused {
-			failure.Code, binding.Refusal = coded.Code, failure
+		if failure.Message = coded.Message; coded.Code == api.CodeAdmissionRefused {
+			failure.Code = coded.Code
 		}
 	}
 	failure.Message, _ = redactor.Text(failure.Message)
+	return a.refuse(ctx, binding, failure)
+}
+
+func deferred(reason string) *run.Failure {
+	return &run.Failure{Code: api.CodeAdmissionDeferred, Message: reason}
+}
+
+// refuse binds the key to the request, and to the refusal too if that is for
+// good. It returns the error for the client.
+func (a *Admitter) refuse(ctx context.Context, binding store.Binding, failure *run.Failure) error {
+	if failure.Code == api.CodeAdmissionRefused {
+		binding.Refusal = failure
+	}
 	// A key that is deferred again is bound already.
 	if binding.Refusal != nil || binding.Version == 0 {
 		if err := a.Store.Do(ctx, func() error { return a.Store.Bind(binding) }); err != nil {

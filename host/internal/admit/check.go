@@ -57,8 +57,10 @@ func check(req *Request, parsed parsedContext, agent *api.Agent, limits *config.
 		return api.Errorf(api.CodeTooLarge, "the context is larger than %v (limits.context)", limits.Context)
 	case len(parsed.keys) > limits.ContextKeys:
 		return api.Errorf(api.CodeTooLarge, "the context has more than %d keys (limits.context_keys)", limits.ContextKeys)
-	case sub.Thread != "":
-		return api.Errorf(api.CodeUnsupported, `this host has no threads; leave out "thread"`)
+	case sub.RequireIdle && sub.Thread == "":
+		return api.Errorf(api.CodeInvalidRequest, `"require_idle" needs a "thread"`)
+	case sub.Budget.ModelCalls < 0 || sub.Budget.ToolCalls < 0 || sub.Budget.Tokens < 0:
+		return api.Errorf(api.CodeInvalidRequest, "a budget cannot be negative")
 	case agent.Writes && !sub.ConfirmWrites && !req.Confirmed:
 		return api.Errorf(api.CodeConfirmationRequired, "agent %q can change things; set confirm_writes to start it", agent.Name)
 	}

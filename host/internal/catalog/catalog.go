@@ -6,12 +6,10 @@ package catalog
 import (
 	"context"
 	"crypto/sha256"
-	"fmt"
 	"slices"
 	"strings"
 	"sync/atomic"
 
-	"github.com/holdfast/holdfast/abi"
 	"github.com/holdfast/holdfast/host/api"
 	"github.com/holdfast/holdfast/host/config"
 	"github.com/holdfast/holdfast/host/internal/effect"
@@ -49,9 +47,6 @@ type Provider struct {
 // A Model makes a model call through a plugin.
 type Model func(context.Context, effect.Plugin, effect.ModelCall) (effect.Reply, error)
 
-// A Tool makes one attempt at a tool call.
-type Tool func(context.Context, effect.ToolCall) effect.ToolOutcome
-
 // An Adapter is a mounted adapter.
 type Adapter struct {
 	Plugin        Plugin
@@ -74,83 +69,40 @@ type Parts struct {
 	// Tokens gives the caller for each token's value.
 	Tokens  map[string]api.Caller
 	Secrets *redact.Source
+	// Added outlives the snapshot. It is not nil.
+	Added *Added
 }
 
 // A Catalog is one snapshot.
 type Catalog struct {
 	Parts
-	Agents map[string]*Agent
+	agents map[string]*Agent
 	// Looking up a hash tells nothing, by its timing, about the tokens themselves.
-	callers map[[sha256.Size]byte]api.Caller
+	callers  map[[sha256.Size]byte]api.Caller
+	replaced chan struct{}
 }
 
-// An Agent is an agent that the host serves.
-type Agent struct {
-	Info api.Agent
-	Plan *Plan
-}
-
-// New builds a catalog.
-func New(parts Parts) (*Catalog, error) {
-	c := &Catalog{Parts: parts, Agents: map[string]*Agent{}, callers: map[[sha256.Size]byte]api.Caller{}}
+// New builds a catalog, and takes the parts for its own.
+func New(parts Parts) *Catalog {
+	c := &Catalog{Parts: parts, agents: map[string]*Agent{}, callers: map[[sha256.Size]byte]api.Caller{}, replaced: make(chan struct{})}
 	for token, caller := range parts.Tokens {
 		c.callers[sha256.Sum256([]byte(token))] = caller
 	}
+	for name, t := range parts.Tools {
+		c.Tools[name] = t.ready(name, c.Secrets.Redactor())
+	}
 	for name, p := range parts.Unconfigured {
 		defaults := config.Config{Agents: map[string]config.Agent{name: {}}}.WithDefaults()
-		if err := c.addAgent(name, defaults.Agents[name], p); err != nil {
-			return nil, err
-		}
+		c.agents[name] = c.newAgent("", name, defaults.Agents[name], p)
 	}
 	for name, a := range parts.Config.Agents {
-		if err := c.addAgent(name, a, parts.Providers[a.Provider]); err != nil {
-			return nil, err
-		}
+		c.agents[name] = c.newAgent("", name, a, parts.Providers[a.Provider])
 	}
-	return c, nil
+	return c
 }
 
-func (c *Catalog) addAgent(name string, a config.Agent, p Provider) error {
-	plan, err := NewPlan(c.policyOf(a, p), p.Plugin, c.Secrets)
-	if err != nil {
-		return fmt.Errorf("agents.%s: %w", name, err)
-	}
-	plan.Stock = p.Stock
-	maskAll := func(texts []string) (masked []string) {
-		for _, text := range texts {
-			masked = append(masked, c.Secrets.Mask(text))
-		}
-		return masked
-	}
-	writingTool := func(t run.PolicyTool) bool { return t.Class != run.Repeatable }
-	c.Agents[name] = &Agent{Plan: plan, Info: api.Agent{
-		Name: name, State: api.AgentActive, Sealable: a.Sealable,
-		Description:  c.Secrets.Mask(a.Description),
-		Capabilities: maskAll(a.Capabilities), Exclusions: maskAll(a.Exclusions),
-		RequiredContext: a.RequiredContext,
-		Writes:          a.Writes || slices.ContainsFunc(plan.Policy.Tools, writingTool),
-	}}
-	return nil
-}
-
-// policyOf redacts the config's own text too, since a policy is stored and shown to a model.
-func (c *Catalog) policyOf(a config.Agent, provider Provider) *run.Policy {
-	p := &run.Policy{
-		Provider: a.Provider, Plugin: provider.Plugin.Name(), PluginConfig: provider.Config,
-		MaskShapes: *a.MaskShapes,
-		Budget:     run.Budget{ModelCalls: a.Budget.ModelCalls, ToolCalls: a.Budget.ToolCalls, Tokens: a.Budget.Tokens},
-	}
-	redactor := redactorOf(p, c.Secrets)
-	p.Instructions, _ = redactor.Text(a.Instructions)
-	for _, name := range a.Tools {
-		t := c.Config.Tools[name]
-		tool := abi.Tool{Name: name}
-		tool.Description, _ = redactor.Text(t.Description)
-		tool.Schema, _ = redactor.JSON(t.Schema)
-		p.Tools = append(p.Tools, run.PolicyTool{Tool: tool, Class: run.Class(t.Effect)})
-	}
-	return p
-}
+// Replaced is closed once another catalog is in force.
+func (c *Catalog) Replaced() <-chan struct{} { return c.replaced }
 
 // PluginList returns a copy of the list of plugins.
 func (c *Catalog) PluginList() []api.Plugin { return slices.Clone(c.Plugins) }
@@ -173,4 +125,8 @@ type Live struct {
 func (l *Live) Current() *Catalog { return l.current.Load() }
 
 // Swap puts a catalog in force.
-func (l *Live) Swap(c *Catalog) { l.current.Store(c) }
+func (l *Live) Swap(c *Catalog) {
+	if old := l.current.Swap(c); old != nil {
+		close(old.replaced)
+	}
+}

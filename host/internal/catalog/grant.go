@@ -6,19 +6,14 @@ import (
 	"slices"
 
 	"github.com/holdfast/holdfast/host/api"
+	"github.com/holdfast/holdfast/host/internal/name"
 	"github.com/holdfast/holdfast/host/internal/run"
 )
 
 // Class returns a tool's class for a run: the stricter of the one that the run
-// is pinned to and the one that the config gives now.
+// is pinned to and the one that it has now.
 func (c *Catalog) Class(plan *Plan, tool string) run.Class {
-	class := run.Class(c.Config.Tools[tool].Effect)
-	for _, pinned := range plan.Policy.Tools {
-		if pinned.Tool.Name == tool {
-			class = run.Stricter(class, pinned.Class)
-		}
-	}
-	return class
+	return run.Stricter(c.Tools[tool].Class, plan.tools[tool].class)
 }
 
 // Withdrawn says which grant a run lacks for calling a tool, or its model if
@@ -38,13 +33,28 @@ func (c *Catalog) Withdrawn(o *run.Origin, plan *Plan, tool string) string {
 		}
 		return ""
 	}
-	if c.Tools[tool] == nil {
+	return c.toolWithdrawn(o, tool)
+}
+
+func (c *Catalog) toolWithdrawn(o *run.Origin, tool string) string {
+	switch t, exists := c.Tools[tool]; {
+	case tool == name.Delegate || tool == name.ReportFindings:
+		return ""
+	case tool == name.AskUser:
+	case !exists:
 		return fmt.Sprintf("tool %q is no longer in the config", tool)
+	case t.Missing != "":
+		return t.Missing
+	case t.LiveOnly && len(o.Lineage)+len(o.Above) > 0:
+		return fmt.Sprintf("tool %q is now live-only, so no fork or child may call it", tool)
+	case o.Duty != "" && t.Class != run.Repeatable:
+		return fmt.Sprintf("tool %q is no longer repeatable, so %s may not call it", tool, o.Duty)
 	}
-	// An agent that has left the config has no list to hold the run to: its runs drain.
-	base := Base(o.Agent, o.Lineage)
-	if agent, ok := c.Config.Agents[base]; ok && !slices.Contains(agent.Tools, tool) {
-		return fmt.Sprintf("tool %q is no longer among the tools of agent %q", tool, base)
+	// An agent that has gone has no list to hold the run to: its runs drain.
+	for _, agent := range append([]string{Base(o.Agent, o.Lineage)}, o.Above...) {
+		if spec, ok := c.Spec(o.Tenant, agent); ok && !slices.Contains(spec.Tools, tool) {
+			return fmt.Sprintf("tool %q is no longer among the tools of agent %q", tool, agent)
+		}
 	}
 	return ""
 }

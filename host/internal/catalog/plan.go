@@ -3,9 +3,8 @@ package catalog
 import (
 	"crypto/sha256"
 	"encoding/hex"
-	"fmt"
+	"sync"
 
-	"github.com/holdfast/holdfast/abi"
 	"github.com/holdfast/holdfast/host/internal/redact"
 	"github.com/holdfast/holdfast/host/internal/run"
 	"github.com/holdfast/holdfast/host/internal/schema"
@@ -15,30 +14,42 @@ import (
 type Plan struct {
 	Policy      *run.Policy
 	Fingerprint string
-	Tools       []abi.Tool
-	Schemas     map[string]*schema.Schema
 	Plugin      Plugin
 	// Stock: the plugin is part of the host.
 	Stock bool
 
+	tools   map[string]pinnedTool
 	secrets *redact.Source
 }
 
+// A pinnedTool stands in for one that the catalog does not have.
+type pinnedTool struct {
+	class  run.Class
+	print  func() run.Print
+	schema func() *schema.Schema
+}
+
 // NewPlan prepares a policy, which may be one that the config no longer has.
-func NewPlan(p *run.Policy, plugin Plugin, secrets *redact.Source) (*Plan, error) {
-	encoded, err := p.MarshalMsg(nil)
-	if err != nil {
-		return nil, err
-	}
+func NewPlan(p *run.Policy, plugin Plugin, stock bool, secrets *redact.Source) *Plan {
+	encoded, _ := p.MarshalMsg(nil) // appending to a slice cannot fail
 	sum := sha256.Sum256(encoded)
-	plan := &Plan{Policy: p, Fingerprint: hex.EncodeToString(sum[:16]), Schemas: map[string]*schema.Schema{}, Plugin: plugin, secrets: secrets}
+	plan := &Plan{Policy: p, Fingerprint: hex.EncodeToString(sum[:16]), Plugin: plugin, Stock: stock, tools: map[string]pinnedTool{}, secrets: secrets}
 	for _, t := range p.Tools {
-		plan.Tools = append(plan.Tools, t.Tool)
-		if plan.Schemas[t.Tool.Name], err = schema.Compile(t.Tool.Schema); err != nil {
-			return nil, fmt.Errorf("tool %q: %w", t.Tool.Name, err)
+		plan.tools[t.Tool.Name] = pinnedTool{
+			class: t.Class,
+			print: sync.OnceValue(func() run.Print { return printOf(t.Tool) }),
+			schema: sync.OnceValue(func() *schema.Schema {
+				compiled, _ := schema.Compile(t.Tool.Schema) // it compiled before it was pinned
+				return compiled
+			}),
 		}
 	}
-	return plan, nil
+	return plan
+}
+
+// Pin ties a new run to the plan, and gives it the plan's budget.
+func (p *Plan) Pin(o *run.Origin) {
+	o.Policy, o.Plugin, o.Stock, o.Budget = p.Fingerprint, p.Plugin.Digest(), p.Stock, p.Policy.Budget
 }
 
 // Redactor masks the secrets that are known now, and shapes if the policy says so.

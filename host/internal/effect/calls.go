@@ -13,10 +13,19 @@ import (
 	"github.com/holdfast/holdfast/abi"
 )
 
-// checkCalls gives each tool call an id of its own and an object for arguments,
-// which any model will accept as history. It returns the calls that must not run.
+// checkCalls gives each tool call an id that no other in the history has, and an
+// object for arguments, which any model will accept as history. It returns the
+// calls that must not run.
 func (s *session) checkCalls(parts []abi.Part) (rejected map[string]string) {
+	if !s.draft.hasToolCall() {
+		return nil
+	}
 	seen := map[string]bool{}
+	for _, message := range s.Turn.Messages {
+		for _, part := range message.Parts {
+			seen[part.CallID] = true
+		}
+	}
 	for i := range parts {
 		call := &parts[i]
 		if call.Kind != abi.PartToolCall {

@@ -7,6 +7,7 @@ import (
 	"net/http"
 	"strings"
 
+	"github.com/holdfast/holdfast/host/api"
 	"github.com/holdfast/holdfast/host/internal/egress"
 	"github.com/holdfast/holdfast/host/internal/redact"
 )
@@ -27,6 +28,10 @@ type ToolCall struct {
 	// InDoubt is set if an earlier attempt may have taken effect.
 	InDoubt  bool
 	Redactor *redact.Redactor
+
+	// The rest is for a tool in the host's own process. Seal seals the run's agent.
+	Origin api.Origin
+	Seal   func(ctx context.Context, reason string) error
 }
 
 // A Fate says what is known of an attempt.

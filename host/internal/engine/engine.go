@@ -1,15 +1,15 @@
 // Package engine drives runs. It is the one place that orders commit before
 // effect: see [Engine.step].
 //
-// The engine owns every unfinished run, each under a lock of its own. A run has
-// no goroutine; each effect in flight has one.
+// The engine owns every unfinished run. A run and its children form a tree,
+// which has one lock and moves by one transaction. A tree has no goroutine; each
+// effect in flight has one.
 package engine
 
 import (
 	"context"
 	"errors"
 	"log/slog"
-	"maps"
 	"slices"
 	"sync"
 
@@ -29,9 +29,12 @@ type Options struct {
 	Catalog *catalog.Live
 	Seals   *seal.Set
 	Limits  config.Limits
-	// Authorize is asked before each effect. It may be nil.
+	// Authorize is asked before each effect, and Workspace for a fingerprint. Either may be nil.
 	Authorize func(context.Context, api.Access) error
-	Logger    *slog.Logger
+	Workspace func(context.Context, api.Origin) (string, error)
+	// Seal seals a run's agent, at the wish of a tool that the run has called.
+	Seal   func(ctx context.Context, o *run.Origin, reason string) error
+	Logger *slog.Logger
 }
 
 // An Engine is safe for concurrent use.
@@ -42,86 +45,22 @@ type Engine struct {
 	beginClose, stop context.CancelFunc
 	effects          sync.WaitGroup
 	slots            slots
+	threads          threads
 
-	mu   sync.Mutex
-	runs map[string]*owned
-	// unfinished counts the runs of each tenant that are not final.
+	mu sync.Mutex
+	// trees is by the id of the root.
+	trees map[string]*tree
+	// unfinished counts the roots of each tenant that are not final.
 	unfinished map[string]int
-}
-
-// An owned is a run that this engine drives. It holds its plan's plugin until it is dropped.
-type owned struct {
-	origin run.Origin
-	plan   *catalog.Plan
-
-	// mu is held from the start of a step until its effects are on their way.
-	mu    turn
-	state run.State
-	guard store.Guard
-	// parked: state has only the head. See park.go.
-	parked bool
-	// inherited: the run is from an earlier host, and has yet to be told so.
-	inherited bool
-	// dropped: the engine has let go of the run, and must not write it again.
-	dropped   bool
-	stopModel context.CancelCauseFunc
-}
-
-// A turn is a lock that may be held for as long as storage is down. It is a
-// channel so that a test's simulated clock can move while others wait for it.
-type turn chan struct{}
-
-func (t turn) Lock()   { t <- struct{}{} }
-func (t turn) Unlock() { <-t }
-
-func own(state run.State, plan *catalog.Plan, guard store.Guard) *owned {
-	return &owned{origin: state.Origin, plan: plan, mu: make(turn, 1), state: state, guard: guard}
 }
 
 // New returns an engine that owns no runs. Call [Engine.Recover] next.
 func New(opts Options) *Engine {
-	e := &Engine{Options: opts, runs: map[string]*owned{}, unfinished: map[string]int{}}
+	e := &Engine{Options: opts, trees: map[string]*tree{}, unfinished: map[string]int{}}
 	e.slots.init(opts.Limits.RunningRuns)
 	e.ctx, e.stop = context.WithCancel(context.Background())
 	e.closing, e.beginClose = context.WithCancel(e.ctx)
 	return e
-}
-
-// Recover takes over the store's unfinished runs, and lets them go on.
-func (e *Engine) Recover(ctx context.Context) error {
-	unfinished, err := e.Store.Unfinished(ctx)
-	if err != nil {
-		return err
-	}
-	// Runs with one policy and one plugin share a plan.
-	plans := map[[2]string]*catalog.Plan{}
-	var runs []*owned
-	for _, u := range unfinished {
-		o := u.Head.Origin
-		pin := [2]string{o.Policy, o.Plugin}
-		if plans[pin] == nil {
-			policy, err := e.Store.Policy(ctx, o.Policy)
-			if api.CodeOf(err) == api.CodeRecordDamaged {
-				e.Store.SetAside(o.Tenant, o.ID, err)
-				continue
-			} else if err != nil {
-				return err
-			}
-			plugin := e.Catalog.Pin(&o, policy)
-			defer plugin.Release()
-			if plans[pin], err = catalog.NewPlan(policy, plugin, e.Catalog.Current().Secrets); err != nil {
-				return err
-			}
-		}
-		u.Head.Fence++
-		r := own(run.State{Head: u.Head}, plans[pin], store.Guard{Version: u.Version})
-		r.parked, r.inherited = true, true
-		runs = append(runs, r)
-		e.mu.Lock()
-		e.adopt(r)
-		e.mu.Unlock()
-	}
-	return e.nudgeAll(ctx, runs)
 }
 
 // Room returns an error if the tenant may not start another run now.
@@ -141,30 +80,33 @@ func (e *Engine) room(tenant string) error {
 	return nil
 }
 
-// Admit commits a new run together with its key's binding, and starts it. It
-// is store.ErrConflict if the binding has changed since it was read. It waits for
-// the commit even if ctx ends, so that the caller's lock on the key lasts as long.
-func (e *Engine) Admit(ctx context.Context, o run.Origin, plan *catalog.Plan, in run.Admit, b store.Binding) (*store.Commit, error) {
-	o.Policy, o.Plugin, o.Stock = plan.Fingerprint, plan.Plugin.Digest(), plan.Stock
-	r := own(run.State{Head: run.Head{Origin: o, Fence: 1}}, plan, store.Guard{Binding: &b})
+// Admit commits a new run, pinned to the plan, together with its claim, and starts
+// it. It is store.ErrConflict if what is claimed has changed since it was read. It
+// waits for the commit even if ctx ends, so that the caller's locks last as long.
+func (e *Engine) Admit(ctx context.Context, o run.Origin, plan *catalog.Plan, in run.Admit, claim *store.Claim) (*store.Commit, error) {
+	t := newTree(newMember(run.Head{Origin: o, Fence: 1}, plan, 0))
+	t.claim = claim
 	return store.Await(context.WithoutCancel(ctx), e.Store, func() (*store.Commit, error) {
-		// The run is adopted before its step looks for a seal, so a seal that the
-		// step misses finds the run.
-		r.mu.Lock()
-		defer r.mu.Unlock()
+		// The tree is adopted before its step looks for a seal, so a seal that the
+		// step misses finds the tree.
+		t.mu.Lock()
+		defer t.mu.Unlock()
 		e.mu.Lock()
 		err := e.room(o.Tenant)
-		if err == nil && !e.adopt(r) {
+		if err == nil && !plan.Plugin.Retain() {
 			// Only a caller who gave up on failing storage has let go of the plugin.
 			err = api.Errorf(api.CodeStorageFailed, "storage failed; repeat the same request")
+		}
+		if err == nil {
+			e.adopt(t)
 		}
 		e.mu.Unlock()
 		if err != nil {
 			return nil, err
 		}
-		commit, err := e.step(r, in)
+		commit, err := e.step(t, o.ID, in)
 		if commit == nil {
-			e.drop(r)
+			e.drop(t)
 		}
 		return commit, err
 	})
@@ -173,10 +115,11 @@ func (e *Engine) Admit(ctx context.Context, o run.Origin, plan *catalog.Plan, in
 // Apply gives an input from a person to a run that exists.
 func (e *Engine) Apply(ctx context.Context, o *run.Origin, in run.Input) error {
 	e.mu.Lock()
-	r := e.runs[o.ID]
+	t := e.trees[o.RootID()]
 	e.mu.Unlock()
-	if r != nil {
-		if err := e.Store.Do(ctx, func() error { return e.deliver(r, in) }); !errors.Is(err, errDropped) {
+	if t != nil {
+		err := e.Store.Do(ctx, func() error { return e.deliver(t, o.ID, in) })
+		if !errors.Is(err, errDropped) && !errors.Is(err, run.ErrStale) {
 			return err
 		}
 	}
@@ -188,15 +131,35 @@ func (e *Engine) Apply(ctx context.Context, o *run.Origin, in run.Input) error {
 	if head == nil || !head.State.Final() {
 		return api.Errorf(api.CodeWrongState, "this host does not own the run; restart the host to take it over")
 	}
-	_, err = run.Step(run.State{Head: *head}, in, run.World{Sealed: e.sealed(o)})
+	_, err = run.Step([]run.State{{Head: *head}}, o.ID, in, e.newWorld(nil))
 	return err
 }
 
 // CancelSealed cancels the tenant's runs whose agent is sealed. It goes on to
 // the end even if it returns an error.
 func (e *Engine) CancelSealed(ctx context.Context, tenant string) error {
-	runs := slices.DeleteFunc(e.snapshot(), func(r *owned) bool { return r.origin.Tenant != tenant || !e.sealed(&r.origin) })
-	return e.nudgeAll(ctx, runs)
+	// Which children a tree has can be seen only under its lock.
+	return e.reportAll(ctx, run.Nudge{}, e.snapshot(func(t *tree) bool {
+		return t.root.origin.Tenant == tenant && (e.sealed(&t.root.origin) || len(t.root.plan.Policy.Delegates) > 0)
+	}))
+}
+
+// Unblock resumes the runs that the host paused for want of something that it now has.
+func (e *Engine) Unblock(ctx context.Context, tenant string) error {
+	return e.reportAll(ctx, run.Unblock{}, e.snapshot(func(t *tree) bool { return t.root.origin.Tenant == tenant }))
+}
+
+// unblockOnChange does that for all tenants, after each change of the catalog since seen.
+func (e *Engine) unblockOnChange(seen *catalog.Catalog) {
+	for {
+		select {
+		case <-seen.Replaced():
+			seen = e.Catalog.Current()
+			_ = e.reportAll(e.closing, run.Unblock{}, e.snapshot(nil)) // it goes on to the end regardless
+		case <-e.closing.Done():
+			return
+		}
+	}
 }
 
 // Close interrupts every run, and gives the tool calls in flight until ctx ends
@@ -207,41 +170,43 @@ func (e *Engine) Close(ctx context.Context) {
 	e.mu.Lock()
 	e.beginClose()
 	e.mu.Unlock()
-	if err := e.nudgeAll(ctx, e.snapshot()); err != nil {
+	if err := e.reportAll(ctx, run.Nudge{}, e.snapshot(nil)); err != nil {
 		e.Logger.Warn("not every run was stopped cleanly; they will recover as after a crash", "error", err)
 		return
 	}
 	_ = e.Store.Do(ctx, func() error { e.effects.Wait(); return nil }) // the next start settles what is left
 }
 
-// nudgeAll nudges the runs, enough of them at once to fill a commit.
-// No run's trouble holds up another.
-func (e *Engine) nudgeAll(ctx context.Context, runs []*owned) error {
+// reportAll gives each tree an input, enough of them at once to fill a commit.
+// No tree's trouble holds up another.
+func (e *Engine) reportAll(ctx context.Context, in run.Input, trees []*tree) error {
 	done := make(chan struct{})
 	go func() {
 		defer close(done)
 		var group errgroup.Group
 		group.SetLimit(256)
-		for _, r := range runs {
-			group.Go(func() error { e.report(r, run.Nudge{}); return nil })
+		for _, t := range trees {
+			group.Go(func() error { e.report(t, t.root, in); return nil })
 		}
 		_ = group.Wait() // report logs the errors
 	}()
 	return e.Store.Do(ctx, func() error { <-done; return e.Store.Err() })
 }
 
-func (e *Engine) snapshot() []*owned {
+// snapshot returns the trees that keep accepts, or all if it is nil.
+func (e *Engine) snapshot(keep func(*tree) bool) []*tree {
 	e.mu.Lock()
-	defer e.mu.Unlock()
-	return slices.Collect(maps.Values(e.runs))
+	trees := make([]*tree, 0, len(e.trees))
+	for _, t := range e.trees {
+		trees = append(trees, t)
+	}
+	e.mu.Unlock()
+	return slices.DeleteFunc(trees, func(t *tree) bool { return keep != nil && !keep(t) })
 }
 
-// adopt needs e.mu. It reports false if the run's plugin is no longer held by anyone.
-func (e *Engine) adopt(r *owned) bool {
-	if !r.plan.Plugin.Retain() {
-		return false
-	}
-	e.runs[r.origin.ID] = r
-	e.unfinished[r.origin.Tenant]++
-	return true
+// adopt needs e.mu.
+func (e *Engine) adopt(t *tree) {
+	e.trees[t.root.origin.ID] = t
+	e.unfinished[t.root.origin.Tenant]++
+	e.threads.join(t)
 }

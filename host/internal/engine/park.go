@@ -1,90 +1,127 @@
 package engine
 
 import (
+	"context"
+	"slices"
 	"time"
 
 	"github.com/holdfast/holdfast/host/api"
-	"github.com/holdfast/holdfast/host/internal/catalog"
 	"github.com/holdfast/holdfast/host/internal/run"
 )
 
-// A run that is at rest is parked: the engine keeps its head, and replays the
-// rest when the run is about to move. So memory, and the time to start, follow
-// the runs that are running and not those that wait.
+// A tree that is at rest is parked: the engine keeps its heads, and replays the
+// rest when it is about to move. So memory, and the time to start, follow the
+// runs that are running and not those that wait.
 
 const (
-	// While writes work, a run that cannot be read this many times is set aside.
-	replayAttempts = 5
-	replayPause    = 200 * time.Millisecond
+	// While writes work, what cannot be read this many times is given up.
+	readAttempts = 5
+	readPause    = 200 * time.Millisecond
 )
 
-// rest follows every step. It needs r.mu.
-func (e *Engine) rest(r *owned) {
-	e.schedule(r)
-	if r.state.Settled() {
-		e.drop(r)
-	} else if r.state.AtRest() {
-		r.state, r.parked = run.State{Head: r.state.Head}, true
+// rest follows every step. It needs t.mu.
+func (e *Engine) rest(t *tree) {
+	e.schedule(t)
+	t.members = slices.DeleteFunc(t.members, func(m *member) bool {
+		leaves := m != t.root && m.state.Settled()
+		if leaves {
+			m.leave()
+		}
+		return leaves
+	})
+	switch {
+	case len(t.members) == 1 && t.root.state.Settled():
+		e.drop(t)
+	case !t.any(func(s *run.State) bool { return !s.AtRest() }):
+		t.parked = true
+		for _, m := range t.members {
+			m.state, m.past = run.State{Head: m.state.Head}, nil
+		}
 	}
 }
 
-// wake readies a run for an input, and reports false if there is no step to take. It needs r.mu.
-func (e *Engine) wake(r *owned, in run.Input) (ready bool, err error) {
-	if r.dropped {
+// wake readies a tree for an input, and reports false if there is no step to take. It needs t.mu.
+func (e *Engine) wake(t *tree, in run.Input) (ready bool, err error) {
+	if t.dropped {
 		return false, errDropped
 	}
-	if !r.parked {
+	if !t.parked {
 		return true, nil
 	}
-	if _, nudge := in.(run.Nudge); nudge && !e.stirs(r) {
-		e.schedule(r)
+	if !e.stirs(t, in) {
+		e.schedule(t)
 		return false, nil
 	}
-	if err := e.unpark(r); err != nil {
-		e.drop(r)
+	if err := e.unpark(t); err != nil {
+		e.drop(t)
 		return false, err
 	}
-	if !r.inherited {
+	if !t.inherited {
 		return true, nil
 	}
-
-	r.inherited = false
-	// Without its agent, a run has no list of tools to be held to, so only a person resumes it.
-	_, configured := e.Catalog.Current().Agents[catalog.Base(r.origin.Agent, r.origin.Lineage)]
-	if _, err := e.step(r, run.Recover{Unblock: configured}); err != nil {
+	t.inherited = false
+	if _, err := e.step(t, t.root.origin.ID, run.Recover{}); err != nil {
 		return false, err
 	}
-	return e.wake(r, in)
+	return e.wake(t, in)
 }
 
-// stirs reports whether a nudge could move a parked run.
-func (e *Engine) stirs(r *owned) bool {
-	switch head := &r.state.Head; {
-	case e.sealed(&r.origin), r.inherited && (head.State == api.Running || head.InFlight || head.State == api.Paused && head.Blocked):
-		return true
-	default:
-		return head.State == api.Queued && e.closing.Err() == nil && e.slots.take(r)
+// stirs reports whether an input could move a parked tree.
+func (e *Engine) stirs(t *tree, in run.Input) bool {
+	switch in.(type) {
+	case run.Unblock:
+		return t.any(func(s *run.State) bool { return s.Blocked() })
+	case run.Nudge:
+		return t.any(func(s *run.State) bool {
+			return e.sealed(&s.Origin) || t.inherited && (!s.AtRest() || s.Blocked())
+		}) || e.wantsSlot(t) && e.slots.take(t)
 	}
+	return true
 }
 
-func (e *Engine) unpark(r *owned) error {
+// unpark sets a damaged tree aside whole, since none of its runs can go on without the others.
+func (e *Engine) unpark(t *tree) error {
+	states := make([]run.State, len(t.members))
+	err := e.read(e.ctx, func() (err error) {
+		for i, m := range t.members {
+			if states[i], err = e.Store.Replay(e.ctx, m.state.Head); err != nil {
+				return err
+			}
+		}
+		if err := run.Whole(states); err != nil {
+			return api.Errorf(api.CodeRecordDamaged, "%v; restore the ledger from a backup", err)
+		}
+		return nil
+	})
+	switch code := api.CodeOf(err); {
+	case code == api.CodeRecordDamaged, code == api.CodeStorageFailed:
+		for _, m := range t.members {
+			e.Store.SetAside(m.origin.Tenant, m.origin.ID, err)
+		}
+		return errDropped
+	case err != nil:
+		return err
+	}
+	for i, m := range t.members {
+		m.state = states[i]
+	}
+	t.parked = false
+	return nil
+}
+
+// read calls f, which reads the store, until storage does not fail it. It waits out an outage.
+func (e *Engine) read(ctx context.Context, f func() error) error {
 	for attempt := 1; ; {
-		state, err := e.Store.Replay(e.ctx, r.state.Head)
-		switch code := api.CodeOf(err); {
-		case err == nil:
-			r.state, r.parked = state, false
-			return nil
-		case code == api.CodeRecordDamaged, attempt == replayAttempts:
-			e.Store.SetAside(r.origin.Tenant, r.origin.ID, err)
-			return errDropped
-		case code != api.CodeStorageFailed:
+		err := f()
+		if api.CodeOf(err) != api.CodeStorageFailed || attempt == readAttempts {
 			return err
-		case e.Store.Err() == nil:
+		}
+		if e.Store.Err() == nil {
 			attempt++
 		}
 		select {
-		case <-time.After(replayPause):
-		case <-e.ctx.Done():
+		case <-time.After(readPause):
+		case <-ctx.Done():
 			return errDropped
 		}
 	}

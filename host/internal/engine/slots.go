@@ -5,46 +5,46 @@ import (
 	"sync"
 )
 
-// slots bounds how many runs are running. The others wait, first come first served.
+// slots bounds how many trees are running. The others wait, first come first served.
 type slots struct {
 	mu      sync.Mutex
 	size    int
-	holders map[*owned]bool
+	holders map[*tree]bool
 	queue   list.List
-	waiting map[*owned]*list.Element
+	waiting map[*tree]*list.Element
 }
 
 func (s *slots) init(size int) {
-	s.size, s.holders, s.waiting = size, map[*owned]bool{}, map[*owned]*list.Element{}
+	s.size, s.holders, s.waiting = size, map[*tree]bool{}, map[*tree]*list.Element{}
 }
 
-// take reports whether the run has a slot, giving it one if it is its turn.
-func (s *slots) take(r *owned) bool {
+// take reports whether the tree has a slot, giving it one if it is its turn.
+func (s *slots) take(t *tree) bool {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if len(s.holders) < s.size && s.queue.Len() == 0 {
-		s.holders[r] = true
+		s.holders[t] = true
 	}
-	return s.holders[r]
+	return s.holders[t]
 }
 
-// yield is for a run that is not running. If it wants to, it waits its turn;
-// if not, it gives up its slot or its place. The runs returned have just been
+// yield is for a tree that is not running. If it wants to, it waits its turn;
+// if not, it gives up its slot or its place. The trees returned have just been
 // given a slot, and need a nudge.
-func (s *slots) yield(r *owned, wants bool) (next []*owned) {
+func (s *slots) yield(t *tree, wants bool) (next []*tree) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	switch place := s.waiting[r]; {
-	case wants && place == nil && !s.holders[r]:
-		s.waiting[r] = s.queue.PushBack(r)
+	switch place := s.waiting[t]; {
+	case wants && place == nil && !s.holders[t]:
+		s.waiting[t] = s.queue.PushBack(t)
 	case !wants && place != nil:
 		s.queue.Remove(place)
-		delete(s.waiting, r)
+		delete(s.waiting, t)
 	case !wants:
-		delete(s.holders, r)
+		delete(s.holders, t)
 	}
 	for len(s.holders) < s.size && s.queue.Len() > 0 {
-		first := s.queue.Remove(s.queue.Front()).(*owned)
+		first := s.queue.Remove(s.queue.Front()).(*tree)
 		delete(s.waiting, first)
 		s.holders[first] = true
 		next = append(next, first)

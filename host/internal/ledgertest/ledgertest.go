@@ -56,6 +56,9 @@ func (d *Disk) Inject(faults ...Fault) {
 	d.faults = faults
 }
 
+// InjectAfter is [Disk.Inject] for one fault, which spares the next n commits.
+func (d *Disk) InjectAfter(n int, fault Fault) { d.Inject(append(make([]Fault, n), fault)...) }
+
 // SetFull makes every commit fail, or work again. Reads go on working.
 func (d *Disk) SetFull(full bool) {
 	d.mu.Lock()
@@ -141,7 +144,9 @@ func (l *Ledger) Commit(_ context.Context, txns []abi.Txn) ([]abi.TxnResult, err
 	}
 
 	fault := d.faults[0]
-	d.faults = d.faults[1:]
+	if d.faults = d.faults[1:]; fault == "" {
+		return d.apply(txns)
+	}
 	l.dead = fault == DieBefore || fault == DieAfter
 	var err error
 	switch fault {

@@ -24,7 +24,8 @@ type build struct {
 	setup  *setup
 	loaded []store.LoadedPlugin
 
-	parts catalog.Parts
+	parts   catalog.Parts
+	servers toolServers
 	// held has a hold on every module that the catalog or its setup uses.
 	held []*library.Module
 	// toSave has those that must outlast a restart.
@@ -44,7 +45,7 @@ type offer struct {
 func (l *Loader) newBuild(ctx context.Context, s *setup, loaded []store.LoadedPlugin) *build {
 	b := &build{Loader: l, ctx: ctx, setup: s, loaded: loaded}
 	b.parts = catalog.Parts{
-		Config: s.cfg, Tokens: s.tokens, Secrets: l.secrets, Offline: b.model(nil),
+		Config: s.cfg, Tokens: s.tokens, Secrets: l.secrets, Added: &l.added, Offline: b.model(nil),
 		Providers: map[string]catalog.Provider{}, Unconfigured: map[string]catalog.Provider{},
 		Tools: map[string]catalog.Tool{}, Adapters: map[string]catalog.Adapter{},
 	}
@@ -70,12 +71,9 @@ func (b *build) catalog() (*catalog.Catalog, error) {
 			return nil, fmt.Errorf("%v: %w", e, err)
 		}
 	}
-	for name, t := range b.setup.cfg.Tools {
-		to, err := b.endpoint(t.Endpoint)
-		if err != nil {
-			return nil, fmt.Errorf("tools.%s: %w", name, err)
-		}
-		b.parts.Tools[name] = (&effect.Tool{Endpoint: to, MaxResult: int64(b.setup.cfg.Limits.ToolResult)}).Call
+	b.servers = b.startServers(b.ctx, b.setup)
+	if err := b.addTools(); err != nil {
+		return nil, err
 	}
 	for _, o := range b.offers {
 		if o.ownName {
@@ -86,7 +84,7 @@ func (b *build) catalog() (*catalog.Catalog, error) {
 	if err := b.ctx.Err(); err != nil {
 		return nil, err
 	}
-	return catalog.New(b.parts)
+	return catalog.New(b.parts), nil
 }
 
 // offerLoaded goes on past a plugin that an earlier host loaded and this one

@@ -11,6 +11,7 @@ import (
 	"log/slog"
 	"reflect"
 	"slices"
+	"sync"
 	"time"
 
 	"github.com/holdfast/holdfast/abi"
@@ -29,7 +30,11 @@ import (
 // A Loader is safe for concurrent use once it has started.
 type Loader struct {
 	Live catalog.Live
+	// GoTools are the embedder's. Standby: no tool server is started. Set both before Start.
+	GoTools map[string]catalog.Tool
+	Standby bool
 
+	added   catalog.Added
 	secrets *redact.Source
 	log     *slog.Logger
 	sandbox *sandbox.Sandbox
@@ -38,6 +43,12 @@ type Loader struct {
 	stock   *library.Module
 	store   *store.Store
 
+	// closing ends when Close is called, and closed when a tool server has had its time.
+	closing, closed      context.Context
+	beginClose, endClose context.CancelFunc
+	// stopping waits for every tool server that was started to stop.
+	stopping sync.WaitGroup
+
 	// changing is a lock that a context can give up on. It guards state.
 	changing chan struct{}
 	state    state
@@ -45,9 +56,10 @@ type Loader struct {
 
 // A state is all that a catalog is built from, and the holds that keep it working.
 type state struct {
-	setup  *setup
-	loaded []store.LoadedPlugin
-	held   []*library.Module
+	setup   *setup
+	loaded  []store.LoadedPlugin
+	held    []*library.Module
+	servers toolServers
 }
 
 // NewSandbox returns a sandbox with a config's limits.
@@ -64,6 +76,8 @@ func NewSandbox(ctx context.Context, cfg config.Config, secrets *redact.Source, 
 func New(ctx context.Context, cfg config.Config, secrets *redact.Source, log *slog.Logger) (_ *Loader, err error) {
 	l := &Loader{secrets: secrets, log: log, egress: egress.NewClient(), changing: make(chan struct{}, 1)}
 	l.Live.Pin = l.pin
+	l.closing, l.beginClose = context.WithCancel(context.Background())
+	l.closed, l.endClose = context.WithCancel(context.Background())
 	if l.sandbox, err = NewSandbox(ctx, cfg, secrets, log); err != nil {
 		return nil, err
 	}
@@ -137,8 +151,9 @@ func checkFixed(was, cfg config.Config) error {
 	return nil
 }
 
-// Close interrupts every plugin call, and frees all plugins.
+// Close stops the tool servers, interrupts every plugin call, and frees all plugins.
 func (l *Loader) Close(ctx context.Context) error {
+	l.stopServers(ctx)
 	l.egress.Close()
 	return l.sandbox.Close(ctx)
 }
@@ -178,27 +193,24 @@ func (l *Loader) change(ctx context.Context, s *setup, loaded []store.LoadedPlug
 	b := l.newBuild(ctx, s, loaded)
 	next, err := b.catalog()
 	if err == nil {
-		err = l.persist(ctx, b, next)
+		err = l.persist(ctx, b)
 	}
 	if err != nil {
 		release(b.held)
+		b.servers.retireAllBut(l.state.servers)
 		return err
 	}
 	l.Live.Swap(next)
 	release(l.state.held)
-	l.state = state{s, loaded, b.held}
+	l.state.servers.retireAllBut(b.servers)
+	l.state = state{s, loaded, b.held, b.servers}
 	return nil
 }
 
 // persist writes the list of loaded plugins last: that is the moment of the change.
-func (l *Loader) persist(ctx context.Context, b *build, next *catalog.Catalog) error {
+func (l *Loader) persist(ctx context.Context, b *build) error {
 	for _, module := range b.toSave {
 		if err := module.Save(ctx); err != nil {
-			return err
-		}
-	}
-	for _, agent := range next.Agents {
-		if err := l.store.SavePolicy(ctx, agent.Plan.Fingerprint, agent.Plan.Policy); err != nil {
 			return err
 		}
 	}

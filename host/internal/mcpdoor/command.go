@@ -28,6 +28,8 @@ func (x *exchange) execute(c *abi.Command) (*abi.Encode, *api.Run, error) {
 		}, service.SubmitOptions{Wait: wait, Tracked: true, Confirmed: x.adapter.ConfirmWrites})
 	case abi.CommandGet:
 		run, err = x.get(c.RunID, wait)
+	case abi.CommandAnswer:
+		run, err = x.answer(c, wait)
 	case abi.CommandPending:
 		outcome, err := x.pending()
 		return outcome, nil, err
@@ -54,6 +56,16 @@ func (x *exchange) get(id string, wait time.Duration) (api.Run, error) {
 	return run, nil
 }
 
+func (x *exchange) answer(c *abi.Command, wait time.Duration) (api.Run, error) {
+	if _, err := x.get(c.RunID, 0); err != nil {
+		return api.Run{}, err
+	}
+	if _, err := x.Service.Answer(x.ctx, x.caller, c.RunID, api.Answer{Question: c.Question, Text: c.Answer}); err != nil {
+		return api.Run{}, err
+	}
+	return x.get(c.RunID, wait)
+}
+
 func (x *exchange) pending() (*abi.Encode, error) {
 	x.deliveries.wait(x.ctx, x.caller)
 	pending, omitted, err := x.Service.Pending(x.ctx, x.caller, x.agent.Name)
@@ -67,10 +79,14 @@ func (x *exchange) pending() (*abi.Encode, error) {
 }
 
 func runOf(r api.Run) abi.Run {
-	return abi.Run{
+	run := abi.Run{
 		ID: r.ID, State: string(r.State), Note: r.Note, Output: r.Output,
 		Error: problemOf(r.Error), CreatedAt: r.CreatedAt.Format(time.RFC3339),
 	}
+	if r.Question != nil {
+		run.Question = &abi.Question{ID: r.Question.ID, Text: r.Question.Text}
+	}
+	return run
 }
 
 func problemOf(e *api.Error) *abi.Problem {

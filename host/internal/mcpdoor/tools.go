@@ -24,6 +24,9 @@ func (x *exchange) listTools() ([]*mcp.Tool, error) {
 	}
 	tools := []*mcp.Tool{}
 	for _, t := range decoded.Reply.Tools {
+		if x.reserved(t.Name) {
+			continue
+		}
 		schema, err := x.cleanJSON(x.Secrets.Redactor(), "a tool's schema", t.Schema)
 		if err != nil {
 			return nil, x.protocolError(err)
@@ -54,6 +57,9 @@ func (x *exchange) callTool() (*mcp.CallToolResult, error) {
 	return result, nil
 }
 
+// reserved reports whether a name is a live-only tool's, which no adapter may answer to.
+func (x *exchange) reserved(tool string) bool { return x.Catalog.Current().Tools[tool].LiveOnly }
+
 // toolCall reads the call from the message as it came, since two requests that
 // differ only in a secret are still two requests.
 func (x *exchange) toolCall() (*abi.ToolCall, error) {
@@ -73,6 +79,9 @@ func (x *exchange) translate() (*abi.ClientReply, *api.Run, error) {
 	call, err := x.toolCall()
 	if err != nil {
 		return nil, nil, err
+	}
+	if x.reserved(call.Name) {
+		return nil, nil, api.Errorf(api.CodeForbidden, "tool %q is live-only: nothing but its agent's own model can call it", call.Name)
 	}
 	decoded, err := x.decode(&abi.Decode{Call: call})
 	switch {

@@ -32,3 +32,15 @@ func valid(s string) bool {
 	}
 	return s != "" && len(s) <= maxLength
 }
+
+// The host's own tools. No other tool may have their names.
+const (
+	AskUser        = "ask_user"
+	Delegate       = "delegate"
+	ReportFindings = "report_findings"
+)
+
+// IsBuiltinTool reports whether a tool is one of the host's own.
+func IsBuiltinTool(tool string) bool {
+	return tool == AskUser || tool == Delegate || tool == ReportFindings
+}

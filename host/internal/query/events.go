@@ -32,6 +32,7 @@ func (q *Reader) Events(ctx context.Context, c *store.Commit, after int64) (api.
 			Offset: e.Offset, Type: e.Type, At: time.UnixMicro(e.At).UTC(),
 			Text: e.Text, Attempt: e.Attempt, Tool: e.Tool, Effect: e.Key, IsError: e.IsError,
 			Decision: e.Decision, Note: e.Note, By: e.By, Error: e.Failure.Err(),
+			Run: e.Run, Findings: withFindings(nil, e.Findings), Drift: e.Drift,
 		})
 	}
 	return page, nil

@@ -3,8 +3,6 @@ package query
 import (
 	"cmp"
 	"context"
-	"crypto/hmac"
-	"encoding/hex"
 	"slices"
 	"strings"
 
@@ -13,39 +11,44 @@ import (
 	"github.com/holdfast/holdfast/host/internal/store"
 )
 
-const (
-	defaultLimit = 50
-	maxLimit     = 500
-	// maxExamined bounds the work of one page, however few runs match.
-	maxExamined = 20_000
-)
-
 // List returns a page of the caller's runs, newest first, leaving out those that may refuses.
 func (q *Reader) List(ctx context.Context, by api.Caller, f api.Filter, may func(*run.Head) bool) (api.RunPage, error) {
-	sel, err := q.selection(by, f)
-	if err != nil {
-		return api.RunPage{}, err
-	}
-	page := api.RunPage{Runs: []api.Run{}}
-	var previous string
-	var examined, size int
-	for head, err := range q.Store.Heads(ctx, sel) {
+	sel := store.Selection{Tenant: by.Tenant, Subject: ownOnly(by), State: f.State, Parent: f.Parent}
+	states := []api.State{api.Queued, api.Running, api.Waiting, api.Paused, api.Unknown, api.Succeeded, api.Failed, api.Cancelled}
+	switch {
+	case f.State != "" && !slices.Contains(states, f.State):
+		return api.RunPage{}, api.Errorf(api.CodeInvalidRequest, "the state must be one of %v", states)
+	case f.Parent != "" && len(f.Parent) != run.IDLength:
+		return api.RunPage{}, api.Errorf(api.CodeInvalidRequest, "the parent must be a run's id")
+	case f.Thread != "":
+		t, err := q.Thread(ctx, by, f.Thread)
 		if err != nil {
 			return api.RunPage{}, err
 		}
-		matches := visible(by, head) && cmp.Or(f.Agent, head.Agent) == head.Agent && cmp.Or(f.State, head.State) == head.State && may(head)
-		full := len(page.Runs) == cmp.Or(f.Limit, defaultLimit) || size > maxPageBytes
-		if examined++; matches && full || examined > maxExamined {
-			page.NextCursor = q.cursor(by, f, previous)
+		sel.Thread = t.ID
+	}
+	p, err := q.newPager(by, f.Limit, f.Cursor, "runs", f.Agent, string(f.State), sel.Thread, f.Parent)
+	if err != nil {
+		return api.RunPage{}, err
+	}
+	sel.Before = p.position
+
+	page, size := api.RunPage{Runs: []api.Run{}}, 0
+	for h, err := range q.Store.Heads(ctx, sel) {
+		if err != nil {
+			return api.RunPage{}, err
+		}
+		matches := visible(by, h.Subject) && cmp.Or(f.Agent, h.Agent) == h.Agent && cmp.Or(f.State, h.State) == h.State &&
+			cmp.Or(f.Parent, h.Parent) == h.Parent && cmp.Or(sel.Thread, h.Thread) == h.Thread && may(h)
+		if page.NextCursor = p.next(sel.Position(h), matches && (len(page.Runs) == p.limit || size > maxPageBytes)); page.NextCursor != "" {
 			break
 		}
-		previous = head.ID
 		if !matches {
 			continue
 		}
-		switch view, err := q.View(ctx, &store.Commit{Head: *head}); {
+		switch view, err := q.View(ctx, &store.Commit{Head: *h}); {
 		case err == nil:
-			page.Runs, size = append(page.Runs, view), size+len(view.Output)
+			page.Runs, size = append(page.Runs, view), size+textSize(&view)
 		case api.CodeOf(err) != api.CodeRecordDamaged:
 			return api.RunPage{}, err
 		}
@@ -53,27 +56,22 @@ func (q *Reader) List(ctx context.Context, by api.Caller, f api.Filter, may func
 	return page, nil
 }
 
-func (q *Reader) selection(by api.Caller, f api.Filter) (store.Selection, error) {
-	sel := store.Selection{Tenant: by.Tenant, State: f.State}
-	if by.Role == api.RoleClient {
-		sel.Subject = by.Subject
+func textSize(r *api.Run) int {
+	size := len(r.Output)
+	if r.Findings != nil {
+		for _, f := range r.Findings.Accepted {
+			size += len(f.Summary)
+		}
 	}
-	sel.Before, _, _ = strings.Cut(f.Cursor, ".")
-	states := []api.State{api.Queued, api.Running, api.Waiting, api.Paused, api.Unknown, api.Succeeded, api.Failed, api.Cancelled}
-	switch {
-	case f.Limit < 0 || f.Limit > maxLimit:
-		return sel, api.Errorf(api.CodeInvalidRequest, "the limit must be from 1 to %d", maxLimit)
-	case f.State != "" && !slices.Contains(states, f.State):
-		return sel, api.Errorf(api.CodeInvalidRequest, "the state must be one of %v", states)
-	case f.Cursor != "" && !hmac.Equal([]byte(f.Cursor), []byte(q.cursor(by, f, sel.Before))):
-		return sel, api.Errorf(api.CodeInvalidRequest, "the cursor is not from this caller and filter; start the list again without it")
-	}
-	return sel, nil
+	return size
 }
 
-// cursor is bound to its caller and filter, so that a mix-up is an error and not a silent gap.
-func (q *Reader) cursor(by api.Caller, f api.Filter, id string) string {
-	return id + "." + hex.EncodeToString(q.Store.Digest("cursor", by.Tenant, by.Subject, f.Agent, string(f.State), id)[:8])
+// ownOnly returns the subject that a caller's lists are held to, if any.
+func ownOnly(by api.Caller) string {
+	if by.Role == api.RoleClient {
+		return by.Subject
+	}
+	return ""
 }
 
 // A Pending is a tracked run whose result has not reached its client.

@@ -1,4 +1,4 @@
-// Package query reads runs and waits for them. It knows nothing of the engine,
+// Package query reads runs and threads, and waits for runs. It knows nothing of the engine,
 // so no read can admit, wake or dispatch anything, and all that it shows is durable.
 package query
 
@@ -27,7 +27,7 @@ func (q *Reader) Latest(ctx context.Context, by api.Caller, id string) (*store.C
 	if err != nil {
 		return nil, err
 	}
-	if head == nil || !visible(by, head) {
+	if head == nil || !visible(by, head.Subject) {
 		return nil, ErrNotFound()
 	}
 	return &store.Commit{Head: *head}, nil
@@ -38,8 +38,8 @@ func ErrNotFound() error {
 	return api.Errorf(api.CodeRunNotFound, "there is no such run; check its id, and that it belongs to you")
 }
 
-func visible(by api.Caller, head *run.Head) bool {
-	return by.Role != api.RoleClient || head.Subject == by.Subject
+func visible(by api.Caller, owner string) bool {
+	return by.Role != api.RoleClient || owner == by.Subject
 }
 
 // Wait follows a run from a commit that was read after the watch began, until
@@ -82,10 +82,11 @@ func (q *Reader) events(ctx context.Context, c *store.Commit, after, upTo int64)
 	}
 }
 
-// View returns a run as the API shows it, with its output.
+// View returns a run as the API shows it, with all that its events hold.
 func (q *Reader) View(ctx context.Context, c *store.Commit) (api.Run, error) {
+	h, view := &c.Head, Summary(&c.Head)
 	var output strings.Builder
-	for e, err := range q.events(ctx, c, c.Head.OutputFrom, c.Head.OutputTo) {
+	for e, err := range q.events(ctx, c, h.OutputFrom, h.OutputTo) {
 		if err != nil {
 			return api.Run{}, err
 		}
@@ -93,22 +94,63 @@ func (q *Reader) View(ctx context.Context, c *store.Commit) (api.Run, error) {
 			output.WriteString(e.Text)
 		}
 	}
-	view := Summary(&c.Head)
 	view.Output = output.String()
+
+	if h.QuestionAt > 0 {
+		e, err := q.event(ctx, c, h.QuestionAt)
+		if err != nil {
+			return api.Run{}, err
+		}
+		view.Question = &api.Question{ID: e.Key, Run: e.Run, Text: e.Text}
+	}
+	for _, offset := range h.FindingsAt {
+		e, err := q.event(ctx, c, offset)
+		if err != nil {
+			return api.Run{}, err
+		}
+		view.Findings = withFindings(view.Findings, e.Findings)
+	}
+	if view.Findings != nil {
+		view.Findings.AcceptedOmitted, view.Findings.RefusedOmitted = h.FindingsOmitted, h.RefusalsOmitted
+	}
 	return view, nil
 }
 
-// Summary returns a run as the API shows it, without its output.
+func (q *Reader) event(ctx context.Context, c *store.Commit, offset int64) (e run.Event, err error) {
+	for e, err = range q.events(ctx, c, offset-1, offset) {
+		break
+	}
+	return e, err
+}
+
+func withFindings(all *api.Findings, more *run.Findings) *api.Findings {
+	if more == nil {
+		return all
+	}
+	if all == nil {
+		all = &api.Findings{Accepted: []api.Finding{}, AcceptedOmitted: more.AcceptedOmitted, RefusedOmitted: more.RefusedOmitted}
+	}
+	for _, f := range more.Accepted {
+		all.Accepted = append(all.Accepted, api.Finding(f))
+	}
+	for _, r := range more.Refused {
+		all.Refused = append(all.Refused, api.RefusedFinding(r))
+	}
+	return all
+}
+
+// Summary returns a run as the API shows it, without its output, question and findings.
 func Summary(h *run.Head) api.Run {
 	view := api.Run{
 		ID: h.ID, Agent: h.Agent, Subject: h.Subject, Lineage: slices.Clone(h.Lineage),
+		Thread: h.Thread, Parent: h.Parent, Role: h.Duty, Drift: slices.Clone(h.Drift), Budget: api.Budget(h.Budget),
 		State: h.State, Truncated: h.Truncated, Error: h.Failure.Err(), Attempt: h.Attempt, Note: h.Note,
-		Usage:      api.Usage{ModelCalls: h.ModelCalls, ToolCalls: h.ToolCalls, InputTokens: h.InputTokens, OutputTokens: h.OutputTokens},
+		Usage:      api.Usage(h.Usage),
 		Redactions: h.Masked, Events: h.Offset,
 		CreatedAt: time.UnixMicro(h.CreatedAt).UTC(), UpdatedAt: time.UnixMicro(h.UpdatedAt).UTC(),
 	}
 	for _, call := range h.Unknown {
-		view.UnknownEffects = append(view.UnknownEffects, api.Effect{Key: call.Key, Tool: call.Tool, Attempt: call.Attempt})
+		view.UnknownEffects = append(view.UnknownEffects, api.Effect(call))
 	}
 	return view
 }

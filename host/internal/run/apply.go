@@ -1,6 +1,7 @@
 package run
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"slices"
@@ -12,9 +13,18 @@ import (
 
 // The reasons for an interruption.
 const (
-	NoteCrash    = "crash"
-	NoteShutdown = "shutdown"
-	NotePause    = "pause"
+	NoteCrash        = "crash"
+	NoteShutdown     = "shutdown"
+	NotePause        = "pause"
+	NoteParentCancel = "parent-cancel"
+)
+
+// What can pause a run.
+const (
+	ByPerson Pauser = "person"
+	ByHost   Pauser = "host"   // for want of a grant, a tool or a plugin
+	ByParent Pauser = "parent" // until the parent is resumed
+	ByChild  Pauser = "child"  // it has nothing to do until a paused child goes on
 )
 
 // apply is the only code that changes a run. It decides nothing. It fails only
@@ -22,40 +32,47 @@ const (
 func (s *State) apply(e *Event) error {
 	s.Offset, s.UpdatedAt = e.Offset, e.At
 	s.Masked += e.Masked
+	s.recordPrints(e.Prints)
 
 	var err error
 	switch e.Type {
 	case api.EventAdmitted:
-		s.State, s.CreatedAt, s.Context = api.Queued, e.At, e.Context
+		s.State, s.CreatedAt, s.Context, s.about = api.Queued, e.At, e.Context, e.About
 		s.History = []abi.Message{{Role: abi.RoleUser, Parts: []abi.Part{{Kind: abi.PartText, Text: e.Text}}}}
 	case api.EventStarted:
 		s.State, s.Attempt = api.Running, e.Attempt
 	case api.EventInterrupted:
-		s.stop(api.Queued)
-		s.Note = e.Note
-		if e.Note == NoteCrash {
+		// A run that only waited for its children cannot have been the cause.
+		if e.Note == NoteCrash && (s.CallingModel() || s.InFlight) {
 			s.crashes++
 		}
+		s.enter(api.Queued)
+		s.Note = e.Note
 	case api.EventPaused:
-		s.stop(api.Paused)
-		s.Note, s.Blocked = e.Note, e.By == ""
+		s.enter(api.Paused)
+		s.Note, s.PausedBy = e.Note, e.Pauser
 	case api.EventResumed:
-		s.State, s.Blocked = api.Queued, false
+		s.enter(api.Queued)
+	case api.EventWaiting:
+		s.enter(api.Waiting)
+		s.showing, s.QuestionAt = *e, e.Offset
 	case api.EventUnknown:
-		s.stop(api.Unknown)
+		s.enter(api.Unknown)
+		s.showing = *e
 	case api.EventSucceeded:
-		s.stop(api.Succeeded)
+		s.enter(api.Succeeded)
 	case api.EventFailed:
-		s.stop(api.Failed)
+		s.enter(api.Failed)
 		s.Failure = e.Failure
 	case api.EventCancelled:
-		s.stop(api.Cancelled)
-		s.Failure = e.Failure
+		s.enter(api.Cancelled)
+		s.Failure, s.Note = e.Failure, cmp.Or(e.Note, s.Note)
 
 	case api.EventModelCalled:
 		s.model = modelCalling
 		s.ModelCalls++
 		s.clearOutput()
+		s.passOnNotice()
 	case api.EventTextVoided:
 		s.model = modelIdle
 		s.clearOutput()
@@ -64,7 +81,13 @@ func (s *State) apply(e *Event) error {
 	case api.EventModelReplied:
 		err = s.applyReply(e.Reply)
 
-	case api.EventToolCalled, api.EventToolReturned, api.EventToolLost, api.EventResolved:
+	case api.EventFindings:
+		err = s.applyFindings(e.Findings)
+	case api.EventDrifted:
+		s.applyDrift(e.Drift)
+
+	case api.EventToolCalled, api.EventToolReturned, api.EventToolLost, api.EventResolved,
+		api.EventAsked, api.EventAnswered, api.EventDelegated:
 		err = s.applyToCall(e)
 	default:
 		err = fmt.Errorf("its type %q is from a newer version", e.Type)
@@ -72,13 +95,14 @@ func (s *State) apply(e *Event) error {
 
 	s.Unknown, s.InFlight = nil, slices.ContainsFunc(s.calls, func(c call) bool { return c.inFlight })
 	if s.State == api.Unknown || s.State.Final() {
-		s.Unknown = s.unknownCalls()
+		s.Unknown = append(s.unknownCalls(), s.showing.Below...)
 	}
 	return err
 }
 
-func (s *State) stop(state api.State) {
-	s.State = state
+// enter is for any state but running.
+func (s *State) enter(state api.State) {
+	s.State, s.PausedBy, s.QuestionAt, s.showing = state, "", 0, Event{}
 	if s.model == modelCalling {
 		s.model = modelAbandoned
 	}
@@ -91,8 +115,7 @@ func (s *State) applyReply(r *Reply) error {
 		return errors.New("it has no reply")
 	}
 	s.model, s.crashes, s.Truncated = modelIdle, 0, r.Truncated
-	s.InputTokens += r.InputTokens
-	s.OutputTokens += r.OutputTokens
+	s.Usage = s.plus(Usage{InputTokens: r.InputTokens, OutputTokens: r.OutputTokens})
 
 	parts := slices.Clone(r.Parts)
 	text, sizes := strings.Join(s.text, ""), r.TextSizes
@@ -107,7 +130,6 @@ func (s *State) applyReply(r *Reply) error {
 			s.calls = append(s.calls, call{key: callKey(s.ID, len(s.History), i, p), part: p})
 		}
 	}
-	s.text = nil
 	s.History = append(s.History, abi.Message{Role: abi.RoleAssistant, Parts: parts})
 	return nil
 }
@@ -129,12 +151,23 @@ func (s *State) applyToCall(e *Event) error {
 			c.failures++
 		}
 	case api.EventResolved:
-		s.State, s.resolved = api.Queued, true
+		s.enter(api.Queued)
+		s.resolved = true
 		if e.Decision == api.DecideRetry {
 			c.doubt, c.failures, s.crashes = false, 0, 0
 		}
-	case api.EventToolReturned:
-		c.inFlight, s.crashes = false, 0
+	case api.EventAsked:
+		c.question = e.Text
+	case api.EventDelegated:
+		if e.Reserved == nil {
+			return errors.New("it reserves no budget")
+		}
+		c.child, c.reserved = e.Run, *e.Reserved
+	case api.EventToolReturned, api.EventAnswered:
+		if e.Spent != nil {
+			s.Usage = s.plus(*e.Spent)
+		}
+		c.inFlight, c.question, c.child, c.reserved, c.ends, s.crashes = false, "", "", Budget{}, e.Ends, 0
 		c.result = &abi.Part{Kind: abi.PartToolResult, CallID: c.part.CallID, Name: c.part.Name, Text: e.Text, IsError: e.IsError}
 		s.gatherResults()
 	}
@@ -150,6 +183,9 @@ func (s *State) gatherResults() {
 	results := make([]abi.Part, len(s.calls))
 	for i, c := range s.calls {
 		results[i] = *c.result
+		if c.ends && s.lastWord == nil {
+			s.lastWord = &c.result.Text
+		}
 	}
 	s.History, s.calls = append(s.History, abi.Message{Role: abi.RoleTool, Parts: results}), nil
 }

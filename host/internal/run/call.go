@@ -7,6 +7,7 @@ import (
 	"slices"
 
 	"github.com/holdfast/holdfast/abi"
+	"github.com/holdfast/holdfast/host/api"
 )
 
 // The classes, from the loosest to the strictest.
@@ -44,8 +45,14 @@ type call struct {
 	failures int
 	inFlight bool
 	// doubt: an attempt may have taken effect, and gave no result.
-	doubt  bool
+	doubt bool
+	// A question, or a child with the budget that it holds, is no effect: no crash can lose it.
+	question string
+	child    string
+	reserved Budget
+
 	result *abi.Part
+	ends   bool
 }
 
 // callKey is the same on every attempt of a call, and differs for any other
@@ -55,7 +62,14 @@ func callKey(runID string, message, part int, p abi.Part) string {
 	return hex.EncodeToString(sum[:16])
 }
 
-func (c *call) idle() bool { return c.result == nil && !c.inFlight }
+func (c *call) idle() bool {
+	return c.result == nil && !c.inFlight && c.question == "" && c.child == ""
+}
+
+// resultEvent gives the call its result.
+func (c *call) resultEvent(text string, isError bool) Event {
+	return Event{Type: api.EventToolReturned, Key: c.key, Tool: c.part.Name, Text: text, IsError: isError}
+}
 
 // stuck reports whether only an operator can say what became of the call.
 func (c *call) stuck(now Class) bool {
@@ -82,7 +96,7 @@ func (s *State) unknownCalls() []CallRef {
 	var refs []CallRef
 	for _, c := range s.calls {
 		if c.result == nil && (c.inFlight || c.doubt) {
-			refs = append(refs, CallRef{Key: c.key, Tool: c.part.Name, Attempt: c.sends})
+			refs = append(refs, CallRef{Key: c.key, Tool: c.part.Name, Attempt: c.sends, Run: s.ID})
 		}
 	}
 	return refs

@@ -19,7 +19,7 @@ type Admit struct {
 }
 
 func (in Admit) apply(st *step) error {
-	if st.world.Sealed {
+	if st.Sealed {
 		return st.sealedFailure().Err()
 	}
 	st.emit(Event{Type: api.EventAdmitted, Text: in.Task, Context: in.Context, Masked: in.Masked, By: st.State.Subject})
@@ -31,71 +31,89 @@ type Nudge struct{}
 
 func (Nudge) apply(*step) error { return nil }
 
-// Recover is the first input after a host takes a run over. Whatever the run
+// Recover is the first input after a host takes a tree over. Whatever its runs
 // had in flight is lost.
-type Recover struct {
-	// Unblock resumes a run that the host paused, if its obstacle has gone.
-	Unblock bool
-}
+type Recover struct{}
 
-func (in Recover) apply(st *step) error {
-	s := &st.State
-	if s.State == api.Running {
-		st.emit(Event{Type: api.EventInterrupted, Note: NoteCrash})
-	}
-	for _, c := range slices.Clone(s.calls) {
-		if c.inFlight {
-			st.emit(Event{Type: api.EventToolLost, Key: c.key, Tool: c.part.Name, Note: "the host stopped before the result came"})
+func (Recover) apply(root *step) error {
+	for _, st := range root.tree.steps {
+		s := &st.State
+		if s.State == api.Running {
+			st.emit(Event{Type: api.EventInterrupted, Note: NoteCrash})
+		}
+		for _, c := range slices.Clone(s.calls) {
+			if c.inFlight {
+				st.emit(Event{Type: api.EventToolLost, Key: c.key, Tool: c.part.Name, Note: "the host stopped before the result came"})
+			}
+		}
+		if s.State == api.Queued && s.crashes > st.world.Limits().Crashes {
+			st.fail(api.CodeCrashLoop, "the host went down %d times at one step of this run, which may be the cause; limits.crashes sets how often it may", s.crashes)
 		}
 	}
-	switch {
-	case s.State == api.Queued && s.crashes > st.world.MaxCrashes:
-		st.fail(api.CodeCrashLoop, "the host went down %d times at one step of this run, which may be the cause; limits.crashes sets how often it may", s.crashes)
-	case in.Unblock && s.State == api.Paused && s.Blocked && !st.obstructed():
-		st.emit(Event{Type: api.EventResumed})
+	return Unblock{}.apply(root)
+}
+
+// Unblock resumes each run of the tree that the host paused, if its obstacle has gone.
+type Unblock struct{}
+
+func (Unblock) apply(root *step) error {
+	for _, st := range root.tree.steps {
+		// Without its agent, a run has no list of tools to be held to, so only a person resumes it.
+		if st.State.Blocked() && st.world.Served(st.origin()) && !st.obstructed() {
+			st.emit(Event{Type: api.EventResumed})
+		}
 	}
 	return nil
 }
 
 func (st *step) obstructed() bool {
 	if len(st.State.calls) == 0 {
-		return st.world.Obstacle("") != ""
+		return st.world.Obstacle(st.origin(), "") != ""
 	}
-	return slices.ContainsFunc(st.dueCalls(), func(c call) bool { return st.world.Obstacle(c.part.Name) != "" })
+	return slices.ContainsFunc(st.dueCalls(), func(c call) bool { return st.world.Obstacle(st.origin(), c.part.Name) != "" })
 }
 
-// Cancel ends the run, unless it has ended.
-type Cancel struct{ By string }
+// Cancel ends the run and its children, unless it has ended.
+type Cancel struct {
+	By string
+	// Unstarted spares a run that has begun.
+	Unstarted bool
+}
 
 func (in Cancel) apply(st *step) error {
-	if !st.State.State.Final() {
+	if s := &st.State; !s.State.Final() && (!in.Unstarted || s.Attempt == 0) {
 		st.emit(Event{Type: api.EventCancelled, By: in.By, Failure: &Failure{api.CodeCancelled, "the run was cancelled"}})
 	}
 	return nil
 }
 
-// Pause stops the run until [Resume]. Tool calls in flight go on to their end.
+// Pause stops the run and its children until [Resume]. Tool calls in flight go on to their end.
 type Pause struct{ By string }
 
 func (in Pause) apply(st *step) error {
 	switch s := &st.State; {
-	case s.State.Active(), s.State == api.Paused && s.Blocked:
-		st.emit(Event{Type: api.EventPaused, Note: NotePause, By: in.By})
-	case s.State != api.Paused:
-		return st.wrongState("only a queued or running run can be paused")
+	case s.State.Final() || s.State == api.Unknown:
+		return st.wrongState("only a queued, running or waiting run can be paused")
+	case s.PausedBy != ByPerson:
+		st.emit(Event{Type: api.EventPaused, Pauser: ByPerson, Note: NotePause, By: in.By})
 	}
 	return nil
 }
 
-// Resume lets a paused run go on.
+// Resume lets a paused run go on, with every run below it. A waiting run goes on waiting.
 type Resume struct{ By string }
 
 func (in Resume) apply(st *step) error {
-	switch state := st.State.State; {
-	case state == api.Paused:
-		st.emit(Event{Type: api.EventResumed, By: in.By})
-	case !state.Active():
+	switch s := &st.State; {
+	case s.State.Final() || s.State == api.Unknown:
 		return st.wrongState("only a paused run can be resumed")
+	case s.PausedBy == ByParent:
+		return api.Errorf(api.CodeWrongState, "the run is paused because its parent is; resume %s", s.RootID())
+	}
+	for _, below := range st.subtree() {
+		if by := below.State.PausedBy; by == ByPerson || by == ByHost {
+			below.emit(Event{Type: api.EventResumed, By: in.By})
+		}
 	}
 	return nil
 }
@@ -127,6 +145,12 @@ func (in Resolve) apply(st *step) error {
 	}
 
 	c := s.Unknown[i]
+	if c.Run != s.ID {
+		if in.Effect == "" {
+			return api.Errorf(api.CodeInvalidRequest, "the unknown effect is a child's, so name it by its key; see the run's unknown_effects")
+		}
+		return in.apply(st.tree.find(c.Run))
+	}
 	// A request that is repeated must not be taken for a second decision.
 	switch {
 	case in.Attempt != 0 && in.Attempt != c.Attempt:
@@ -145,7 +169,7 @@ func (in Resolve) apply(st *step) error {
 }
 
 func (st *step) wrongState(rule string) error {
-	if st.world.Sealed {
+	if st.Sealed {
 		return st.sealedFailure().Err()
 	}
 	return api.Errorf(api.CodeWrongState, "the run's state is %s, and %s", st.State.State, rule)

@@ -36,11 +36,25 @@ type Origin struct {
 	Agent   string   `msg:"agent"`
 	// Lineage lists the agents that Agent was forked from, nearest first.
 	Lineage []string `msg:"lineage,omitempty"`
-	// Parent is the run that delegated this one, and Thread the thread it is in.
+	// Key is the id of the idempotency key's record. A child has none.
+	Key    []byte `msg:"key,omitempty"`
+	Budget Budget `msg:"budget"`
+
+	// Parent is the run that delegated this one, and Root the top of its tree, Depth runs up.
 	Parent string `msg:"parent,omitempty"`
+	Root   string `msg:"root,omitempty"`
+	Depth  int    `msg:"depth,omitempty"`
+	// Above has the agents of the runs above this one, and their lineages.
+	Above []string `msg:"above,omitempty"`
+	// Duty is the built-in role that the run plays for its parent's agent.
+	Duty string `msg:"duty,omitempty"`
+
+	// Seq is the run's place in its Thread, from 1.
 	Thread string `msg:"thread,omitempty"`
-	// Key is the id of the idempotency key's record.
-	Key []byte `msg:"key"`
+	Seq    int    `msg:"seq,omitempty"`
+	// Past is the history that the run begins with.
+	Past []Span `msg:"past,omitempty"`
+
 	// Policy is the fingerprint of the agent's [Policy], and Plugin the digest
 	// of its provider's module.
 	Policy string `msg:"policy"`
@@ -51,33 +65,54 @@ type Origin struct {
 	Tracked bool `msg:"tracked,omitempty"`
 }
 
+// A Span is the first Runs runs of a thread, all of which have ended before it is read.
+type Span struct {
+	Thread string `msg:"thread"`
+	Runs   int    `msg:"runs"`
+}
+
+// A Pauser is what paused a run, and so what may resume it.
+type Pauser string
+
 // Progress is what a run's events add up to.
 type Progress struct {
 	State api.State `msg:"state"`
 	Note  string    `msg:"note,omitempty"`
-	// Blocked: the host paused the run, not a person.
-	Blocked bool     `msg:"blocked,omitempty"`
-	Attempt int      `msg:"attempt"`
-	Failure *Failure `msg:"failure,omitempty"`
+	// PausedBy is set while the run is paused.
+	PausedBy Pauser   `msg:"paused_by,omitempty"`
+	Attempt  int      `msg:"attempt"`
+	Failure  *Failure `msg:"failure,omitempty"`
 	// InFlight: a tool call has been sent, and its attempt has not ended.
 	InFlight bool `msg:"in_flight,omitempty"`
 	// Unknown lists the calls that were sent and have no result, once the run
 	// is unknown or final.
-	Unknown      []CallRef `msg:"unknown,omitempty"`
-	Truncated    bool      `msg:"truncated,omitempty"`
-	ModelCalls   int       `msg:"model_calls,omitempty"`
-	ToolCalls    int       `msg:"tool_calls,omitempty"`
-	InputTokens  int64     `msg:"in_tokens,omitempty"`
-	OutputTokens int64     `msg:"out_tokens,omitempty"`
-	Masked       int       `msg:"masked,omitempty"`
+	Unknown   []CallRef `msg:"unknown,omitempty"`
+	Truncated bool      `msg:"truncated,omitempty"`
+	Usage     `msg:"usage"`
+	Masked    int `msg:"masked,omitempty"`
 	// Offset is that of the last event.
 	Offset int64 `msg:"offset"`
 	// The output is the text events after OutputFrom, up to and including OutputTo.
 	OutputFrom int64 `msg:"output_from,omitempty"`
 	OutputTo   int64 `msg:"output_to,omitempty"`
+	// FindingsAt has the offsets of the events that hold findings or refusals.
+	FindingsAt      []int64 `msg:"findings_at,omitempty"`
+	FindingsOmitted int     `msg:"findings_omitted,omitempty"`
+	RefusalsOmitted int     `msg:"refusals_omitted,omitempty"`
+	// QuestionAt is the offset of the event that has the question, while the run is waiting.
+	QuestionAt int64    `msg:"question_at,omitempty"`
+	Drift      []string `msg:"drift,omitempty"`
 	// CreatedAt and UpdatedAt are in microseconds since 1970.
 	CreatedAt int64 `msg:"created"`
 	UpdatedAt int64 `msg:"updated"`
+}
+
+// Usage is what a run has spent, with those of its children that have ended.
+type Usage struct {
+	ModelCalls   int   `msg:"model_calls,omitempty"`
+	ToolCalls    int   `msg:"tool_calls,omitempty"`
+	InputTokens  int64 `msg:"in_tokens,omitempty"`
+	OutputTokens int64 `msg:"out_tokens,omitempty"`
 }
 
 // A Failure is why a run did not succeed.
@@ -91,6 +126,7 @@ type CallRef struct {
 	Key     string `msg:"key"`
 	Tool    string `msg:"tool"`
 	Attempt int    `msg:"attempt"`
+	Run     string `msg:"run"`
 }
 
 // A Log is the events of one commit.
@@ -120,8 +156,64 @@ type Event struct {
 	Unsent   bool         `msg:"unsent,omitempty"`
 	Decision api.Decision `msg:"decision,omitempty"`
 
-	Reply   *Reply   `msg:"reply,omitempty"`
-	Failure *Failure `msg:"failure,omitempty"`
+	// Ends marks a result that is the run's last word.
+	Ends   bool   `msg:"ends,omitempty"`
+	Pauser Pauser `msg:"pauser,omitempty"`
+
+	// Run is a child, or the run that asked a question.
+	Run string `msg:"run,omitempty"`
+	// About is the subject that a child's findings must have.
+	About string `msg:"about,omitempty"`
+	// Reserved is a child's budget, and Spent what it used of that.
+	Reserved *Budget `msg:"reserved,omitempty"`
+	Spent    *Usage  `msg:"spent,omitempty"`
+	// Below lists the children's calls that make the run unknown.
+	Below []CallRef `msg:"below,omitempty"`
+
+	// Prints has the fingerprints that differ from those recorded before.
+	Prints []Print  `msg:"prints,omitempty"`
+	Drift  []string `msg:"drift,omitempty"`
+
+	Reply    *Reply    `msg:"reply,omitempty"`
+	Findings *Findings `msg:"findings,omitempty"`
+	Failure  *Failure  `msg:"failure,omitempty"`
+}
+
+// A Print is the fingerprint of something that a model's plan rests on.
+type Print struct {
+	Name string `msg:"name"`
+	// Sum is empty if it could not be taken.
+	Sum string `msg:"sum"`
+}
+
+// Findings are bounded lists, with counts of what was left out of each.
+type Findings struct {
+	Accepted        []Finding `msg:"accepted,omitempty"`
+	Refused         []Refusal `msg:"refused,omitempty"`
+	AcceptedOmitted int       `msg:"accepted_omitted,omitempty"`
+	RefusedOmitted  int       `msg:"refused_omitted,omitempty"`
+}
+
+// A Finding has the fields of [api.Finding].
+type Finding struct {
+	ID      string `msg:"id"`
+	Run     string `msg:"run"`
+	Type    string `msg:"type"`
+	Subject string `msg:"subject,omitempty"`
+	Summary string `msg:"summary"`
+}
+
+// A Refusal has the fields of [api.RefusedFinding].
+type Refusal struct {
+	Run     string `msg:"run"`
+	Reason  string `msg:"reason"`
+	Excerpt string `msg:"excerpt"`
+}
+
+// A Contract says which findings a run may report.
+type Contract struct {
+	Types []string `msg:"types"`
+	Max   int      `msg:"max"`
 }
 
 // A Reply is a model's message, less its text, which the text events hold already.
@@ -150,9 +242,14 @@ type Policy struct {
 	Tools        []PolicyTool `msg:"tools,omitempty"`
 	MaskShapes   bool         `msg:"mask_shapes,omitempty"`
 	Budget       Budget       `msg:"budget"`
+	// Writes: the run was confirmed as one that may change things.
+	Writes bool `msg:"writes,omitempty"`
+	// Delegates are the agents and built-in roles that the run may delegate to.
+	Delegates []string  `msg:"delegates,omitempty"`
+	Contract  *Contract `msg:"contract,omitempty"`
 }
 
-// A PolicyTool is a tool as the model is told of it, and its class.
+// A PolicyTool is a tool as it was at admission, and its class. The host's own tools have no class.
 type PolicyTool struct {
 	Tool  abi.Tool `msg:"tool"`
 	Class Class    `msg:"class"`

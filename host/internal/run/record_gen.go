@@ -94,11 +94,11 @@ func (z Budget) Msgsize() (s int) {
 }
 
 // MarshalMsg implements msgp.Marshaler
-func (z CallRef) MarshalMsg(b []byte) (o []byte, err error) {
+func (z *CallRef) MarshalMsg(b []byte) (o []byte, err error) {
 	o = msgp.Require(b, z.Msgsize())
-	// map header, size 3
+	// map header, size 4
 	// string "key"
-	o = append(o, 0x83, 0xa3, 0x6b, 0x65, 0x79)
+	o = append(o, 0x84, 0xa3, 0x6b, 0x65, 0x79)
 	o = msgp.AppendString(o, z.Key)
 	// string "tool"
 	o = append(o, 0xa4, 0x74, 0x6f, 0x6f, 0x6c)
@@ -106,6 +106,9 @@ func (z CallRef) MarshalMsg(b []byte) (o []byte, err error) {
 	// string "attempt"
 	o = append(o, 0xa7, 0x61, 0x74, 0x74, 0x65, 0x6d, 0x70, 0x74)
 	o = msgp.AppendInt(o, z.Attempt)
+	// string "run"
+	o = append(o, 0xa3, 0x72, 0x75, 0x6e)
+	o = msgp.AppendString(o, z.Run)
 	return
 }
 
@@ -145,6 +148,12 @@ func (z *CallRef) UnmarshalMsg(bts []byte) (o []byte, err error) {
 				err = msgp.WrapError(err, "Attempt")
 				return
 			}
+		case "run":
+			z.Run, bts, err = msgp.ReadStringBytes(bts)
+			if err != nil {
+				err = msgp.WrapError(err, "Run")
+				return
+			}
 		default:
 			bts, err = msgp.Skip(bts)
 			if err != nil {
@@ -158,8 +167,8 @@ func (z *CallRef) UnmarshalMsg(bts []byte) (o []byte, err error) {
 }
 
 // Msgsize returns an upper bound estimate of the number of bytes occupied by the serialized message
-func (z CallRef) Msgsize() (s int) {
-	s = 1 + 4 + msgp.StringPrefixSize + len(z.Key) + 5 + msgp.StringPrefixSize + len(z.Tool) + 8 + msgp.IntSize
+func (z *CallRef) Msgsize() (s int) {
+	s = 1 + 4 + msgp.StringPrefixSize + len(z.Key) + 5 + msgp.StringPrefixSize + len(z.Tool) + 8 + msgp.IntSize + 4 + msgp.StringPrefixSize + len(z.Run)
 	return
 }
 
@@ -192,11 +201,92 @@ func (z Class) Msgsize() (s int) {
 }
 
 // MarshalMsg implements msgp.Marshaler
+func (z *Contract) MarshalMsg(b []byte) (o []byte, err error) {
+	o = msgp.Require(b, z.Msgsize())
+	// map header, size 2
+	// string "types"
+	o = append(o, 0x82, 0xa5, 0x74, 0x79, 0x70, 0x65, 0x73)
+	o = msgp.AppendArrayHeader(o, uint32(len(z.Types)))
+	for za0001 := range z.Types {
+		o = msgp.AppendString(o, z.Types[za0001])
+	}
+	// string "max"
+	o = append(o, 0xa3, 0x6d, 0x61, 0x78)
+	o = msgp.AppendInt(o, z.Max)
+	return
+}
+
+// UnmarshalMsg implements msgp.Unmarshaler
+func (z *Contract) UnmarshalMsg(bts []byte) (o []byte, err error) {
+	var field []byte
+	_ = field
+	var zb0001 uint32
+	zb0001, bts, err = msgp.ReadMapHeaderBytes(bts)
+	if err != nil {
+		err = msgp.WrapError(err)
+		return
+	}
+	for zb0001 > 0 {
+		zb0001--
+		field, bts, err = msgp.ReadMapKeyZC(bts)
+		if err != nil {
+			err = msgp.WrapError(err)
+			return
+		}
+		switch msgp.UnsafeString(field) {
+		case "types":
+			var zb0002 uint32
+			zb0002, bts, err = msgp.ReadArrayHeaderBytes(bts)
+			if err != nil {
+				err = msgp.WrapError(err, "Types")
+				return
+			}
+			if cap(z.Types) >= int(zb0002) {
+				z.Types = (z.Types)[:zb0002]
+			} else {
+				z.Types = make([]string, zb0002)
+			}
+			for za0001 := range z.Types {
+				z.Types[za0001], bts, err = msgp.ReadStringBytes(bts)
+				if err != nil {
+					err = msgp.WrapError(err, "Types", za0001)
+					return
+				}
+			}
+		case "max":
+			z.Max, bts, err = msgp.ReadIntBytes(bts)
+			if err != nil {
+				err = msgp.WrapError(err, "Max")
+				return
+			}
+		default:
+			bts, err = msgp.Skip(bts)
+			if err != nil {
+				err = msgp.WrapError(err)
+				return
+			}
+		}
+	}
+	o = bts
+	return
+}
+
+// Msgsize returns an upper bound estimate of the number of bytes occupied by the serialized message
+func (z *Contract) Msgsize() (s int) {
+	s = 1 + 6 + msgp.ArrayHeaderSize
+	for za0001 := range z.Types {
+		s += msgp.StringPrefixSize + len(z.Types[za0001])
+	}
+	s += 4 + msgp.IntSize
+	return
+}
+
+// MarshalMsg implements msgp.Marshaler
 func (z *Event) MarshalMsg(b []byte) (o []byte, err error) {
 	o = msgp.Require(b, z.Msgsize())
 	// check for omitted fields
-	zb0001Len := uint32(17)
-	var zb0001Mask uint32 /* 17 bits */
+	zb0001Len := uint32(27)
+	var zb0001Mask uint32 /* 27 bits */
 	_ = zb0001Mask
 	if z.Text == "" {
 		zb0001Len--
@@ -246,13 +336,53 @@ func (z *Event) MarshalMsg(b []byte) (o []byte, err error) {
 		zb0001Len--
 		zb0001Mask |= 0x4000
 	}
-	if z.Reply == nil {
+	if z.Ends == false {
 		zb0001Len--
 		zb0001Mask |= 0x8000
 	}
-	if z.Failure == nil {
+	if z.Pauser == "" {
 		zb0001Len--
 		zb0001Mask |= 0x10000
+	}
+	if z.Run == "" {
+		zb0001Len--
+		zb0001Mask |= 0x20000
+	}
+	if z.About == "" {
+		zb0001Len--
+		zb0001Mask |= 0x40000
+	}
+	if z.Reserved == nil {
+		zb0001Len--
+		zb0001Mask |= 0x80000
+	}
+	if z.Spent == nil {
+		zb0001Len--
+		zb0001Mask |= 0x100000
+	}
+	if z.Below == nil {
+		zb0001Len--
+		zb0001Mask |= 0x200000
+	}
+	if z.Prints == nil {
+		zb0001Len--
+		zb0001Mask |= 0x400000
+	}
+	if z.Drift == nil {
+		zb0001Len--
+		zb0001Mask |= 0x800000
+	}
+	if z.Reply == nil {
+		zb0001Len--
+		zb0001Mask |= 0x1000000
+	}
+	if z.Findings == nil {
+		zb0001Len--
+		zb0001Mask |= 0x2000000
+	}
+	if z.Failure == nil {
+		zb0001Len--
+		zb0001Mask |= 0x4000000
 	}
 	// variable map header, size zb0001Len
 	o = msgp.AppendMapHeader(o, zb0001Len)
@@ -329,6 +459,106 @@ func (z *Event) MarshalMsg(b []byte) (o []byte, err error) {
 			o = msgp.AppendString(o, string(z.Decision))
 		}
 		if (zb0001Mask & 0x8000) == 0 { // if not omitted
+			// string "ends"
+			o = append(o, 0xa4, 0x65, 0x6e, 0x64, 0x73)
+			o = msgp.AppendBool(o, z.Ends)
+		}
+		if (zb0001Mask & 0x10000) == 0 { // if not omitted
+			// string "pauser"
+			o = append(o, 0xa6, 0x70, 0x61, 0x75, 0x73, 0x65, 0x72)
+			o = msgp.AppendString(o, string(z.Pauser))
+		}
+		if (zb0001Mask & 0x20000) == 0 { // if not omitted
+			// string "run"
+			o = append(o, 0xa3, 0x72, 0x75, 0x6e)
+			o = msgp.AppendString(o, z.Run)
+		}
+		if (zb0001Mask & 0x40000) == 0 { // if not omitted
+			// string "about"
+			o = append(o, 0xa5, 0x61, 0x62, 0x6f, 0x75, 0x74)
+			o = msgp.AppendString(o, z.About)
+		}
+		if (zb0001Mask & 0x80000) == 0 { // if not omitted
+			// string "reserved"
+			o = append(o, 0xa8, 0x72, 0x65, 0x73, 0x65, 0x72, 0x76, 0x65, 0x64)
+			if z.Reserved == nil {
+				o = msgp.AppendNil(o)
+			} else {
+				// check for omitted fields
+				zb0002Len := uint32(3)
+				var zb0002Mask uint8 /* 3 bits */
+				_ = zb0002Mask
+				if z.Reserved.Tokens == 0 {
+					zb0002Len--
+					zb0002Mask |= 0x4
+				}
+				// variable map header, size zb0002Len
+				o = append(o, 0x80|uint8(zb0002Len))
+
+				// skip if no fields are to be emitted
+				if zb0002Len != 0 {
+					// string "model_calls"
+					o = append(o, 0xab, 0x6d, 0x6f, 0x64, 0x65, 0x6c, 0x5f, 0x63, 0x61, 0x6c, 0x6c, 0x73)
+					o = msgp.AppendInt(o, z.Reserved.ModelCalls)
+					// string "tool_calls"
+					o = append(o, 0xaa, 0x74, 0x6f, 0x6f, 0x6c, 0x5f, 0x63, 0x61, 0x6c, 0x6c, 0x73)
+					o = msgp.AppendInt(o, z.Reserved.ToolCalls)
+					if (zb0002Mask & 0x4) == 0 { // if not omitted
+						// string "tokens"
+						o = append(o, 0xa6, 0x74, 0x6f, 0x6b, 0x65, 0x6e, 0x73)
+						o = msgp.AppendInt64(o, z.Reserved.Tokens)
+					}
+				}
+			}
+		}
+		if (zb0001Mask & 0x100000) == 0 { // if not omitted
+			// string "spent"
+			o = append(o, 0xa5, 0x73, 0x70, 0x65, 0x6e, 0x74)
+			if z.Spent == nil {
+				o = msgp.AppendNil(o)
+			} else {
+				o, err = z.Spent.MarshalMsg(o)
+				if err != nil {
+					err = msgp.WrapError(err, "Spent")
+					return
+				}
+			}
+		}
+		if (zb0001Mask & 0x200000) == 0 { // if not omitted
+			// string "below"
+			o = append(o, 0xa5, 0x62, 0x65, 0x6c, 0x6f, 0x77)
+			o = msgp.AppendArrayHeader(o, uint32(len(z.Below)))
+			for za0001 := range z.Below {
+				o, err = z.Below[za0001].MarshalMsg(o)
+				if err != nil {
+					err = msgp.WrapError(err, "Below", za0001)
+					return
+				}
+			}
+		}
+		if (zb0001Mask & 0x400000) == 0 { // if not omitted
+			// string "prints"
+			o = append(o, 0xa6, 0x70, 0x72, 0x69, 0x6e, 0x74, 0x73)
+			o = msgp.AppendArrayHeader(o, uint32(len(z.Prints)))
+			for za0002 := range z.Prints {
+				// map header, size 2
+				// string "name"
+				o = append(o, 0x82, 0xa4, 0x6e, 0x61, 0x6d, 0x65)
+				o = msgp.AppendString(o, z.Prints[za0002].Name)
+				// string "sum"
+				o = append(o, 0xa3, 0x73, 0x75, 0x6d)
+				o = msgp.AppendString(o, z.Prints[za0002].Sum)
+			}
+		}
+		if (zb0001Mask & 0x800000) == 0 { // if not omitted
+			// string "drift"
+			o = append(o, 0xa5, 0x64, 0x72, 0x69, 0x66, 0x74)
+			o = msgp.AppendArrayHeader(o, uint32(len(z.Drift)))
+			for za0003 := range z.Drift {
+				o = msgp.AppendString(o, z.Drift[za0003])
+			}
+		}
+		if (zb0001Mask & 0x1000000) == 0 { // if not omitted
 			// string "reply"
 			o = append(o, 0xa5, 0x72, 0x65, 0x70, 0x6c, 0x79)
 			if z.Reply == nil {
@@ -341,7 +571,20 @@ func (z *Event) MarshalMsg(b []byte) (o []byte, err error) {
 				}
 			}
 		}
-		if (zb0001Mask & 0x10000) == 0 { // if not omitted
+		if (zb0001Mask & 0x2000000) == 0 { // if not omitted
+			// string "findings"
+			o = append(o, 0xa8, 0x66, 0x69, 0x6e, 0x64, 0x69, 0x6e, 0x67, 0x73)
+			if z.Findings == nil {
+				o = msgp.AppendNil(o)
+			} else {
+				o, err = z.Findings.MarshalMsg(o)
+				if err != nil {
+					err = msgp.WrapError(err, "Findings")
+					return
+				}
+			}
+		}
+		if (zb0001Mask & 0x4000000) == 0 { // if not omitted
 			// string "failure"
 			o = append(o, 0xa7, 0x66, 0x61, 0x69, 0x6c, 0x75, 0x72, 0x65)
 			if z.Failure == nil {
@@ -480,6 +723,189 @@ func (z *Event) UnmarshalMsg(bts []byte) (o []byte, err error) {
 				}
 				z.Decision = api.Decision(zb0004)
 			}
+		case "ends":
+			z.Ends, bts, err = msgp.ReadBoolBytes(bts)
+			if err != nil {
+				err = msgp.WrapError(err, "Ends")
+				return
+			}
+		case "pauser":
+			{
+				var zb0005 string
+				zb0005, bts, err = msgp.ReadStringBytes(bts)
+				if err != nil {
+					err = msgp.WrapError(err, "Pauser")
+					return
+				}
+				z.Pauser = Pauser(zb0005)
+			}
+		case "run":
+			z.Run, bts, err = msgp.ReadStringBytes(bts)
+			if err != nil {
+				err = msgp.WrapError(err, "Run")
+				return
+			}
+		case "about":
+			z.About, bts, err = msgp.ReadStringBytes(bts)
+			if err != nil {
+				err = msgp.WrapError(err, "About")
+				return
+			}
+		case "reserved":
+			if msgp.IsNil(bts) {
+				bts, err = msgp.ReadNilBytes(bts)
+				if err != nil {
+					return
+				}
+				z.Reserved = nil
+			} else {
+				if z.Reserved == nil {
+					z.Reserved = new(Budget)
+				}
+				var zb0006 uint32
+				zb0006, bts, err = msgp.ReadMapHeaderBytes(bts)
+				if err != nil {
+					err = msgp.WrapError(err, "Reserved")
+					return
+				}
+				for zb0006 > 0 {
+					zb0006--
+					field, bts, err = msgp.ReadMapKeyZC(bts)
+					if err != nil {
+						err = msgp.WrapError(err, "Reserved")
+						return
+					}
+					switch msgp.UnsafeString(field) {
+					case "model_calls":
+						z.Reserved.ModelCalls, bts, err = msgp.ReadIntBytes(bts)
+						if err != nil {
+							err = msgp.WrapError(err, "Reserved", "ModelCalls")
+							return
+						}
+					case "tool_calls":
+						z.Reserved.ToolCalls, bts, err = msgp.ReadIntBytes(bts)
+						if err != nil {
+							err = msgp.WrapError(err, "Reserved", "ToolCalls")
+							return
+						}
+					case "tokens":
+						z.Reserved.Tokens, bts, err = msgp.ReadInt64Bytes(bts)
+						if err != nil {
+							err = msgp.WrapError(err, "Reserved", "Tokens")
+							return
+						}
+					default:
+						bts, err = msgp.Skip(bts)
+						if err != nil {
+							err = msgp.WrapError(err, "Reserved")
+							return
+						}
+					}
+				}
+			}
+		case "spent":
+			if msgp.IsNil(bts) {
+				bts, err = msgp.ReadNilBytes(bts)
+				if err != nil {
+					return
+				}
+				z.Spent = nil
+			} else {
+				if z.Spent == nil {
+					z.Spent = new(Usage)
+				}
+				bts, err = z.Spent.UnmarshalMsg(bts)
+				if err != nil {
+					err = msgp.WrapError(err, "Spent")
+					return
+				}
+			}
+		case "below":
+			var zb0007 uint32
+			zb0007, bts, err = msgp.ReadArrayHeaderBytes(bts)
+			if err != nil {
+				err = msgp.WrapError(err, "Below")
+				return
+			}
+			if cap(z.Below) >= int(zb0007) {
+				z.Below = (z.Below)[:zb0007]
+			} else {
+				z.Below = make([]CallRef, zb0007)
+			}
+			for za0001 := range z.Below {
+				bts, err = z.Below[za0001].UnmarshalMsg(bts)
+				if err != nil {
+					err = msgp.WrapError(err, "Below", za0001)
+					return
+				}
+			}
+		case "prints":
+			var zb0008 uint32
+			zb0008, bts, err = msgp.ReadArrayHeaderBytes(bts)
+			if err != nil {
+				err = msgp.WrapError(err, "Prints")
+				return
+			}
+			if cap(z.Prints) >= int(zb0008) {
+				z.Prints = (z.Prints)[:zb0008]
+			} else {
+				z.Prints = make([]Print, zb0008)
+			}
+			for za0002 := range z.Prints {
+				var zb0009 uint32
+				zb0009, bts, err = msgp.ReadMapHeaderBytes(bts)
+				if err != nil {
+					err = msgp.WrapError(err, "Prints", za0002)
+					return
+				}
+				for zb0009 > 0 {
+					zb0009--
+					field, bts, err = msgp.ReadMapKeyZC(bts)
+					if err != nil {
+						err = msgp.WrapError(err, "Prints", za0002)
+						return
+					}
+					switch msgp.UnsafeString(field) {
+					case "name":
+						z.Prints[za0002].Name, bts, err = msgp.ReadStringBytes(bts)
+						if err != nil {
+							err = msgp.WrapError(err, "Prints", za0002, "Name")
+							return
+						}
+					case "sum":
+						z.Prints[za0002].Sum, bts, err = msgp.ReadStringBytes(bts)
+						if err != nil {
+							err = msgp.WrapError(err, "Prints", za0002, "Sum")
+							return
+						}
+					default:
+						bts, err = msgp.Skip(bts)
+						if err != nil {
+							err = msgp.WrapError(err, "Prints", za0002)
+							return
+						}
+					}
+				}
+			}
+		case "drift":
+			var zb0010 uint32
+			zb0010, bts, err = msgp.ReadArrayHeaderBytes(bts)
+			if err != nil {
+				err = msgp.WrapError(err, "Drift")
+				return
+			}
+			if cap(z.Drift) >= int(zb0010) {
+				z.Drift = (z.Drift)[:zb0010]
+			} else {
+				z.Drift = make([]string, zb0010)
+			}
+			for za0003 := range z.Drift {
+				z.Drift[za0003], bts, err = msgp.ReadStringBytes(bts)
+				if err != nil {
+					err = msgp.WrapError(err, "Drift", za0003)
+					return
+				}
+			}
 		case "reply":
 			if msgp.IsNil(bts) {
 				bts, err = msgp.ReadNilBytes(bts)
@@ -497,6 +923,23 @@ func (z *Event) UnmarshalMsg(bts []byte) (o []byte, err error) {
 					return
 				}
 			}
+		case "findings":
+			if msgp.IsNil(bts) {
+				bts, err = msgp.ReadNilBytes(bts)
+				if err != nil {
+					return
+				}
+				z.Findings = nil
+			} else {
+				if z.Findings == nil {
+					z.Findings = new(Findings)
+				}
+				bts, err = z.Findings.UnmarshalMsg(bts)
+				if err != nil {
+					err = msgp.WrapError(err, "Findings")
+					return
+				}
+			}
 		case "failure":
 			if msgp.IsNil(bts) {
 				bts, err = msgp.ReadNilBytes(bts)
@@ -508,14 +951,14 @@ func (z *Event) UnmarshalMsg(bts []byte) (o []byte, err error) {
 				if z.Failure == nil {
 					z.Failure = new(Failure)
 				}
-				var zb0005 uint32
-				zb0005, bts, err = msgp.ReadMapHeaderBytes(bts)
+				var zb0011 uint32
+				zb0011, bts, err = msgp.ReadMapHeaderBytes(bts)
 				if err != nil {
 					err = msgp.WrapError(err, "Failure")
 					return
 				}
-				for zb0005 > 0 {
-					zb0005--
+				for zb0011 > 0 {
+					zb0011--
 					field, bts, err = msgp.ReadMapKeyZC(bts)
 					if err != nil {
 						err = msgp.WrapError(err, "Failure")
@@ -524,13 +967,13 @@ func (z *Event) UnmarshalMsg(bts []byte) (o []byte, err error) {
 					switch msgp.UnsafeString(field) {
 					case "code":
 						{
-							var zb0006 string
-							zb0006, bts, err = msgp.ReadStringBytes(bts)
+							var zb0012 string
+							zb0012, bts, err = msgp.ReadStringBytes(bts)
 							if err != nil {
 								err = msgp.WrapError(err, "Failure", "Code")
 								return
 							}
-							z.Failure.Code = api.Code(zb0006)
+							z.Failure.Code = api.Code(zb0012)
 						}
 					case "message":
 						z.Failure.Message, bts, err = msgp.ReadStringBytes(bts)
@@ -561,11 +1004,41 @@ func (z *Event) UnmarshalMsg(bts []byte) (o []byte, err error) {
 
 // Msgsize returns an upper bound estimate of the number of bytes occupied by the serialized message
 func (z *Event) Msgsize() (s int) {
-	s = 3 + 7 + msgp.Int64Size + 5 + msgp.StringPrefixSize + len(string(z.Type)) + 3 + msgp.Int64Size + 5 + msgp.StringPrefixSize + len(z.Text) + 8 + msgp.StringPrefixSize + len(z.Context) + 7 + msgp.IntSize + 8 + msgp.IntSize + 5 + msgp.StringPrefixSize + len(z.Note) + 3 + msgp.StringPrefixSize + len(z.By) + 4 + msgp.StringPrefixSize + len(z.Key) + 5 + msgp.StringPrefixSize + len(z.Tool) + 6 + msgp.StringPrefixSize + len(string(z.Class)) + 9 + msgp.BoolSize + 7 + msgp.BoolSize + 9 + msgp.StringPrefixSize + len(string(z.Decision)) + 6
+	s = 3 + 7 + msgp.Int64Size + 5 + msgp.StringPrefixSize + len(string(z.Type)) + 3 + msgp.Int64Size + 5 + msgp.StringPrefixSize + len(z.Text) + 8 + msgp.StringPrefixSize + len(z.Context) + 7 + msgp.IntSize + 8 + msgp.IntSize + 5 + msgp.StringPrefixSize + len(z.Note) + 3 + msgp.StringPrefixSize + len(z.By) + 4 + msgp.StringPrefixSize + len(z.Key) + 5 + msgp.StringPrefixSize + len(z.Tool) + 6 + msgp.StringPrefixSize + len(string(z.Class)) + 9 + msgp.BoolSize + 7 + msgp.BoolSize + 9 + msgp.StringPrefixSize + len(string(z.Decision)) + 5 + msgp.BoolSize + 7 + msgp.StringPrefixSize + len(string(z.Pauser)) + 4 + msgp.StringPrefixSize + len(z.Run) + 6 + msgp.StringPrefixSize + len(z.About) + 9
+	if z.Reserved == nil {
+		s += msgp.NilSize
+	} else {
+		s += 1 + 12 + msgp.IntSize + 11 + msgp.IntSize + 7 + msgp.Int64Size
+	}
+	s += 6
+	if z.Spent == nil {
+		s += msgp.NilSize
+	} else {
+		s += z.Spent.Msgsize()
+	}
+	s += 6 + msgp.ArrayHeaderSize
+	for za0001 := range z.Below {
+		s += z.Below[za0001].Msgsize()
+	}
+	s += 7 + msgp.ArrayHeaderSize
+	for za0002 := range z.Prints {
+		s += 1 + 5 + msgp.StringPrefixSize + len(z.Prints[za0002].Name) + 4 + msgp.StringPrefixSize + len(z.Prints[za0002].Sum)
+	}
+	s += 6 + msgp.ArrayHeaderSize
+	for za0003 := range z.Drift {
+		s += msgp.StringPrefixSize + len(z.Drift[za0003])
+	}
+	s += 6
 	if z.Reply == nil {
 		s += msgp.NilSize
 	} else {
 		s += z.Reply.Msgsize()
+	}
+	s += 9
+	if z.Findings == nil {
+		s += msgp.NilSize
+	} else {
+		s += z.Findings.Msgsize()
 	}
 	s += 8
 	if z.Failure == nil {
@@ -638,6 +1111,309 @@ func (z *Failure) UnmarshalMsg(bts []byte) (o []byte, err error) {
 // Msgsize returns an upper bound estimate of the number of bytes occupied by the serialized message
 func (z Failure) Msgsize() (s int) {
 	s = 1 + 5 + msgp.StringPrefixSize + len(string(z.Code)) + 8 + msgp.StringPrefixSize + len(z.Message)
+	return
+}
+
+// MarshalMsg implements msgp.Marshaler
+func (z *Finding) MarshalMsg(b []byte) (o []byte, err error) {
+	o = msgp.Require(b, z.Msgsize())
+	// check for omitted fields
+	zb0001Len := uint32(5)
+	var zb0001Mask uint8 /* 5 bits */
+	_ = zb0001Mask
+	if z.Subject == "" {
+		zb0001Len--
+		zb0001Mask |= 0x8
+	}
+	// variable map header, size zb0001Len
+	o = append(o, 0x80|uint8(zb0001Len))
+
+	// skip if no fields are to be emitted
+	if zb0001Len != 0 {
+		// string "id"
+		o = append(o, 0xa2, 0x69, 0x64)
+		o = msgp.AppendString(o, z.ID)
+		// string "run"
+		o = append(o, 0xa3, 0x72, 0x75, 0x6e)
+		o = msgp.AppendString(o, z.Run)
+		// string "type"
+		o = append(o, 0xa4, 0x74, 0x79, 0x70, 0x65)
+		o = msgp.AppendString(o, z.Type)
+		if (zb0001Mask & 0x8) == 0 { // if not omitted
+			// string "subject"
+			o = append(o, 0xa7, 0x73, 0x75, 0x62, 0x6a, 0x65, 0x63, 0x74)
+			o = msgp.AppendString(o, z.Subject)
+		}
+		// string "summary"
+		o = append(o, 0xa7, 0x73, 0x75, 0x6d, 0x6d, 0x61, 0x72, 0x79)
+		o = msgp.AppendString(o, z.Summary)
+	}
+	return
+}
+
+// UnmarshalMsg implements msgp.Unmarshaler
+func (z *Finding) UnmarshalMsg(bts []byte) (o []byte, err error) {
+	var field []byte
+	_ = field
+	var zb0001 uint32
+	zb0001, bts, err = msgp.ReadMapHeaderBytes(bts)
+	if err != nil {
+		err = msgp.WrapError(err)
+		return
+	}
+	for zb0001 > 0 {
+		zb0001--
+		field, bts, err = msgp.ReadMapKeyZC(bts)
+		if err != nil {
+			err = msgp.WrapError(err)
+			return
+		}
+		switch msgp.UnsafeString(field) {
+		case "id":
+			z.ID, bts, err = msgp.ReadStringBytes(bts)
+			if err != nil {
+				err = msgp.WrapError(err, "ID")
+				return
+			}
+		case "run":
+			z.Run, bts, err = msgp.ReadStringBytes(bts)
+			if err != nil {
+				err = msgp.WrapError(err, "Run")
+				return
+			}
+		case "type":
+			z.Type, bts, err = msgp.ReadStringBytes(bts)
+			if err != nil {
+				err = msgp.WrapError(err, "Type")
+				return
+			}
+		case "subject":
+			z.Subject, bts, err = msgp.ReadStringBytes(bts)
+			if err != nil {
+				err = msgp.WrapError(err, "Subject")
+				return
+			}
+		case "summary":
+			z.Summary, bts, err = msgp.ReadStringBytes(bts)
+			if err != nil {
+				err = msgp.WrapError(err, "Summary")
+				return
+			}
+		default:
+			bts, err = msgp.Skip(bts)
+			if err != nil {
+				err = msgp.WrapError(err)
+				return
+			}
+		}
+	}
+	o = bts
+	return
+}
+
+// Msgsize returns an upper bound estimate of the number of bytes occupied by the serialized message
+func (z *Finding) Msgsize() (s int) {
+	s = 1 + 3 + msgp.StringPrefixSize + len(z.ID) + 4 + msgp.StringPrefixSize + len(z.Run) + 5 + msgp.StringPrefixSize + len(z.Type) + 8 + msgp.StringPrefixSize + len(z.Subject) + 8 + msgp.StringPrefixSize + len(z.Summary)
+	return
+}
+
+// MarshalMsg implements msgp.Marshaler
+func (z *Findings) MarshalMsg(b []byte) (o []byte, err error) {
+	o = msgp.Require(b, z.Msgsize())
+	// check for omitted fields
+	zb0001Len := uint32(4)
+	var zb0001Mask uint8 /* 4 bits */
+	_ = zb0001Mask
+	if z.Accepted == nil {
+		zb0001Len--
+		zb0001Mask |= 0x1
+	}
+	if z.Refused == nil {
+		zb0001Len--
+		zb0001Mask |= 0x2
+	}
+	if z.AcceptedOmitted == 0 {
+		zb0001Len--
+		zb0001Mask |= 0x4
+	}
+	if z.RefusedOmitted == 0 {
+		zb0001Len--
+		zb0001Mask |= 0x8
+	}
+	// variable map header, size zb0001Len
+	o = append(o, 0x80|uint8(zb0001Len))
+
+	// skip if no fields are to be emitted
+	if zb0001Len != 0 {
+		if (zb0001Mask & 0x1) == 0 { // if not omitted
+			// string "accepted"
+			o = append(o, 0xa8, 0x61, 0x63, 0x63, 0x65, 0x70, 0x74, 0x65, 0x64)
+			o = msgp.AppendArrayHeader(o, uint32(len(z.Accepted)))
+			for za0001 := range z.Accepted {
+				o, err = z.Accepted[za0001].MarshalMsg(o)
+				if err != nil {
+					err = msgp.WrapError(err, "Accepted", za0001)
+					return
+				}
+			}
+		}
+		if (zb0001Mask & 0x2) == 0 { // if not omitted
+			// string "refused"
+			o = append(o, 0xa7, 0x72, 0x65, 0x66, 0x75, 0x73, 0x65, 0x64)
+			o = msgp.AppendArrayHeader(o, uint32(len(z.Refused)))
+			for za0002 := range z.Refused {
+				// map header, size 3
+				// string "run"
+				o = append(o, 0x83, 0xa3, 0x72, 0x75, 0x6e)
+				o = msgp.AppendString(o, z.Refused[za0002].Run)
+				// string "reason"
+				o = append(o, 0xa6, 0x72, 0x65, 0x61, 0x73, 0x6f, 0x6e)
+				o = msgp.AppendString(o, z.Refused[za0002].Reason)
+				// string "excerpt"
+				o = append(o, 0xa7, 0x65, 0x78, 0x63, 0x65, 0x72, 0x70, 0x74)
+				o = msgp.AppendString(o, z.Refused[za0002].Excerpt)
+			}
+		}
+		if (zb0001Mask & 0x4) == 0 { // if not omitted
+			// string "accepted_omitted"
+			o = append(o, 0xb0, 0x61, 0x63, 0x63, 0x65, 0x70, 0x74, 0x65, 0x64, 0x5f, 0x6f, 0x6d, 0x69, 0x74, 0x74, 0x65, 0x64)
+			o = msgp.AppendInt(o, z.AcceptedOmitted)
+		}
+		if (zb0001Mask & 0x8) == 0 { // if not omitted
+			// string "refused_omitted"
+			o = append(o, 0xaf, 0x72, 0x65, 0x66, 0x75, 0x73, 0x65, 0x64, 0x5f, 0x6f, 0x6d, 0x69, 0x74, 0x74, 0x65, 0x64)
+			o = msgp.AppendInt(o, z.RefusedOmitted)
+		}
+	}
+	return
+}
+
+// UnmarshalMsg implements msgp.Unmarshaler
+func (z *Findings) UnmarshalMsg(bts []byte) (o []byte, err error) {
+	var field []byte
+	_ = field
+	var zb0001 uint32
+	zb0001, bts, err = msgp.ReadMapHeaderBytes(bts)
+	if err != nil {
+		err = msgp.WrapError(err)
+		return
+	}
+	for zb0001 > 0 {
+		zb0001--
+		field, bts, err = msgp.ReadMapKeyZC(bts)
+		if err != nil {
+			err = msgp.WrapError(err)
+			return
+		}
+		switch msgp.UnsafeString(field) {
+		case "accepted":
+			var zb0002 uint32
+			zb0002, bts, err = msgp.ReadArrayHeaderBytes(bts)
+			if err != nil {
+				err = msgp.WrapError(err, "Accepted")
+				return
+			}
+			if cap(z.Accepted) >= int(zb0002) {
+				z.Accepted = (z.Accepted)[:zb0002]
+			} else {
+				z.Accepted = make([]Finding, zb0002)
+			}
+			for za0001 := range z.Accepted {
+				bts, err = z.Accepted[za0001].UnmarshalMsg(bts)
+				if err != nil {
+					err = msgp.WrapError(err, "Accepted", za0001)
+					return
+				}
+			}
+		case "refused":
+			var zb0003 uint32
+			zb0003, bts, err = msgp.ReadArrayHeaderBytes(bts)
+			if err != nil {
+				err = msgp.WrapError(err, "Refused")
+				return
+			}
+			if cap(z.Refused) >= int(zb0003) {
+				z.Refused = (z.Refused)[:zb0003]
+			} else {
+				z.Refused = make([]Refusal, zb0003)
+			}
+			for za0002 := range z.Refused {
+				var zb0004 uint32
+				zb0004, bts, err = msgp.ReadMapHeaderBytes(bts)
+				if err != nil {
+					err = msgp.WrapError(err, "Refused", za0002)
+					return
+				}
+				for zb0004 > 0 {
+					zb0004--
+					field, bts, err = msgp.ReadMapKeyZC(bts)
+					if err != nil {
+						err = msgp.WrapError(err, "Refused", za0002)
+						return
+					}
+					switch msgp.UnsafeString(field) {
+					case "run":
+						z.Refused[za0002].Run, bts, err = msgp.ReadStringBytes(bts)
+						if err != nil {
+							err = msgp.WrapError(err, "Refused", za0002, "Run")
+							return
+						}
+					case "reason":
+						z.Refused[za0002].Reason, bts, err = msgp.ReadStringBytes(bts)
+						if err != nil {
+							err = msgp.WrapError(err, "Refused", za0002, "Reason")
+							return
+						}
+					case "excerpt":
+						z.Refused[za0002].Excerpt, bts, err = msgp.ReadStringBytes(bts)
+						if err != nil {
+							err = msgp.WrapError(err, "Refused", za0002, "Excerpt")
+							return
+						}
+					default:
+						bts, err = msgp.Skip(bts)
+						if err != nil {
+							err = msgp.WrapError(err, "Refused", za0002)
+							return
+						}
+					}
+				}
+			}
+		case "accepted_omitted":
+			z.AcceptedOmitted, bts, err = msgp.ReadIntBytes(bts)
+			if err != nil {
+				err = msgp.WrapError(err, "AcceptedOmitted")
+				return
+			}
+		case "refused_omitted":
+			z.RefusedOmitted, bts, err = msgp.ReadIntBytes(bts)
+			if err != nil {
+				err = msgp.WrapError(err, "RefusedOmitted")
+				return
+			}
+		default:
+			bts, err = msgp.Skip(bts)
+			if err != nil {
+				err = msgp.WrapError(err)
+				return
+			}
+		}
+	}
+	o = bts
+	return
+}
+
+// Msgsize returns an upper bound estimate of the number of bytes occupied by the serialized message
+func (z *Findings) Msgsize() (s int) {
+	s = 1 + 9 + msgp.ArrayHeaderSize
+	for za0001 := range z.Accepted {
+		s += z.Accepted[za0001].Msgsize()
+	}
+	s += 8 + msgp.ArrayHeaderSize
+	for za0002 := range z.Refused {
+		s += 1 + 4 + msgp.StringPrefixSize + len(z.Refused[za0002].Run) + 7 + msgp.StringPrefixSize + len(z.Refused[za0002].Reason) + 8 + msgp.StringPrefixSize + len(z.Refused[za0002].Excerpt)
+	}
+	s += 17 + msgp.IntSize + 16 + msgp.IntSize
 	return
 }
 
@@ -798,8 +1574,8 @@ func (z *Log) Msgsize() (s int) {
 func (z *Origin) MarshalMsg(b []byte) (o []byte, err error) {
 	o = msgp.Require(b, z.Msgsize())
 	// check for omitted fields
-	zb0001Len := uint32(14)
-	var zb0001Mask uint16 /* 14 bits */
+	zb0001Len := uint32(21)
+	var zb0001Mask uint32 /* 21 bits */
 	_ = zb0001Mask
 	if z.ByToken == false {
 		zb0001Len--
@@ -809,24 +1585,52 @@ func (z *Origin) MarshalMsg(b []byte) (o []byte, err error) {
 		zb0001Len--
 		zb0001Mask |= 0x40
 	}
-	if z.Parent == "" {
+	if z.Key == nil {
 		zb0001Len--
 		zb0001Mask |= 0x80
 	}
-	if z.Thread == "" {
+	if z.Parent == "" {
 		zb0001Len--
-		zb0001Mask |= 0x100
+		zb0001Mask |= 0x200
 	}
-	if z.Stock == false {
+	if z.Root == "" {
+		zb0001Len--
+		zb0001Mask |= 0x400
+	}
+	if z.Depth == 0 {
+		zb0001Len--
+		zb0001Mask |= 0x800
+	}
+	if z.Above == nil {
 		zb0001Len--
 		zb0001Mask |= 0x1000
 	}
-	if z.Tracked == false {
+	if z.Duty == "" {
 		zb0001Len--
 		zb0001Mask |= 0x2000
 	}
+	if z.Thread == "" {
+		zb0001Len--
+		zb0001Mask |= 0x4000
+	}
+	if z.Seq == 0 {
+		zb0001Len--
+		zb0001Mask |= 0x8000
+	}
+	if z.Past == nil {
+		zb0001Len--
+		zb0001Mask |= 0x10000
+	}
+	if z.Stock == false {
+		zb0001Len--
+		zb0001Mask |= 0x80000
+	}
+	if z.Tracked == false {
+		zb0001Len--
+		zb0001Mask |= 0x100000
+	}
 	// variable map header, size zb0001Len
-	o = append(o, 0x80|uint8(zb0001Len))
+	o = msgp.AppendMapHeader(o, zb0001Len)
 
 	// skip if no fields are to be emitted
 	if zb0001Len != 0 {
@@ -859,30 +1663,101 @@ func (z *Origin) MarshalMsg(b []byte) (o []byte, err error) {
 			}
 		}
 		if (zb0001Mask & 0x80) == 0 { // if not omitted
+			// string "key"
+			o = append(o, 0xa3, 0x6b, 0x65, 0x79)
+			o = msgp.AppendBytes(o, z.Key)
+		}
+		// string "budget"
+		o = append(o, 0xa6, 0x62, 0x75, 0x64, 0x67, 0x65, 0x74)
+		// check for omitted fields
+		zb0002Len := uint32(3)
+		var zb0002Mask uint8 /* 3 bits */
+		_ = zb0002Mask
+		if z.Budget.Tokens == 0 {
+			zb0002Len--
+			zb0002Mask |= 0x4
+		}
+		// variable map header, size zb0002Len
+		o = append(o, 0x80|uint8(zb0002Len))
+
+		// skip if no fields are to be emitted
+		if zb0002Len != 0 {
+			// string "model_calls"
+			o = append(o, 0xab, 0x6d, 0x6f, 0x64, 0x65, 0x6c, 0x5f, 0x63, 0x61, 0x6c, 0x6c, 0x73)
+			o = msgp.AppendInt(o, z.Budget.ModelCalls)
+			// string "tool_calls"
+			o = append(o, 0xaa, 0x74, 0x6f, 0x6f, 0x6c, 0x5f, 0x63, 0x61, 0x6c, 0x6c, 0x73)
+			o = msgp.AppendInt(o, z.Budget.ToolCalls)
+			if (zb0002Mask & 0x4) == 0 { // if not omitted
+				// string "tokens"
+				o = append(o, 0xa6, 0x74, 0x6f, 0x6b, 0x65, 0x6e, 0x73)
+				o = msgp.AppendInt64(o, z.Budget.Tokens)
+			}
+		}
+		if (zb0001Mask & 0x200) == 0 { // if not omitted
 			// string "parent"
 			o = append(o, 0xa6, 0x70, 0x61, 0x72, 0x65, 0x6e, 0x74)
 			o = msgp.AppendString(o, z.Parent)
 		}
-		if (zb0001Mask & 0x100) == 0 { // if not omitted
+		if (zb0001Mask & 0x400) == 0 { // if not omitted
+			// string "root"
+			o = append(o, 0xa4, 0x72, 0x6f, 0x6f, 0x74)
+			o = msgp.AppendString(o, z.Root)
+		}
+		if (zb0001Mask & 0x800) == 0 { // if not omitted
+			// string "depth"
+			o = append(o, 0xa5, 0x64, 0x65, 0x70, 0x74, 0x68)
+			o = msgp.AppendInt(o, z.Depth)
+		}
+		if (zb0001Mask & 0x1000) == 0 { // if not omitted
+			// string "above"
+			o = append(o, 0xa5, 0x61, 0x62, 0x6f, 0x76, 0x65)
+			o = msgp.AppendArrayHeader(o, uint32(len(z.Above)))
+			for za0002 := range z.Above {
+				o = msgp.AppendString(o, z.Above[za0002])
+			}
+		}
+		if (zb0001Mask & 0x2000) == 0 { // if not omitted
+			// string "duty"
+			o = append(o, 0xa4, 0x64, 0x75, 0x74, 0x79)
+			o = msgp.AppendString(o, z.Duty)
+		}
+		if (zb0001Mask & 0x4000) == 0 { // if not omitted
 			// string "thread"
 			o = append(o, 0xa6, 0x74, 0x68, 0x72, 0x65, 0x61, 0x64)
 			o = msgp.AppendString(o, z.Thread)
 		}
-		// string "key"
-		o = append(o, 0xa3, 0x6b, 0x65, 0x79)
-		o = msgp.AppendBytes(o, z.Key)
+		if (zb0001Mask & 0x8000) == 0 { // if not omitted
+			// string "seq"
+			o = append(o, 0xa3, 0x73, 0x65, 0x71)
+			o = msgp.AppendInt(o, z.Seq)
+		}
+		if (zb0001Mask & 0x10000) == 0 { // if not omitted
+			// string "past"
+			o = append(o, 0xa4, 0x70, 0x61, 0x73, 0x74)
+			o = msgp.AppendArrayHeader(o, uint32(len(z.Past)))
+			for za0003 := range z.Past {
+				// map header, size 2
+				// string "thread"
+				o = append(o, 0x82, 0xa6, 0x74, 0x68, 0x72, 0x65, 0x61, 0x64)
+				o = msgp.AppendString(o, z.Past[za0003].Thread)
+				// string "runs"
+				o = append(o, 0xa4, 0x72, 0x75, 0x6e, 0x73)
+				o = msgp.AppendInt(o, z.Past[za0003].Runs)
+			}
+		}
 		// string "policy"
 		o = append(o, 0xa6, 0x70, 0x6f, 0x6c, 0x69, 0x63, 0x79)
 		o = msgp.AppendString(o, z.Policy)
 		// string "plugin"
 		o = append(o, 0xa6, 0x70, 0x6c, 0x75, 0x67, 0x69, 0x6e)
 		o = msgp.AppendString(o, z.Plugin)
-		if (zb0001Mask & 0x1000) == 0 { // if not omitted
+		if (zb0001Mask & 0x80000) == 0 { // if not omitted
 			// string "stock"
 			o = append(o, 0xa5, 0x73, 0x74, 0x6f, 0x63, 0x6b)
 			o = msgp.AppendBool(o, z.Stock)
 		}
-		if (zb0001Mask & 0x2000) == 0 { // if not omitted
+		if (zb0001Mask & 0x100000) == 0 { // if not omitted
 			// string "tracked"
 			o = append(o, 0xa7, 0x74, 0x72, 0x61, 0x63, 0x6b, 0x65, 0x64)
 			o = msgp.AppendBool(o, z.Tracked)
@@ -968,10 +1843,94 @@ func (z *Origin) UnmarshalMsg(bts []byte) (o []byte, err error) {
 					return
 				}
 			}
+		case "key":
+			z.Key, bts, err = msgp.ReadBytesBytes(bts, z.Key)
+			if err != nil {
+				err = msgp.WrapError(err, "Key")
+				return
+			}
+		case "budget":
+			var zb0004 uint32
+			zb0004, bts, err = msgp.ReadMapHeaderBytes(bts)
+			if err != nil {
+				err = msgp.WrapError(err, "Budget")
+				return
+			}
+			for zb0004 > 0 {
+				zb0004--
+				field, bts, err = msgp.ReadMapKeyZC(bts)
+				if err != nil {
+					err = msgp.WrapError(err, "Budget")
+					return
+				}
+				switch msgp.UnsafeString(field) {
+				case "model_calls":
+					z.Budget.ModelCalls, bts, err = msgp.ReadIntBytes(bts)
+					if err != nil {
+						err = msgp.WrapError(err, "Budget", "ModelCalls")
+						return
+					}
+				case "tool_calls":
+					z.Budget.ToolCalls, bts, err = msgp.ReadIntBytes(bts)
+					if err != nil {
+						err = msgp.WrapError(err, "Budget", "ToolCalls")
+						return
+					}
+				case "tokens":
+					z.Budget.Tokens, bts, err = msgp.ReadInt64Bytes(bts)
+					if err != nil {
+						err = msgp.WrapError(err, "Budget", "Tokens")
+						return
+					}
+				default:
+					bts, err = msgp.Skip(bts)
+					if err != nil {
+						err = msgp.WrapError(err, "Budget")
+						return
+					}
+				}
+			}
 		case "parent":
 			z.Parent, bts, err = msgp.ReadStringBytes(bts)
 			if err != nil {
 				err = msgp.WrapError(err, "Parent")
+				return
+			}
+		case "root":
+			z.Root, bts, err = msgp.ReadStringBytes(bts)
+			if err != nil {
+				err = msgp.WrapError(err, "Root")
+				return
+			}
+		case "depth":
+			z.Depth, bts, err = msgp.ReadIntBytes(bts)
+			if err != nil {
+				err = msgp.WrapError(err, "Depth")
+				return
+			}
+		case "above":
+			var zb0005 uint32
+			zb0005, bts, err = msgp.ReadArrayHeaderBytes(bts)
+			if err != nil {
+				err = msgp.WrapError(err, "Above")
+				return
+			}
+			if cap(z.Above) >= int(zb0005) {
+				z.Above = (z.Above)[:zb0005]
+			} else {
+				z.Above = make([]string, zb0005)
+			}
+			for za0002 := range z.Above {
+				z.Above[za0002], bts, err = msgp.ReadStringBytes(bts)
+				if err != nil {
+					err = msgp.WrapError(err, "Above", za0002)
+					return
+				}
+			}
+		case "duty":
+			z.Duty, bts, err = msgp.ReadStringBytes(bts)
+			if err != nil {
+				err = msgp.WrapError(err, "Duty")
 				return
 			}
 		case "thread":
@@ -980,11 +1939,59 @@ func (z *Origin) UnmarshalMsg(bts []byte) (o []byte, err error) {
 				err = msgp.WrapError(err, "Thread")
 				return
 			}
-		case "key":
-			z.Key, bts, err = msgp.ReadBytesBytes(bts, z.Key)
+		case "seq":
+			z.Seq, bts, err = msgp.ReadIntBytes(bts)
 			if err != nil {
-				err = msgp.WrapError(err, "Key")
+				err = msgp.WrapError(err, "Seq")
 				return
+			}
+		case "past":
+			var zb0006 uint32
+			zb0006, bts, err = msgp.ReadArrayHeaderBytes(bts)
+			if err != nil {
+				err = msgp.WrapError(err, "Past")
+				return
+			}
+			if cap(z.Past) >= int(zb0006) {
+				z.Past = (z.Past)[:zb0006]
+			} else {
+				z.Past = make([]Span, zb0006)
+			}
+			for za0003 := range z.Past {
+				var zb0007 uint32
+				zb0007, bts, err = msgp.ReadMapHeaderBytes(bts)
+				if err != nil {
+					err = msgp.WrapError(err, "Past", za0003)
+					return
+				}
+				for zb0007 > 0 {
+					zb0007--
+					field, bts, err = msgp.ReadMapKeyZC(bts)
+					if err != nil {
+						err = msgp.WrapError(err, "Past", za0003)
+						return
+					}
+					switch msgp.UnsafeString(field) {
+					case "thread":
+						z.Past[za0003].Thread, bts, err = msgp.ReadStringBytes(bts)
+						if err != nil {
+							err = msgp.WrapError(err, "Past", za0003, "Thread")
+							return
+						}
+					case "runs":
+						z.Past[za0003].Runs, bts, err = msgp.ReadIntBytes(bts)
+						if err != nil {
+							err = msgp.WrapError(err, "Past", za0003, "Runs")
+							return
+						}
+					default:
+						bts, err = msgp.Skip(bts)
+						if err != nil {
+							err = msgp.WrapError(err, "Past", za0003)
+							return
+						}
+					}
+				}
 			}
 		case "policy":
 			z.Policy, bts, err = msgp.ReadStringBytes(bts)
@@ -1024,11 +2031,47 @@ func (z *Origin) UnmarshalMsg(bts []byte) (o []byte, err error) {
 
 // Msgsize returns an upper bound estimate of the number of bytes occupied by the serialized message
 func (z *Origin) Msgsize() (s int) {
-	s = 1 + 3 + msgp.StringPrefixSize + len(z.ID) + 7 + msgp.StringPrefixSize + len(z.Tenant) + 8 + msgp.StringPrefixSize + len(z.Subject) + 5 + msgp.StringPrefixSize + len(string(z.Role)) + 9 + msgp.BoolSize + 6 + msgp.StringPrefixSize + len(z.Agent) + 8 + msgp.ArrayHeaderSize
+	s = 3 + 3 + msgp.StringPrefixSize + len(z.ID) + 7 + msgp.StringPrefixSize + len(z.Tenant) + 8 + msgp.StringPrefixSize + len(z.Subject) + 5 + msgp.StringPrefixSize + len(string(z.Role)) + 9 + msgp.BoolSize + 6 + msgp.StringPrefixSize + len(z.Agent) + 8 + msgp.ArrayHeaderSize
 	for za0001 := range z.Lineage {
 		s += msgp.StringPrefixSize + len(z.Lineage[za0001])
 	}
-	s += 7 + msgp.StringPrefixSize + len(z.Parent) + 7 + msgp.StringPrefixSize + len(z.Thread) + 4 + msgp.BytesPrefixSize + len(z.Key) + 7 + msgp.StringPrefixSize + len(z.Policy) + 7 + msgp.StringPrefixSize + len(z.Plugin) + 6 + msgp.BoolSize + 8 + msgp.BoolSize
+	s += 4 + msgp.BytesPrefixSize + len(z.Key) + 7 + 1 + 12 + msgp.IntSize + 11 + msgp.IntSize + 7 + msgp.Int64Size + 7 + msgp.StringPrefixSize + len(z.Parent) + 5 + msgp.StringPrefixSize + len(z.Root) + 6 + msgp.IntSize + 6 + msgp.ArrayHeaderSize
+	for za0002 := range z.Above {
+		s += msgp.StringPrefixSize + len(z.Above[za0002])
+	}
+	s += 5 + msgp.StringPrefixSize + len(z.Duty) + 7 + msgp.StringPrefixSize + len(z.Thread) + 4 + msgp.IntSize + 5 + msgp.ArrayHeaderSize
+	for za0003 := range z.Past {
+		s += 1 + 7 + msgp.StringPrefixSize + len(z.Past[za0003].Thread) + 5 + msgp.IntSize
+	}
+	s += 7 + msgp.StringPrefixSize + len(z.Policy) + 7 + msgp.StringPrefixSize + len(z.Plugin) + 6 + msgp.BoolSize + 8 + msgp.BoolSize
+	return
+}
+
+// MarshalMsg implements msgp.Marshaler
+func (z Pauser) MarshalMsg(b []byte) (o []byte, err error) {
+	o = msgp.Require(b, z.Msgsize())
+	o = msgp.AppendString(o, string(z))
+	return
+}
+
+// UnmarshalMsg implements msgp.Unmarshaler
+func (z *Pauser) UnmarshalMsg(bts []byte) (o []byte, err error) {
+	{
+		var zb0001 string
+		zb0001, bts, err = msgp.ReadStringBytes(bts)
+		if err != nil {
+			err = msgp.WrapError(err)
+			return
+		}
+		(*z) = Pauser(zb0001)
+	}
+	o = bts
+	return
+}
+
+// Msgsize returns an upper bound estimate of the number of bytes occupied by the serialized message
+func (z Pauser) Msgsize() (s int) {
+	s = msgp.StringPrefixSize + len(string(z))
 	return
 }
 
@@ -1036,8 +2079,8 @@ func (z *Origin) Msgsize() (s int) {
 func (z *Policy) MarshalMsg(b []byte) (o []byte, err error) {
 	o = msgp.Require(b, z.Msgsize())
 	// check for omitted fields
-	zb0001Len := uint32(7)
-	var zb0001Mask uint8 /* 7 bits */
+	zb0001Len := uint32(10)
+	var zb0001Mask uint16 /* 10 bits */
 	_ = zb0001Mask
 	if z.PluginConfig == "" {
 		zb0001Len--
@@ -1054,6 +2097,18 @@ func (z *Policy) MarshalMsg(b []byte) (o []byte, err error) {
 	if z.MaskShapes == false {
 		zb0001Len--
 		zb0001Mask |= 0x20
+	}
+	if z.Writes == false {
+		zb0001Len--
+		zb0001Mask |= 0x80
+	}
+	if z.Delegates == nil {
+		zb0001Len--
+		zb0001Mask |= 0x100
+	}
+	if z.Contract == nil {
+		zb0001Len--
+		zb0001Mask |= 0x200
 	}
 	// variable map header, size zb0001Len
 	o = append(o, 0x80|uint8(zb0001Len))
@@ -1124,6 +2179,37 @@ func (z *Policy) MarshalMsg(b []byte) (o []byte, err error) {
 				// string "tokens"
 				o = append(o, 0xa6, 0x74, 0x6f, 0x6b, 0x65, 0x6e, 0x73)
 				o = msgp.AppendInt64(o, z.Budget.Tokens)
+			}
+		}
+		if (zb0001Mask & 0x80) == 0 { // if not omitted
+			// string "writes"
+			o = append(o, 0xa6, 0x77, 0x72, 0x69, 0x74, 0x65, 0x73)
+			o = msgp.AppendBool(o, z.Writes)
+		}
+		if (zb0001Mask & 0x100) == 0 { // if not omitted
+			// string "delegates"
+			o = append(o, 0xa9, 0x64, 0x65, 0x6c, 0x65, 0x67, 0x61, 0x74, 0x65, 0x73)
+			o = msgp.AppendArrayHeader(o, uint32(len(z.Delegates)))
+			for za0002 := range z.Delegates {
+				o = msgp.AppendString(o, z.Delegates[za0002])
+			}
+		}
+		if (zb0001Mask & 0x200) == 0 { // if not omitted
+			// string "contract"
+			o = append(o, 0xa8, 0x63, 0x6f, 0x6e, 0x74, 0x72, 0x61, 0x63, 0x74)
+			if z.Contract == nil {
+				o = msgp.AppendNil(o)
+			} else {
+				// map header, size 2
+				// string "types"
+				o = append(o, 0x82, 0xa5, 0x74, 0x79, 0x70, 0x65, 0x73)
+				o = msgp.AppendArrayHeader(o, uint32(len(z.Contract.Types)))
+				for za0003 := range z.Contract.Types {
+					o = msgp.AppendString(o, z.Contract.Types[za0003])
+				}
+				// string "max"
+				o = append(o, 0xa3, 0x6d, 0x61, 0x78)
+				o = msgp.AppendInt(o, z.Contract.Max)
 			}
 		}
 	}
@@ -1271,6 +2357,90 @@ func (z *Policy) UnmarshalMsg(bts []byte) (o []byte, err error) {
 					}
 				}
 			}
+		case "writes":
+			z.Writes, bts, err = msgp.ReadBoolBytes(bts)
+			if err != nil {
+				err = msgp.WrapError(err, "Writes")
+				return
+			}
+		case "delegates":
+			var zb0006 uint32
+			zb0006, bts, err = msgp.ReadArrayHeaderBytes(bts)
+			if err != nil {
+				err = msgp.WrapError(err, "Delegates")
+				return
+			}
+			if cap(z.Delegates) >= int(zb0006) {
+				z.Delegates = (z.Delegates)[:zb0006]
+			} else {
+				z.Delegates = make([]string, zb0006)
+			}
+			for za0002 := range z.Delegates {
+				z.Delegates[za0002], bts, err = msgp.ReadStringBytes(bts)
+				if err != nil {
+					err = msgp.WrapError(err, "Delegates", za0002)
+					return
+				}
+			}
+		case "contract":
+			if msgp.IsNil(bts) {
+				bts, err = msgp.ReadNilBytes(bts)
+				if err != nil {
+					return
+				}
+				z.Contract = nil
+			} else {
+				if z.Contract == nil {
+					z.Contract = new(Contract)
+				}
+				var zb0007 uint32
+				zb0007, bts, err = msgp.ReadMapHeaderBytes(bts)
+				if err != nil {
+					err = msgp.WrapError(err, "Contract")
+					return
+				}
+				for zb0007 > 0 {
+					zb0007--
+					field, bts, err = msgp.ReadMapKeyZC(bts)
+					if err != nil {
+						err = msgp.WrapError(err, "Contract")
+						return
+					}
+					switch msgp.UnsafeString(field) {
+					case "types":
+						var zb0008 uint32
+						zb0008, bts, err = msgp.ReadArrayHeaderBytes(bts)
+						if err != nil {
+							err = msgp.WrapError(err, "Contract", "Types")
+							return
+						}
+						if cap(z.Contract.Types) >= int(zb0008) {
+							z.Contract.Types = (z.Contract.Types)[:zb0008]
+						} else {
+							z.Contract.Types = make([]string, zb0008)
+						}
+						for za0003 := range z.Contract.Types {
+							z.Contract.Types[za0003], bts, err = msgp.ReadStringBytes(bts)
+							if err != nil {
+								err = msgp.WrapError(err, "Contract", "Types", za0003)
+								return
+							}
+						}
+					case "max":
+						z.Contract.Max, bts, err = msgp.ReadIntBytes(bts)
+						if err != nil {
+							err = msgp.WrapError(err, "Contract", "Max")
+							return
+						}
+					default:
+						bts, err = msgp.Skip(bts)
+						if err != nil {
+							err = msgp.WrapError(err, "Contract")
+							return
+						}
+					}
+				}
+			}
 		default:
 			bts, err = msgp.Skip(bts)
 			if err != nil {
@@ -1289,7 +2459,20 @@ func (z *Policy) Msgsize() (s int) {
 	for za0001 := range z.Tools {
 		s += 1 + 5 + z.Tools[za0001].Tool.Msgsize() + 6 + msgp.StringPrefixSize + len(string(z.Tools[za0001].Class))
 	}
-	s += 12 + msgp.BoolSize + 7 + 1 + 12 + msgp.IntSize + 11 + msgp.IntSize + 7 + msgp.Int64Size
+	s += 12 + msgp.BoolSize + 7 + 1 + 12 + msgp.IntSize + 11 + msgp.IntSize + 7 + msgp.Int64Size + 7 + msgp.BoolSize + 10 + msgp.ArrayHeaderSize
+	for za0002 := range z.Delegates {
+		s += msgp.StringPrefixSize + len(z.Delegates[za0002])
+	}
+	s += 9
+	if z.Contract == nil {
+		s += msgp.NilSize
+	} else {
+		s += 1 + 6 + msgp.ArrayHeaderSize
+		for za0003 := range z.Contract.Types {
+			s += msgp.StringPrefixSize + len(z.Contract.Types[za0003])
+		}
+		s += 4 + msgp.IntSize
+	}
 	return
 }
 
@@ -1363,17 +2546,78 @@ func (z *PolicyTool) Msgsize() (s int) {
 }
 
 // MarshalMsg implements msgp.Marshaler
+func (z Print) MarshalMsg(b []byte) (o []byte, err error) {
+	o = msgp.Require(b, z.Msgsize())
+	// map header, size 2
+	// string "name"
+	o = append(o, 0x82, 0xa4, 0x6e, 0x61, 0x6d, 0x65)
+	o = msgp.AppendString(o, z.Name)
+	// string "sum"
+	o = append(o, 0xa3, 0x73, 0x75, 0x6d)
+	o = msgp.AppendString(o, z.Sum)
+	return
+}
+
+// UnmarshalMsg implements msgp.Unmarshaler
+func (z *Print) UnmarshalMsg(bts []byte) (o []byte, err error) {
+	var field []byte
+	_ = field
+	var zb0001 uint32
+	zb0001, bts, err = msgp.ReadMapHeaderBytes(bts)
+	if err != nil {
+		err = msgp.WrapError(err)
+		return
+	}
+	for zb0001 > 0 {
+		zb0001--
+		field, bts, err = msgp.ReadMapKeyZC(bts)
+		if err != nil {
+			err = msgp.WrapError(err)
+			return
+		}
+		switch msgp.UnsafeString(field) {
+		case "name":
+			z.Name, bts, err = msgp.ReadStringBytes(bts)
+			if err != nil {
+				err = msgp.WrapError(err, "Name")
+				return
+			}
+		case "sum":
+			z.Sum, bts, err = msgp.ReadStringBytes(bts)
+			if err != nil {
+				err = msgp.WrapError(err, "Sum")
+				return
+			}
+		default:
+			bts, err = msgp.Skip(bts)
+			if err != nil {
+				err = msgp.WrapError(err)
+				return
+			}
+		}
+	}
+	o = bts
+	return
+}
+
+// Msgsize returns an upper bound estimate of the number of bytes occupied by the serialized message
+func (z Print) Msgsize() (s int) {
+	s = 1 + 5 + msgp.StringPrefixSize + len(z.Name) + 4 + msgp.StringPrefixSize + len(z.Sum)
+	return
+}
+
+// MarshalMsg implements msgp.Marshaler
 func (z *Progress) MarshalMsg(b []byte) (o []byte, err error) {
 	o = msgp.Require(b, z.Msgsize())
 	// check for omitted fields
-	zb0001Len := uint32(18)
-	var zb0001Mask uint32 /* 18 bits */
+	zb0001Len := uint32(20)
+	var zb0001Mask uint32 /* 20 bits */
 	_ = zb0001Mask
 	if z.Note == "" {
 		zb0001Len--
 		zb0001Mask |= 0x2
 	}
-	if z.Blocked == false {
+	if z.PausedBy == "" {
 		zb0001Len--
 		zb0001Mask |= 0x4
 	}
@@ -1393,33 +2637,37 @@ func (z *Progress) MarshalMsg(b []byte) (o []byte, err error) {
 		zb0001Len--
 		zb0001Mask |= 0x80
 	}
-	if z.ModelCalls == 0 {
-		zb0001Len--
-		zb0001Mask |= 0x100
-	}
-	if z.ToolCalls == 0 {
+	if z.Masked == 0 {
 		zb0001Len--
 		zb0001Mask |= 0x200
 	}
-	if z.InputTokens == 0 {
-		zb0001Len--
-		zb0001Mask |= 0x400
-	}
-	if z.OutputTokens == 0 {
+	if z.OutputFrom == 0 {
 		zb0001Len--
 		zb0001Mask |= 0x800
 	}
-	if z.Masked == 0 {
+	if z.OutputTo == 0 {
 		zb0001Len--
 		zb0001Mask |= 0x1000
 	}
-	if z.OutputFrom == 0 {
+	if z.FindingsAt == nil {
+		zb0001Len--
+		zb0001Mask |= 0x2000
+	}
+	if z.FindingsOmitted == 0 {
 		zb0001Len--
 		zb0001Mask |= 0x4000
 	}
-	if z.OutputTo == 0 {
+	if z.RefusalsOmitted == 0 {
 		zb0001Len--
 		zb0001Mask |= 0x8000
+	}
+	if z.QuestionAt == 0 {
+		zb0001Len--
+		zb0001Mask |= 0x10000
+	}
+	if z.Drift == nil {
+		zb0001Len--
+		zb0001Mask |= 0x20000
 	}
 	// variable map header, size zb0001Len
 	o = msgp.AppendMapHeader(o, zb0001Len)
@@ -1435,9 +2683,9 @@ func (z *Progress) MarshalMsg(b []byte) (o []byte, err error) {
 			o = msgp.AppendString(o, z.Note)
 		}
 		if (zb0001Mask & 0x4) == 0 { // if not omitted
-			// string "blocked"
-			o = append(o, 0xa7, 0x62, 0x6c, 0x6f, 0x63, 0x6b, 0x65, 0x64)
-			o = msgp.AppendBool(o, z.Blocked)
+			// string "paused_by"
+			o = append(o, 0xa9, 0x70, 0x61, 0x75, 0x73, 0x65, 0x64, 0x5f, 0x62, 0x79)
+			o = msgp.AppendString(o, string(z.PausedBy))
 		}
 		// string "attempt"
 		o = append(o, 0xa7, 0x61, 0x74, 0x74, 0x65, 0x6d, 0x70, 0x74)
@@ -1467,16 +2715,11 @@ func (z *Progress) MarshalMsg(b []byte) (o []byte, err error) {
 			o = append(o, 0xa7, 0x75, 0x6e, 0x6b, 0x6e, 0x6f, 0x77, 0x6e)
 			o = msgp.AppendArrayHeader(o, uint32(len(z.Unknown)))
 			for za0001 := range z.Unknown {
-				// map header, size 3
-				// string "key"
-				o = append(o, 0x83, 0xa3, 0x6b, 0x65, 0x79)
-				o = msgp.AppendString(o, z.Unknown[za0001].Key)
-				// string "tool"
-				o = append(o, 0xa4, 0x74, 0x6f, 0x6f, 0x6c)
-				o = msgp.AppendString(o, z.Unknown[za0001].Tool)
-				// string "attempt"
-				o = append(o, 0xa7, 0x61, 0x74, 0x74, 0x65, 0x6d, 0x70, 0x74)
-				o = msgp.AppendInt(o, z.Unknown[za0001].Attempt)
+				o, err = z.Unknown[za0001].MarshalMsg(o)
+				if err != nil {
+					err = msgp.WrapError(err, "Unknown", za0001)
+					return
+				}
 			}
 		}
 		if (zb0001Mask & 0x80) == 0 { // if not omitted
@@ -1484,27 +2727,14 @@ func (z *Progress) MarshalMsg(b []byte) (o []byte, err error) {
 			o = append(o, 0xa9, 0x74, 0x72, 0x75, 0x6e, 0x63, 0x61, 0x74, 0x65, 0x64)
 			o = msgp.AppendBool(o, z.Truncated)
 		}
-		if (zb0001Mask & 0x100) == 0 { // if not omitted
-			// string "model_calls"
-			o = append(o, 0xab, 0x6d, 0x6f, 0x64, 0x65, 0x6c, 0x5f, 0x63, 0x61, 0x6c, 0x6c, 0x73)
-			o = msgp.AppendInt(o, z.ModelCalls)
+		// string "usage"
+		o = append(o, 0xa5, 0x75, 0x73, 0x61, 0x67, 0x65)
+		o, err = z.Usage.MarshalMsg(o)
+		if err != nil {
+			err = msgp.WrapError(err, "Usage")
+			return
 		}
 		if (zb0001Mask & 0x200) == 0 { // if not omitted
-			// string "tool_calls"
-			o = append(o, 0xaa, 0x74, 0x6f, 0x6f, 0x6c, 0x5f, 0x63, 0x61, 0x6c, 0x6c, 0x73)
-			o = msgp.AppendInt(o, z.ToolCalls)
-		}
-		if (zb0001Mask & 0x400) == 0 { // if not omitted
-			// string "in_tokens"
-			o = append(o, 0xa9, 0x69, 0x6e, 0x5f, 0x74, 0x6f, 0x6b, 0x65, 0x6e, 0x73)
-			o = msgp.AppendInt64(o, z.InputTokens)
-		}
-		if (zb0001Mask & 0x800) == 0 { // if not omitted
-			// string "out_tokens"
-			o = append(o, 0xaa, 0x6f, 0x75, 0x74, 0x5f, 0x74, 0x6f, 0x6b, 0x65, 0x6e, 0x73)
-			o = msgp.AppendInt64(o, z.OutputTokens)
-		}
-		if (zb0001Mask & 0x1000) == 0 { // if not omitted
 			// string "masked"
 			o = append(o, 0xa6, 0x6d, 0x61, 0x73, 0x6b, 0x65, 0x64)
 			o = msgp.AppendInt(o, z.Masked)
@@ -1512,15 +2742,46 @@ func (z *Progress) MarshalMsg(b []byte) (o []byte, err error) {
 		// string "offset"
 		o = append(o, 0xa6, 0x6f, 0x66, 0x66, 0x73, 0x65, 0x74)
 		o = msgp.AppendInt64(o, z.Offset)
-		if (zb0001Mask & 0x4000) == 0 { // if not omitted
+		if (zb0001Mask & 0x800) == 0 { // if not omitted
 			// string "output_from"
 			o = append(o, 0xab, 0x6f, 0x75, 0x74, 0x70, 0x75, 0x74, 0x5f, 0x66, 0x72, 0x6f, 0x6d)
 			o = msgp.AppendInt64(o, z.OutputFrom)
 		}
-		if (zb0001Mask & 0x8000) == 0 { // if not omitted
+		if (zb0001Mask & 0x1000) == 0 { // if not omitted
 			// string "output_to"
 			o = append(o, 0xa9, 0x6f, 0x75, 0x74, 0x70, 0x75, 0x74, 0x5f, 0x74, 0x6f)
 			o = msgp.AppendInt64(o, z.OutputTo)
+		}
+		if (zb0001Mask & 0x2000) == 0 { // if not omitted
+			// string "findings_at"
+			o = append(o, 0xab, 0x66, 0x69, 0x6e, 0x64, 0x69, 0x6e, 0x67, 0x73, 0x5f, 0x61, 0x74)
+			o = msgp.AppendArrayHeader(o, uint32(len(z.FindingsAt)))
+			for za0002 := range z.FindingsAt {
+				o = msgp.AppendInt64(o, z.FindingsAt[za0002])
+			}
+		}
+		if (zb0001Mask & 0x4000) == 0 { // if not omitted
+			// string "findings_omitted"
+			o = append(o, 0xb0, 0x66, 0x69, 0x6e, 0x64, 0x69, 0x6e, 0x67, 0x73, 0x5f, 0x6f, 0x6d, 0x69, 0x74, 0x74, 0x65, 0x64)
+			o = msgp.AppendInt(o, z.FindingsOmitted)
+		}
+		if (zb0001Mask & 0x8000) == 0 { // if not omitted
+			// string "refusals_omitted"
+			o = append(o, 0xb0, 0x72, 0x65, 0x66, 0x75, 0x73, 0x61, 0x6c, 0x73, 0x5f, 0x6f, 0x6d, 0x69, 0x74, 0x74, 0x65, 0x64)
+			o = msgp.AppendInt(o, z.RefusalsOmitted)
+		}
+		if (zb0001Mask & 0x10000) == 0 { // if not omitted
+			// string "question_at"
+			o = append(o, 0xab, 0x71, 0x75, 0x65, 0x73, 0x74, 0x69, 0x6f, 0x6e, 0x5f, 0x61, 0x74)
+			o = msgp.AppendInt64(o, z.QuestionAt)
+		}
+		if (zb0001Mask & 0x20000) == 0 { // if not omitted
+			// string "drift"
+			o = append(o, 0xa5, 0x64, 0x72, 0x69, 0x66, 0x74)
+			o = msgp.AppendArrayHeader(o, uint32(len(z.Drift)))
+			for za0003 := range z.Drift {
+				o = msgp.AppendString(o, z.Drift[za0003])
+			}
 		}
 		// string "created"
 		o = append(o, 0xa7, 0x63, 0x72, 0x65, 0x61, 0x74, 0x65, 0x64)
@@ -1566,11 +2827,15 @@ func (z *Progress) UnmarshalMsg(bts []byte) (o []byte, err error) {
 				err = msgp.WrapError(err, "Note")
 				return
 			}
-		case "blocked":
-			z.Blocked, bts, err = msgp.ReadBoolBytes(bts)
-			if err != nil {
-				err = msgp.WrapError(err, "Blocked")
-				return
+		case "paused_by":
+			{
+				var zb0003 string
+				zb0003, bts, err = msgp.ReadStringBytes(bts)
+				if err != nil {
+					err = msgp.WrapError(err, "PausedBy")
+					return
+				}
+				z.PausedBy = Pauser(zb0003)
 			}
 		case "attempt":
 			z.Attempt, bts, err = msgp.ReadIntBytes(bts)
@@ -1589,14 +2854,14 @@ func (z *Progress) UnmarshalMsg(bts []byte) (o []byte, err error) {
 				if z.Failure == nil {
 					z.Failure = new(Failure)
 				}
-				var zb0003 uint32
-				zb0003, bts, err = msgp.ReadMapHeaderBytes(bts)
+				var zb0004 uint32
+				zb0004, bts, err = msgp.ReadMapHeaderBytes(bts)
 				if err != nil {
 					err = msgp.WrapError(err, "Failure")
 					return
 				}
-				for zb0003 > 0 {
-					zb0003--
+				for zb0004 > 0 {
+					zb0004--
 					field, bts, err = msgp.ReadMapKeyZC(bts)
 					if err != nil {
 						err = msgp.WrapError(err, "Failure")
@@ -1605,13 +2870,13 @@ func (z *Progress) UnmarshalMsg(bts []byte) (o []byte, err error) {
 					switch msgp.UnsafeString(field) {
 					case "code":
 						{
-							var zb0004 string
-							zb0004, bts, err = msgp.ReadStringBytes(bts)
+							var zb0005 string
+							zb0005, bts, err = msgp.ReadStringBytes(bts)
 							if err != nil {
 								err = msgp.WrapError(err, "Failure", "Code")
 								return
 							}
-							z.Failure.Code = api.Code(zb0004)
+							z.Failure.Code = api.Code(zb0005)
 						}
 					case "message":
 						z.Failure.Message, bts, err = msgp.ReadStringBytes(bts)
@@ -1635,57 +2900,22 @@ func (z *Progress) UnmarshalMsg(bts []byte) (o []byte, err error) {
 				return
 			}
 		case "unknown":
-			var zb0005 uint32
-			zb0005, bts, err = msgp.ReadArrayHeaderBytes(bts)
+			var zb0006 uint32
+			zb0006, bts, err = msgp.ReadArrayHeaderBytes(bts)
 			if err != nil {
 				err = msgp.WrapError(err, "Unknown")
 				return
 			}
-			if cap(z.Unknown) >= int(zb0005) {
-				z.Unknown = (z.Unknown)[:zb0005]
+			if cap(z.Unknown) >= int(zb0006) {
+				z.Unknown = (z.Unknown)[:zb0006]
 			} else {
-				z.Unknown = make([]CallRef, zb0005)
+				z.Unknown = make([]CallRef, zb0006)
 			}
 			for za0001 := range z.Unknown {
-				var zb0006 uint32
-				zb0006, bts, err = msgp.ReadMapHeaderBytes(bts)
+				bts, err = z.Unknown[za0001].UnmarshalMsg(bts)
 				if err != nil {
 					err = msgp.WrapError(err, "Unknown", za0001)
 					return
-				}
-				for zb0006 > 0 {
-					zb0006--
-					field, bts, err = msgp.ReadMapKeyZC(bts)
-					if err != nil {
-						err = msgp.WrapError(err, "Unknown", za0001)
-						return
-					}
-					switch msgp.UnsafeString(field) {
-					case "key":
-						z.Unknown[za0001].Key, bts, err = msgp.ReadStringBytes(bts)
-						if err != nil {
-							err = msgp.WrapError(err, "Unknown", za0001, "Key")
-							return
-						}
-					case "tool":
-						z.Unknown[za0001].Tool, bts, err = msgp.ReadStringBytes(bts)
-						if err != nil {
-							err = msgp.WrapError(err, "Unknown", za0001, "Tool")
-							return
-						}
-					case "attempt":
-						z.Unknown[za0001].Attempt, bts, err = msgp.ReadIntBytes(bts)
-						if err != nil {
-							err = msgp.WrapError(err, "Unknown", za0001, "Attempt")
-							return
-						}
-					default:
-						bts, err = msgp.Skip(bts)
-						if err != nil {
-							err = msgp.WrapError(err, "Unknown", za0001)
-							return
-						}
-					}
 				}
 			}
 		case "truncated":
@@ -1694,28 +2924,10 @@ func (z *Progress) UnmarshalMsg(bts []byte) (o []byte, err error) {
 				err = msgp.WrapError(err, "Truncated")
 				return
 			}
-		case "model_calls":
-			z.ModelCalls, bts, err = msgp.ReadIntBytes(bts)
+		case "usage":
+			bts, err = z.Usage.UnmarshalMsg(bts)
 			if err != nil {
-				err = msgp.WrapError(err, "ModelCalls")
-				return
-			}
-		case "tool_calls":
-			z.ToolCalls, bts, err = msgp.ReadIntBytes(bts)
-			if err != nil {
-				err = msgp.WrapError(err, "ToolCalls")
-				return
-			}
-		case "in_tokens":
-			z.InputTokens, bts, err = msgp.ReadInt64Bytes(bts)
-			if err != nil {
-				err = msgp.WrapError(err, "InputTokens")
-				return
-			}
-		case "out_tokens":
-			z.OutputTokens, bts, err = msgp.ReadInt64Bytes(bts)
-			if err != nil {
-				err = msgp.WrapError(err, "OutputTokens")
+				err = msgp.WrapError(err, "Usage")
 				return
 			}
 		case "masked":
@@ -1741,6 +2953,62 @@ func (z *Progress) UnmarshalMsg(bts []byte) (o []byte, err error) {
 			if err != nil {
 				err = msgp.WrapError(err, "OutputTo")
 				return
+			}
+		case "findings_at":
+			var zb0007 uint32
+			zb0007, bts, err = msgp.ReadArrayHeaderBytes(bts)
+			if err != nil {
+				err = msgp.WrapError(err, "FindingsAt")
+				return
+			}
+			if cap(z.FindingsAt) >= int(zb0007) {
+				z.FindingsAt = (z.FindingsAt)[:zb0007]
+			} else {
+				z.FindingsAt = make([]int64, zb0007)
+			}
+			for za0002 := range z.FindingsAt {
+				z.FindingsAt[za0002], bts, err = msgp.ReadInt64Bytes(bts)
+				if err != nil {
+					err = msgp.WrapError(err, "FindingsAt", za0002)
+					return
+				}
+			}
+		case "findings_omitted":
+			z.FindingsOmitted, bts, err = msgp.ReadIntBytes(bts)
+			if err != nil {
+				err = msgp.WrapError(err, "FindingsOmitted")
+				return
+			}
+		case "refusals_omitted":
+			z.RefusalsOmitted, bts, err = msgp.ReadIntBytes(bts)
+			if err != nil {
+				err = msgp.WrapError(err, "RefusalsOmitted")
+				return
+			}
+		case "question_at":
+			z.QuestionAt, bts, err = msgp.ReadInt64Bytes(bts)
+			if err != nil {
+				err = msgp.WrapError(err, "QuestionAt")
+				return
+			}
+		case "drift":
+			var zb0008 uint32
+			zb0008, bts, err = msgp.ReadArrayHeaderBytes(bts)
+			if err != nil {
+				err = msgp.WrapError(err, "Drift")
+				return
+			}
+			if cap(z.Drift) >= int(zb0008) {
+				z.Drift = (z.Drift)[:zb0008]
+			} else {
+				z.Drift = make([]string, zb0008)
+			}
+			for za0003 := range z.Drift {
+				z.Drift[za0003], bts, err = msgp.ReadStringBytes(bts)
+				if err != nil {
+					err = msgp.WrapError(err, "Drift", za0003)
+					return
+				}
 			}
 		case "created":
 			z.CreatedAt, bts, err = msgp.ReadInt64Bytes(bts)
@@ -1768,7 +3036,7 @@ func (z *Progress) UnmarshalMsg(bts []byte) (o []byte, err error) {
 
 // Msgsize returns an upper bound estimate of the number of bytes occupied by the serialized message
 func (z *Progress) Msgsize() (s int) {
-	s = 3 + 6 + msgp.StringPrefixSize + len(string(z.State)) + 5 + msgp.StringPrefixSize + len(z.Note) + 8 + msgp.BoolSize + 8 + msgp.IntSize + 8
+	s = 3 + 6 + msgp.StringPrefixSize + len(string(z.State)) + 5 + msgp.StringPrefixSize + len(z.Note) + 10 + msgp.StringPrefixSize + len(string(z.PausedBy)) + 8 + msgp.IntSize + 8
 	if z.Failure == nil {
 		s += msgp.NilSize
 	} else {
@@ -1776,9 +3044,83 @@ func (z *Progress) Msgsize() (s int) {
 	}
 	s += 10 + msgp.BoolSize + 8 + msgp.ArrayHeaderSize
 	for za0001 := range z.Unknown {
-		s += 1 + 4 + msgp.StringPrefixSize + len(z.Unknown[za0001].Key) + 5 + msgp.StringPrefixSize + len(z.Unknown[za0001].Tool) + 8 + msgp.IntSize
+		s += z.Unknown[za0001].Msgsize()
 	}
-	s += 10 + msgp.BoolSize + 12 + msgp.IntSize + 11 + msgp.IntSize + 10 + msgp.Int64Size + 11 + msgp.Int64Size + 7 + msgp.IntSize + 7 + msgp.Int64Size + 12 + msgp.Int64Size + 10 + msgp.Int64Size + 8 + msgp.Int64Size + 8 + msgp.Int64Size
+	s += 10 + msgp.BoolSize + 6 + z.Usage.Msgsize() + 7 + msgp.IntSize + 7 + msgp.Int64Size + 12 + msgp.Int64Size + 10 + msgp.Int64Size + 12 + msgp.ArrayHeaderSize + (len(z.FindingsAt) * (msgp.Int64Size)) + 17 + msgp.IntSize + 17 + msgp.IntSize + 12 + msgp.Int64Size + 6 + msgp.ArrayHeaderSize
+	for za0003 := range z.Drift {
+		s += msgp.StringPrefixSize + len(z.Drift[za0003])
+	}
+	s += 8 + msgp.Int64Size + 8 + msgp.Int64Size
+	return
+}
+
+// MarshalMsg implements msgp.Marshaler
+func (z Refusal) MarshalMsg(b []byte) (o []byte, err error) {
+	o = msgp.Require(b, z.Msgsize())
+	// map header, size 3
+	// string "run"
+	o = append(o, 0x83, 0xa3, 0x72, 0x75, 0x6e)
+	o = msgp.AppendString(o, z.Run)
+	// string "reason"
+	o = append(o, 0xa6, 0x72, 0x65, 0x61, 0x73, 0x6f, 0x6e)
+	o = msgp.AppendString(o, z.Reason)
+	// string "excerpt"
+	o = append(o, 0xa7, 0x65, 0x78, 0x63, 0x65, 0x72, 0x70, 0x74)
+	o = msgp.AppendString(o, z.Excerpt)
+	return
+}
+
+// UnmarshalMsg implements msgp.Unmarshaler
+func (z *Refusal) UnmarshalMsg(bts []byte) (o []byte, err error) {
+	var field []byte
+	_ = field
+	var zb0001 uint32
+	zb0001, bts, err = msgp.ReadMapHeaderBytes(bts)
+	if err != nil {
+		err = msgp.WrapError(err)
+		return
+	}
+	for zb0001 > 0 {
+		zb0001--
+		field, bts, err = msgp.ReadMapKeyZC(bts)
+		if err != nil {
+			err = msgp.WrapError(err)
+			return
+		}
+		switch msgp.UnsafeString(field) {
+		case "run":
+			z.Run, bts, err = msgp.ReadStringBytes(bts)
+			if err != nil {
+				err = msgp.WrapError(err, "Run")
+				return
+			}
+		case "reason":
+			z.Reason, bts, err = msgp.ReadStringBytes(bts)
+			if err != nil {
+				err = msgp.WrapError(err, "Reason")
+				return
+			}
+		case "excerpt":
+			z.Excerpt, bts, err = msgp.ReadStringBytes(bts)
+			if err != nil {
+				err = msgp.WrapError(err, "Excerpt")
+				return
+			}
+		default:
+			bts, err = msgp.Skip(bts)
+			if err != nil {
+				err = msgp.WrapError(err)
+				return
+			}
+		}
+	}
+	o = bts
+	return
+}
+
+// Msgsize returns an upper bound estimate of the number of bytes occupied by the serialized message
+func (z Refusal) Msgsize() (s int) {
+	s = 1 + 4 + msgp.StringPrefixSize + len(z.Run) + 7 + msgp.StringPrefixSize + len(z.Reason) + 8 + msgp.StringPrefixSize + len(z.Excerpt)
 	return
 }
 
@@ -1946,5 +3288,178 @@ func (z *Reply) Msgsize() (s int) {
 		s += z.Parts[za0001].Msgsize()
 	}
 	s += 11 + msgp.ArrayHeaderSize + (len(z.TextSizes) * (msgp.IntSize)) + 10 + msgp.BoolSize + 10 + msgp.Int64Size + 11 + msgp.Int64Size
+	return
+}
+
+// MarshalMsg implements msgp.Marshaler
+func (z Span) MarshalMsg(b []byte) (o []byte, err error) {
+	o = msgp.Require(b, z.Msgsize())
+	// map header, size 2
+	// string "thread"
+	o = append(o, 0x82, 0xa6, 0x74, 0x68, 0x72, 0x65, 0x61, 0x64)
+	o = msgp.AppendString(o, z.Thread)
+	// string "runs"
+	o = append(o, 0xa4, 0x72, 0x75, 0x6e, 0x73)
+	o = msgp.AppendInt(o, z.Runs)
+	return
+}
+
+// UnmarshalMsg implements msgp.Unmarshaler
+func (z *Span) UnmarshalMsg(bts []byte) (o []byte, err error) {
+	var field []byte
+	_ = field
+	var zb0001 uint32
+	zb0001, bts, err = msgp.ReadMapHeaderBytes(bts)
+	if err != nil {
+		err = msgp.WrapError(err)
+		return
+	}
+	for zb0001 > 0 {
+		zb0001--
+		field, bts, err = msgp.ReadMapKeyZC(bts)
+		if err != nil {
+			err = msgp.WrapError(err)
+			return
+		}
+		switch msgp.UnsafeString(field) {
+		case "thread":
+			z.Thread, bts, err = msgp.ReadStringBytes(bts)
+			if err != nil {
+				err = msgp.WrapError(err, "Thread")
+				return
+			}
+		case "runs":
+			z.Runs, bts, err = msgp.ReadIntBytes(bts)
+			if err != nil {
+				err = msgp.WrapError(err, "Runs")
+				return
+			}
+		default:
+			bts, err = msgp.Skip(bts)
+			if err != nil {
+				err = msgp.WrapError(err)
+				return
+			}
+		}
+	}
+	o = bts
+	return
+}
+
+// Msgsize returns an upper bound estimate of the number of bytes occupied by the serialized message
+func (z Span) Msgsize() (s int) {
+	s = 1 + 7 + msgp.StringPrefixSize + len(z.Thread) + 5 + msgp.IntSize
+	return
+}
+
+// MarshalMsg implements msgp.Marshaler
+func (z *Usage) MarshalMsg(b []byte) (o []byte, err error) {
+	o = msgp.Require(b, z.Msgsize())
+	// check for omitted fields
+	zb0001Len := uint32(4)
+	var zb0001Mask uint8 /* 4 bits */
+	_ = zb0001Mask
+	if z.ModelCalls == 0 {
+		zb0001Len--
+		zb0001Mask |= 0x1
+	}
+	if z.ToolCalls == 0 {
+		zb0001Len--
+		zb0001Mask |= 0x2
+	}
+	if z.InputTokens == 0 {
+		zb0001Len--
+		zb0001Mask |= 0x4
+	}
+	if z.OutputTokens == 0 {
+		zb0001Len--
+		zb0001Mask |= 0x8
+	}
+	// variable map header, size zb0001Len
+	o = append(o, 0x80|uint8(zb0001Len))
+
+	// skip if no fields are to be emitted
+	if zb0001Len != 0 {
+		if (zb0001Mask & 0x1) == 0 { // if not omitted
+			// string "model_calls"
+			o = append(o, 0xab, 0x6d, 0x6f, 0x64, 0x65, 0x6c, 0x5f, 0x63, 0x61, 0x6c, 0x6c, 0x73)
+			o = msgp.AppendInt(o, z.ModelCalls)
+		}
+		if (zb0001Mask & 0x2) == 0 { // if not omitted
+			// string "tool_calls"
+			o = append(o, 0xaa, 0x74, 0x6f, 0x6f, 0x6c, 0x5f, 0x63, 0x61, 0x6c, 0x6c, 0x73)
+			o = msgp.AppendInt(o, z.ToolCalls)
+		}
+		if (zb0001Mask & 0x4) == 0 { // if not omitted
+			// string "in_tokens"
+			o = append(o, 0xa9, 0x69, 0x6e, 0x5f, 0x74, 0x6f, 0x6b, 0x65, 0x6e, 0x73)
+			o = msgp.AppendInt64(o, z.InputTokens)
+		}
+		if (zb0001Mask & 0x8) == 0 { // if not omitted
+			// string "out_tokens"
+			o = append(o, 0xaa, 0x6f, 0x75, 0x74, 0x5f, 0x74, 0x6f, 0x6b, 0x65, 0x6e, 0x73)
+			o = msgp.AppendInt64(o, z.OutputTokens)
+		}
+	}
+	return
+}
+
+// UnmarshalMsg implements msgp.Unmarshaler
+func (z *Usage) UnmarshalMsg(bts []byte) (o []byte, err error) {
+	var field []byte
+	_ = field
+	var zb0001 uint32
+	zb0001, bts, err = msgp.ReadMapHeaderBytes(bts)
+	if err != nil {
+		err = msgp.WrapError(err)
+		return
+	}
+	for zb0001 > 0 {
+		zb0001--
+		field, bts, err = msgp.ReadMapKeyZC(bts)
+		if err != nil {
+			err = msgp.WrapError(err)
+			return
+		}
+		switch msgp.UnsafeString(field) {
+		case "model_calls":
+			z.ModelCalls, bts, err = msgp.ReadIntBytes(bts)
+			if err != nil {
+				err = msgp.WrapError(err, "ModelCalls")
+				return
+			}
+		case "tool_calls":
+			z.ToolCalls, bts, err = msgp.ReadIntBytes(bts)
+			if err != nil {
+				err = msgp.WrapError(err, "ToolCalls")
+				return
+			}
+		case "in_tokens":
+			z.InputTokens, bts, err = msgp.ReadInt64Bytes(bts)
+			if err != nil {
+				err = msgp.WrapError(err, "InputTokens")
+				return
+			}
+		case "out_tokens":
+			z.OutputTokens, bts, err = msgp.ReadInt64Bytes(bts)
+			if err != nil {
+				err = msgp.WrapError(err, "OutputTokens")
+				return
+			}
+		default:
+			bts, err = msgp.Skip(bts)
+			if err != nil {
+				err = msgp.WrapError(err)
+				return
+			}
+		}
+	}
+	o = bts
+	return
+}
+
+// Msgsize returns an upper bound estimate of the number of bytes occupied by the serialized message
+func (z *Usage) Msgsize() (s int) {
+	s = 1 + 12 + msgp.IntSize + 11 + msgp.IntSize + 10 + msgp.Int64Size + 11 + msgp.Int64Size
 	return
 }

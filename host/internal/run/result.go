@@ -45,6 +45,10 @@ func (in ModelLost) apply(st *step) error {
 	return nil
 }
 
+// minCallsAtOnce is how many calls one reply may make whatever the budget, since
+// calls of the host's own tools are not counted against that.
+const minCallsAtOnce = 32
+
 // ModelEnded ends a model call, with Failure or with a message.
 type ModelEnded struct {
 	Attempt int
@@ -78,16 +82,16 @@ func (in ModelEnded) apply(st *step) error {
 	}
 	st.emit(Event{Type: api.EventModelReplied, Reply: reply, Masked: in.Masked})
 
-	calls, budget := slices.Clone(st.State.calls), st.world.Budget.ToolCalls
+	calls, budget := slices.Clone(st.State.calls), st.State.Budget.ToolCalls
 	switch {
 	case len(calls) == 0:
 		st.emit(Event{Type: api.EventSucceeded})
-	case len(calls) > budget:
-		st.fail(api.CodeBudgetExhausted, "the model made %d tool calls at once, and the agent's budget.tool_calls is %d", len(calls), budget)
+	case len(calls) > max(budget, minCallsAtOnce):
+		st.fail(api.CodeBudgetExhausted, "the model made %d tool calls at once, and the run's budget.tool_calls is %d", len(calls), budget)
 	default:
 		for _, c := range calls {
 			if reason, ok := in.Rejected[c.part.CallID]; ok {
-				st.emit(Event{Type: api.EventToolReturned, Key: c.key, Tool: c.part.Name, Text: reason, IsError: true})
+				st.emit(c.resultEvent(reason, true))
 			}
 		}
 	}
@@ -100,7 +104,9 @@ type ToolReturned struct {
 	Key     string
 	Text    string
 	IsError bool
-	Masked  int
+	// Ends: the tool ends the run, with this result as the end of its output.
+	Ends   bool
+	Masked int
 }
 
 func (in ToolReturned) apply(st *step) error {
@@ -108,12 +114,21 @@ func (in ToolReturned) apply(st *step) error {
 	if c == nil || !c.inFlight {
 		return ErrStale
 	}
-	e := Event{Type: api.EventToolReturned, Key: c.key, Tool: c.part.Name, Text: in.Text, IsError: in.IsError, Masked: in.Masked}
-	if st.world.Sealed {
+	e := c.resultEvent(in.Text, in.IsError)
+	e.Masked, e.Ends = in.Masked, in.Ends && !in.IsError
+	st.emitResult(e)
+	return nil
+}
+
+// emitResult records the result of work that may have changed the workspace.
+func (st *step) emitResult(e Event) {
+	switch {
+	case st.Sealed:
 		e.Text, e.Masked, e.Note = "", 0, "the result came after the seal, and was dropped"
+	case !st.State.State.Final():
+		e.Prints, _ = st.State.comparePrints(st.world.Workspace(st.origin()))
 	}
 	st.emit(e)
-	return nil
 }
 
 // ToolFailed says that an attempt gave no result.
@@ -130,13 +145,13 @@ func (in ToolFailed) apply(st *step) error {
 	if c == nil || !c.inFlight {
 		return ErrStale
 	}
-	if st.world.Sealed {
+	if st.Sealed {
 		in.Reason, in.Masked = "", 0 // it may quote the tool's reply
 	}
 	st.emit(Event{Type: api.EventToolLost, Key: c.key, Tool: c.part.Name, Note: in.Reason, Unsent: in.Unsent, IsError: true, Masked: in.Masked})
 	// The model is told of a failure only if nothing can have been written.
-	if c.failures >= maxFailures && !c.stuck(st.world.Class(c.part.Name)) && !st.State.State.Final() {
-		st.emit(Event{Type: api.EventToolReturned, Key: c.key, Tool: c.part.Name, Text: "The tool failed: " + in.Reason, IsError: true})
+	if c.failures >= maxFailures && !c.stuck(st.class(c)) && !st.State.State.Final() {
+		st.emit(c.resultEvent("The tool failed: "+in.Reason, true))
 	}
 	return nil
 }

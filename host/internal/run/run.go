@@ -1,4 +1,5 @@
-// Package run is the life of one run, as a state machine with no I/O and no clock.
+// Package run is the life of a run and its children, as a state machine with no
+// I/O and no clock.
 //
 // [Step] decides: it turns an input into events to commit and effects to send
 // afterwards. State changes only by applying events, and [Replay] applies the
@@ -6,10 +7,12 @@
 package run
 
 import (
+	"cmp"
 	"crypto/rand"
 	"encoding/base32"
 	"encoding/binary"
 	"fmt"
+	"slices"
 	"time"
 
 	"github.com/holdfast/holdfast/abi"
@@ -22,8 +25,8 @@ type State struct {
 	Head
 	// Context is the JSON object that came with the task.
 	Context string
-	// History is the conversation so far. It ends with a user or tool message
-	// whenever the model is due.
+	// History is the run's own conversation so far. It ends with a user or tool
+	// message whenever the model is due.
 	History []abi.Message
 
 	// calls are those of the last reply, until all have results.
@@ -35,6 +38,17 @@ type State struct {
 	crashes int
 	// resolved: an operator has decided on one of the run's calls before.
 	resolved bool
+	// lastWord is the result of a tool that ends the run.
+	lastWord *string
+
+	// showing is the event that made the run waiting or unknown.
+	showing Event
+	// about is the subject that its findings must have, if any.
+	about    string
+	findings Findings
+	// prints has the recorded fingerprints by name, and notice tells the model of a drift.
+	prints map[string]string
+	notice string
 }
 
 type modelPhase int
@@ -56,9 +70,28 @@ func (s *State) Settled() bool { return s.State.Final() && !s.InFlight }
 // owner need keep only its head.
 func (s *State) AtRest() bool { return s.State != api.Running && !s.InFlight }
 
+// Blocked reports whether the host has paused the run for want of something.
+func (p *Progress) Blocked() bool { return p.PausedBy == ByHost }
+
+// RootID returns the id of the run at the top of this one's tree.
+func (o *Origin) RootID() string { return cmp.Or(o.Root, o.ID) }
+
+// Ancestry lists the agents besides its own whose seal ends the run.
+func (o *Origin) Ancestry() []string {
+	if len(o.Above) == 0 {
+		return o.Lineage
+	}
+	return slices.Concat(o.Lineage, o.Above)
+}
+
 // Caller returns who admitted the run.
 func (o *Origin) Caller() api.Caller {
 	return api.Caller{Tenant: o.Tenant, Subject: o.Subject, Role: o.Role, ByToken: o.ByToken}
+}
+
+// Public returns as much of the origin as an embedder's code is told.
+func (o *Origin) Public() api.Origin {
+	return api.Origin{Caller: o.Caller(), Agent: o.Agent, RunID: o.ID, RootID: o.RootID()}
 }
 
 // Replay rebuilds a run from its head and all its events.

@@ -1,9 +1,6 @@
 package run
 
 import (
-	"errors"
-	"fmt"
-	"strings"
 	"testing"
 
 	"github.com/google/go-cmp/cmp"
@@ -11,65 +8,6 @@ import (
 	"github.com/holdfast/holdfast/abi"
 	"github.com/holdfast/holdfast/host/api"
 )
-
-// A script steps one run. Its tools are named after their classes.
-type script struct {
-	t     *testing.T
-	state State
-	world World
-	log   []Event
-	// keys has the key of each tool call, in the order that they were first sent.
-	keys []string
-}
-
-func begin(t *testing.T) *script {
-	s := &script{t: t, state: State{Head: Head{Origin: Origin{ID: "run_1"}}}, world: World{
-		Budget: Budget{ModelCalls: 100, ToolCalls: 100}, MaxCrashes: 5,
-		Slot: func() bool { return true }, Class: func(tool string) Class { return Class(tool) }, Obstacle: func(string) string { return "" },
-	}}
-	s.do(Admit{Task: "task"}, "admitted started model_called")
-	return s
-}
-
-// do checks an input's events, and that replaying the log gives the same state.
-func (s *script) do(in Input, want string) Change {
-	s.t.Helper()
-	change, err := s.try(in)
-	var types []string
-	for _, e := range change.Events {
-		types = append(types, string(e.Type))
-		if e.Type == api.EventToolCalled && e.Attempt == 1 {
-			s.keys = append(s.keys, e.Key)
-		}
-	}
-	if got := strings.Join(types, " "); err != nil || got != want {
-		s.t.Fatalf("%T gave %q, %v; want %q", in, got, err, want)
-	}
-	s.state, s.log = change.State, append(s.log, change.Events...)
-	replayed, err := Replay(s.state.Head, s.log)
-	if diff := cmp.Diff(s.state, replayed, cmp.AllowUnexported(State{}, call{})); err != nil || diff != "" {
-		s.t.Fatalf("replay: %v\n%s", err, diff)
-	}
-	return change
-}
-
-func (s *script) try(in Input) (Change, error) { return Step(s.state, in, s.world) }
-
-func (s *script) refuse(in Input, code api.Code) {
-	s.t.Helper()
-	change, err := s.try(in)
-	if len(change.Events) > 0 || api.CodeOf(err) != code || code == "" && !errors.Is(err, ErrStale) {
-		s.t.Fatalf("%+v gave %v and %v; want a refusal with %q", in, change.Events, err, code)
-	}
-}
-
-func (s *script) calls(tools ...string) ModelEnded {
-	in := ModelEnded{Attempt: s.state.Attempt}
-	for i, tool := range tools {
-		in.Parts = append(in.Parts, abi.Part{Kind: abi.PartToolCall, CallID: fmt.Sprint(i), Name: tool, Text: "{}"})
-	}
-	return in
-}
 
 func TestHistoryKeepsPartsAndResultsInOrder(t *testing.T) {
 	s := begin(t)
@@ -156,9 +94,9 @@ func TestCrashesAreCountedForEachStep(t *testing.T) {
 	}
 	s.do(s.calls("keyed"), "model_replied tool_called")
 	for range 10 {
-		s.world.Closing = true
+		s.world.closing = true
 		s.do(Nudge{}, "interrupted")
-		s.world.Closing = false
+		s.world.closing = false
 		s.do(Recover{}, "tool_lost started tool_called")
 	}
 	for range 5 {
@@ -182,13 +120,13 @@ func TestLateNewsChangesNoState(t *testing.T) {
 	s.do(s.calls("once", "once"), "model_replied tool_called tool_called")
 	s.do(Cancel{}, "cancelled")
 	s.do(ToolReturned{Key: s.keys[0], Text: "late"}, "tool_returned")
-	if want := []CallRef{{s.keys[1], "once", 1}}; s.state.State != api.Cancelled || !cmp.Equal(s.state.Unknown, want) || s.state.Settled() {
+	if want := []CallRef{{s.keys[1], "once", 1, "run_1"}}; s.state.State != api.Cancelled || !cmp.Equal(s.state.Unknown, want) || s.state.Settled() {
 		t.Errorf("got %+v", s.state.Progress)
 	}
 	s.do(Cancel{}, "")
 	s.refuse(Resume{}, api.CodeWrongState)
 
-	s.world.Sealed = true
+	s.world.sealed = "agent"
 	if change, _ := s.try(ToolFailed{Key: s.keys[1], Reason: "HTTP 500: later"}); change.Events[0].Note != "" {
 		t.Errorf("a failure after the seal was kept as %+v", change.Events)
 	}
@@ -200,7 +138,7 @@ func TestLateNewsChangesNoState(t *testing.T) {
 func TestSealComesBeforeAnyInput(t *testing.T) {
 	for _, in := range []Input{Nudge{}, Recover{}, Resume{}, ModelResend{1}, ModelText{Attempt: 1, Text: "x"}, ModelEnded{Attempt: 1, Tail: "x"}} {
 		s := begin(t)
-		s.world.Sealed = true
+		s.world.sealed = "agent"
 		change, _ := s.try(in)
 		if len(change.Events) != 1 || change.State.Failure == nil || change.State.Failure.Code != api.CodeAgentSealed || change.CallModel {
 			t.Errorf("%T gave %+v", in, change.Events)

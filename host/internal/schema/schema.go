@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"github.com/santhosh-tekuri/jsonschema/v6"
+	"github.com/tidwall/gjson"
 )
 
 const location = "urn:holdfast:schema"
@@ -32,6 +33,15 @@ func Compile(text string) (*Schema, error) {
 		return nil, fmt.Errorf("the schema is not valid: %s", oneLine(err.Error()))
 	}
 	return &Schema{compiled}, nil
+}
+
+// CompileArguments is [Compile] for the schema of a tool's arguments.
+func CompileArguments(text string) (*Schema, error) {
+	s, err := Compile(text)
+	if err == nil && gjson.Get(text, "type").Str != "object" {
+		return nil, errors.New(`must have "type": "object", since a tool's arguments are an object`)
+	}
+	return s, err
 }
 
 // Check returns an error that says where and how the JSON text breaks the schema.

@@ -28,11 +28,11 @@ func statusOf(code api.Code) int {
 		return http.StatusUnauthorized
 	case api.CodeForbidden, api.CodeAdmissionRefused:
 		return http.StatusForbidden
-	case api.CodeNotFound, api.CodeAgentUnknown, api.CodeRunNotFound, api.CodePluginNotFound:
+	case api.CodeNotFound, api.CodeAgentUnknown, api.CodeRunNotFound, api.CodeThreadNotFound, api.CodePluginNotFound:
 		return http.StatusNotFound
 	case api.CodeMethodNotAllowed:
 		return http.StatusMethodNotAllowed
-	case api.CodeNotSealable, api.CodeNameTaken, api.CodeWrongState:
+	case api.CodeNotSealable, api.CodeNameTaken, api.CodeWrongState, api.CodeThreadBusy, api.CodeThreadArchived:
 		return http.StatusConflict
 	case api.CodeAgentSealed:
 		return http.StatusGone
@@ -55,10 +55,10 @@ func problemOf(e *api.Error) problem {
 
 func writeProblem(w http.ResponseWriter, e *api.Error) {
 	p := problemOf(e)
-	switch p.Status {
-	case http.StatusUnauthorized:
+	switch {
+	case p.Status == http.StatusUnauthorized:
 		w.Header().Set("WWW-Authenticate", "Bearer")
-	case http.StatusTooManyRequests, http.StatusServiceUnavailable:
+	case p.Status == http.StatusTooManyRequests, p.Status == http.StatusServiceUnavailable, p.Code == api.CodeThreadBusy:
 		w.Header().Set("Retry-After", "1")
 	}
 	write(w, p.Status, "application/problem+json", p)
@@ -90,5 +90,16 @@ func answer[T any](w http.ResponseWriter) func(T, error) error {
 			writeJSON(w, http.StatusOK, v)
 		}
 		return err
+	}
+}
+
+// answerCreated is [answer] for a call that makes something, unless it exists.
+func answerCreated[T any](w http.ResponseWriter) func(v T, created bool, err error) error {
+	return func(v T, created bool, err error) error {
+		if err != nil || !created {
+			return answer[T](w)(v, err)
+		}
+		writeJSON(w, http.StatusCreated, v)
+		return nil
 	}
 }

@@ -49,14 +49,28 @@ func (s *server) list(w http.ResponseWriter, r *http.Request, by api.Caller) err
 	if err != nil {
 		return err
 	}
-	filter := api.Filter{Agent: q.Get("agent"), State: api.State(q.Get("state")), Limit: limit, Cursor: q.Get("cursor")}
+	filter := api.Filter{
+		Agent: q.Get("agent"), State: api.State(q.Get("state")), Thread: q.Get("thread"), Parent: q.Get("parent"), Limit: limit, Cursor: q.Get("cursor"),
+	}
 	return answer[api.RunPage](w)(s.Service.List(r.Context(), by, filter))
 }
 
-func control(do func(context.Context, api.Caller, string) (api.Run, error)) Route {
+// byID serves a request that has nothing but the id in its path.
+func byID[T any](do func(context.Context, api.Caller, string) (T, error)) Route {
 	return func(w http.ResponseWriter, r *http.Request, by api.Caller) error {
-		return answer[api.Run](w)(do(r.Context(), by, r.PathValue("id")))
+		return answer[T](w)(do(r.Context(), by, r.PathValue("id")))
 	}
+}
+
+func (s *server) resume(w http.ResponseWriter, r *http.Request, by api.Caller) error {
+	var body api.Answer
+	if err := s.readJSON(r, &body); err != nil {
+		return err
+	}
+	if body == (api.Answer{}) {
+		return byID(s.Service.Resume)(w, r, by)
+	}
+	return answer[api.Run](w)(s.Service.Answer(r.Context(), by, r.PathValue("id"), body))
 }
 
 func (s *server) resolve(w http.ResponseWriter, r *http.Request, by api.Caller) error {
@@ -82,20 +96,9 @@ func (s *server) seal(w http.ResponseWriter, r *http.Request, by api.Caller) err
 }
 
 func (s *server) fork(w http.ResponseWriter, r *http.Request, by api.Caller) error {
-	var body struct {
-		Name string `json:"name"`
-	}
+	var body api.NewFork
 	if err := s.readJSON(r, &body); err != nil {
 		return err
 	}
-	fork, created, err := s.Service.Fork(r.Context(), by, r.PathValue("name"), body.Name)
-	if err != nil {
-		return err
-	}
-	status := http.StatusOK
-	if created {
-		status = http.StatusCreated
-	}
-	writeJSON(w, status, fork)
-	return nil
+	return answerCreated[api.Agent](w)(s.Service.Fork(r.Context(), by, r.PathValue("name"), body))
 }

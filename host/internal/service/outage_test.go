@@ -36,7 +36,7 @@ func (s *sim) mustBegin(task string) api.Run {
 }
 
 func TestIntentThatOutwaitsASealIsNotSent(t *testing.T) {
-	for _, a := range []answer{{kind: "tools", tools: []string{"once"}}, {kind: "resend"}, {kind: "admission"}} {
+	for _, a := range []answer{{kind: "tools", calls: []abi.Part{toolCall("once", "1", "")}}, {kind: "resend"}, {kind: "admission"}} {
 		scripted(t, func(t *testing.T, s *sim) {
 			s.mustBegin("first")
 			call := s.takeWaiting()
@@ -75,7 +75,7 @@ func TestSealInTheLedgerAloneStopsEveryCommit(t *testing.T) {
 			t.Fatal(err)
 		}
 		// The judge objects if this commits.
-		s.takeWaiting().answer <- answer{kind: "tools", tools: []string{"once"}}
+		s.takeWaiting().answer <- answer{kind: "tools", calls: []abi.Part{toolCall("once", "1", "")}}
 		if _, err := s.begin(t.Context(), "second"); api.CodeOf(err) != api.CodeAgentSealed {
 			t.Errorf("got %v", err)
 		}
@@ -93,7 +93,7 @@ func TestStuckHookHoldsUpNoCancel(t *testing.T) {
 		}
 		s.start()
 		id := s.mustBegin("first").ID
-		s.takeWaiting().answer <- answer{kind: "tools", tools: []string{"once"}}
+		s.takeWaiting().answer <- answer{kind: "tools", calls: []abi.Part{toolCall("once", "1", "")}}
 		synctest.Wait()
 		ctx, cancel := context.WithTimeout(t.Context(), time.Minute)
 		defer cancel()

@@ -28,7 +28,7 @@ func TestPromisesHoldUnderFaults(t *testing.T) {
 			ran++
 			synctest.Test(t, func(t *testing.T) {
 				s := newSim(t, seed, seen)
-				for i := 0; i < 150 && !t.Failed(); i++ {
+				for i := 0; i < 200 && !t.Failed(); i++ {
 					s.step()
 				}
 				s.finish()
@@ -39,6 +39,7 @@ func TestPromisesHoldUnderFaults(t *testing.T) {
 	for _, wanted := range []string{
 		"succeeded", "failed", "cancelled", "unknown", "resolved", "paused", "text_voided", "crash", "shutdown", "late result",
 		"resent keyed", "resent repeatable", "resent once", "replay", "key_conflict", "agent_sealed", "storage_failed", "overloaded",
+		"delegated", "grandchild", "parent-cancel", "waiting", "answered", "findings", "follow-up", "thread_busy",
 	} {
 		if ran >= 100 && seen[wanted] == 0 {
 			t.Errorf("no history came across %q", wanted)
@@ -94,11 +95,15 @@ func (s *sim) step() {
 func (s *sim) move() func() {
 	ctx, h := context.Background(), s.host
 	agent, id := pick(s, "a", "a", "b", "b", "fork"), s.pickRun()
-	switch n := s.rand.IntN(200); {
+	switch n := s.rand.IntN(260); {
 	case n < 50:
 		// Half the keys are likely to be in use, and a few of those get another task.
 		key := fmt.Sprint(agent, ":", max(0, len(s.trace)/8-s.rand.IntN(3)))
 		sub := api.Submission{Key: key, Agent: agent, ConfirmWrites: true, Task: key + " " + pick(s, simSecret, simSecret, simSecret, "other")}
+		if n := max(0, len(s.trace)/8-s.rand.IntN(3)); s.rand.IntN(3) == 0 {
+			key = fmt.Sprint(agent, ":t", n)
+			sub.Key, sub.Task, sub.Thread, sub.RequireIdle = key, key+" "+simSecret, agent, n%4 == 0
+		}
 		s.logf("submit %q", sub.Task)
 		return func() { s.submit(h, sub) }
 	case n < 58:
@@ -124,13 +129,23 @@ func (s *sim) move() func() {
 	case n < 94:
 		s.logf("seal %s", agent)
 		return func() { s.seal(h, agent) }
+	case n < 104:
+		s.logf("answer the question of %s", id)
+		return func() { s.answer(h, id) }
+	case n < 107:
+		interrupt := func(ctx context.Context, by api.Caller, id string) (api.Thread, error) {
+			return h.InterruptThread(ctx, by, id, "")
+		}
+		command := pick(s, interrupt, h.StopThread, h.ClearThreadQueue)
+		s.logf("a command on thread %s", agent)
+		return func() { _, err := command(ctx, operator, agent); s.reply(api.Run{}, err) }
 	}
 	call := s.takeWaiting()
 	if call == nil {
 		return func() { s.reply(h.Get(ctx, operator, id, 0)) }
 	}
 	a := s.randomAnswer(call)
-	s.logf("answer (tool: %v) %+v", call.isTool, a)
+	s.logf("answer (tool: %v) %+v", call.tool != nil, a)
 	return func() { call.answer <- a }
 }
 
@@ -200,10 +215,17 @@ func (s *sim) resolve(h *simHost, id string, decision api.Decision) {
 	s.reply(h.Resolve(context.Background(), operator, id, r))
 }
 
+// answer repeats the question, so that a result shows which call it belongs to.
+func (s *sim) answer(h *simHost, id string) {
+	if view, _ := s.reply(h.Get(context.Background(), operator, id, 0)); view.Question != nil {
+		s.reply(h.Answer(context.Background(), operator, id, api.Answer{Question: view.Question.ID, Text: view.Question.Text}))
+	}
+}
+
 func (s *sim) fork(h *simHost) {
 	var sealed bool
 	s.with(func(j *judge) { sealed = j.sealed["a"] })
-	_, _, err := h.Fork(context.Background(), operator, "a", "fork")
+	_, _, err := h.Fork(context.Background(), operator, "a", api.NewFork{Name: "fork"})
 	if s.reply(api.Run{}, err); sealed && err == nil {
 		s.t.Error("a sealed agent was forked")
 	}
@@ -219,7 +241,7 @@ func (s *sim) seal(h *simHost, agent string) {
 			s.t.Errorf("the seal of %s was acknowledged before it was in the ledger", agent)
 		}
 		for _, r := range j.runs {
-			if (r.head.Agent == agent || slices.Contains(r.head.Lineage, agent)) && !r.head.State.Final() {
+			if (r.head.Agent == agent || slices.Contains(r.head.Ancestry(), agent)) && !r.head.State.Final() {
 				s.t.Errorf("the seal of %s was acknowledged while %s was %s", agent, r.head.ID, r.head.State)
 			}
 		}
@@ -230,7 +252,7 @@ func (s *sim) checkSlots() {
 	s.with(func(j *judge) {
 		running := 0
 		for _, r := range j.runs {
-			if r.head.State == api.Running {
+			if r.head.State == api.Running && r.head.Parent == "" {
 				running++
 			}
 		}
@@ -271,6 +293,7 @@ func (s *sim) finish() {
 		for _, id := range unfinished {
 			s.reply(s.host.Resume(context.Background(), operator, id))
 			s.resolve(s.host, id, api.DecideResult)
+			s.answer(s.host, id)
 		}
 	}
 	s.t.Errorf("these runs never ended: %v", unfinished)

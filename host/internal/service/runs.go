@@ -7,6 +7,7 @@ import (
 	"github.com/holdfast/holdfast/host/api"
 	"github.com/holdfast/holdfast/host/config"
 	"github.com/holdfast/holdfast/host/internal/admit"
+	"github.com/holdfast/holdfast/host/internal/redact"
 	"github.com/holdfast/holdfast/host/internal/run"
 	"github.com/holdfast/holdfast/host/internal/store"
 )
@@ -23,7 +24,7 @@ type SubmitOptions struct {
 
 // Submit admits a run, or finds the one that the key was admitted as.
 func (s *Service) Submit(ctx context.Context, by api.Caller, sub api.Submission, opts SubmitOptions) (api.Run, error) {
-	if err := s.authorize(ctx, api.Access{Caller: by, Action: api.ActionSubmit, Agent: sub.Agent}); err != nil {
+	if err := s.authorize(ctx, api.Access{Caller: by, Action: api.ActionSubmit, Agent: sub.Agent, Thread: s.threadID(by, sub.Thread)}); err != nil {
 		return api.Run{}, err
 	}
 	// Watching from before the run exists, a caller who waits needs no read of the ledger.
@@ -76,16 +77,32 @@ func (s *Service) Resolve(ctx context.Context, by api.Caller, id string, r api.R
 	if in.Note, inNote, err = s.remark("note", r.Note); err != nil {
 		return api.Run{}, err
 	}
-	// The output stands in for a tool's result, so it is masked as the agent's own would be.
-	redactor := s.opts.Secrets.Redactor()
-	if found, err := s.find(ctx, by, id); err == nil {
-		if agent, err := s.roster.Active(by.Tenant, found.Head.Agent); err == nil {
-			redactor = agent.Plan.Redactor()
-		}
-	}
-	in.Output, in.Masked = redactor.JSON(validText(r.Output))
+	in.Output, in.Masked = s.redactorFor(ctx, by, id).JSON(validText(r.Output))
 	in.Masked += inNote
 	return s.apply(ctx, by, id, api.ActionResolve, in)
+}
+
+// Answer is [Service.Resume] with the answer to a question.
+func (s *Service) Answer(ctx context.Context, by api.Caller, id string, a api.Answer) (api.Run, error) {
+	switch limit := s.opts.Limits.Task; {
+	case a.Text == "":
+		return api.Run{}, api.Errorf(api.CodeInvalidRequest, `the "answer" is empty; to resume with none, leave out the question too`)
+	case config.Size(len(a.Text)) > limit:
+		return api.Run{}, api.Errorf(api.CodeTooLarge, "the answer is larger than %v (limits.task)", limit)
+	}
+	in := run.Answer{Question: a.Question, By: by.Subject}
+	in.Text, in.Masked = s.redactorFor(ctx, by, id).Text(validText(a.Text))
+	return s.apply(ctx, by, id, api.ActionResume, in)
+}
+
+// redactorFor is for text that stands in for a tool's result, and is masked as the agent's own would be.
+func (s *Service) redactorFor(ctx context.Context, by api.Caller, id string) *redact.Redactor {
+	if found, err := s.find(ctx, by, id); err == nil {
+		if policy, err := s.opts.Store.Policy(ctx, found.Head.Policy); err == nil && !policy.MaskShapes {
+			return s.opts.Secrets.Redactor().WithoutShapes()
+		}
+	}
+	return s.opts.Secrets.Redactor()
 }
 
 func (s *Service) apply(ctx context.Context, by api.Caller, id string, action api.Action, in run.Input) (api.Run, error) {
@@ -93,7 +110,7 @@ func (s *Service) apply(ctx context.Context, by api.Caller, id string, action ap
 	if err != nil {
 		return api.Run{}, err
 	}
-	if err := s.authorize(ctx, api.Access{Caller: by, Action: action, Agent: before.Head.Agent, RunID: id}); err != nil {
+	if err := s.authorize(ctx, api.Access{Caller: by, Action: action, Agent: before.Head.Agent, RunID: id, Thread: before.Head.Thread}); err != nil {
 		return api.Run{}, err
 	}
 	if err := s.engine.Apply(ctx, &before.Head.Origin, in); err != nil {

@@ -9,6 +9,7 @@ import (
 	"unicode/utf8"
 
 	"github.com/holdfast/holdfast/host/api"
+	"github.com/holdfast/holdfast/host/config"
 	"github.com/holdfast/holdfast/host/internal/admit"
 	"github.com/holdfast/holdfast/host/internal/catalog"
 	"github.com/holdfast/holdfast/host/internal/engine"
@@ -18,8 +19,7 @@ import (
 	"github.com/holdfast/holdfast/host/internal/roster"
 	"github.com/holdfast/holdfast/host/internal/seal"
 	"github.com/holdfast/holdfast/host/internal/store"
-
-	"github.com/holdfast/holdfast/host/config"
+	"github.com/holdfast/holdfast/host/internal/thread"
 )
 
 // Options are what a service is made of.
@@ -31,9 +31,10 @@ type Options struct {
 	Limits  config.Limits
 	Secrets *redact.Source
 	Logger  *slog.Logger
-	// Authorize and Admit are the embedder's hooks. Either may be nil.
+	// The rest are the embedder's hooks. Any may be nil.
 	Authorize func(context.Context, api.Access) error
 	Admit     func(context.Context, api.Caller, api.Submission) error
+	Workspace func(context.Context, api.Origin) (string, error)
 }
 
 // A Service is safe for concurrent use. Pass its errors through [Service.Public]
@@ -43,6 +44,7 @@ type Service struct {
 	seals    *seal.Set
 	roster   *roster.Roster
 	engine   *engine.Engine
+	threads  *thread.Keeper
 	admitter *admit.Admitter
 	reader   *query.Reader
 	closing  chan struct{}
@@ -59,9 +61,11 @@ func Start(ctx context.Context, opts Options) (*Service, error) {
 		return nil, err
 	}
 	s.engine = engine.New(engine.Options{
-		Store: opts.Store, Catalog: opts.Catalog, Seals: s.seals, Limits: opts.Limits, Authorize: opts.Authorize, Logger: opts.Logger,
+		Store: opts.Store, Catalog: opts.Catalog, Seals: s.seals, Limits: opts.Limits, Logger: opts.Logger,
+		Authorize: opts.Authorize, Workspace: opts.Workspace, Seal: s.sealFromTool,
 	})
-	s.admitter = &admit.Admitter{Store: opts.Store, Roster: s.roster, Engine: s.engine, Limits: opts.Limits, Hook: opts.Admit}
+	s.threads = &thread.Keeper{Store: opts.Store, Engine: s.engine, Secrets: opts.Secrets, MaxQueue: opts.Limits.ThreadQueue}
+	s.admitter = &admit.Admitter{Store: opts.Store, Roster: s.roster, Engine: s.engine, Threads: s.threads, Limits: opts.Limits, Hook: opts.Admit}
 	s.reader = &query.Reader{Store: opts.Store, Closing: s.closing}
 	if err := s.engine.Recover(ctx); err != nil {
 		expired, expire := context.WithCancel(ctx)

@@ -2,6 +2,7 @@ package service
 
 import (
 	"bytes"
+	"cmp"
 	"regexp"
 	"strings"
 	"testing"
@@ -35,6 +36,8 @@ type durableRun struct {
 	head                     run.Head
 	events                   []run.Event
 	modelIntents, modelSends int
+	// held: a person has paused it, and none has resumed it.
+	held bool
 }
 
 func newJudge(t *testing.T, seen coverage) judge {
@@ -47,8 +50,8 @@ func newJudge(t *testing.T, seen coverage) judge {
 // observer reads each commit as the store's codec lays it out.
 func observer(s *sim) func(abi.Txn) {
 	return func(txn abi.Txn) {
-		var head run.Head
-		var log run.Log
+		var heads []run.Head
+		var logs []run.Log
 		for _, put := range txn.Puts {
 			if bytes.Contains(put.Value, []byte(simSecret)) {
 				s.t.Errorf("the secret reached the ledger under %q", put.Key)
@@ -56,9 +59,11 @@ func observer(s *sim) func(abi.Txn) {
 			var err error
 			switch kind, rest, _ := strings.Cut(string(put.Key), "/"); kind {
 			case "r":
-				_, err = head.UnmarshalMsg(put.Value[2:])
+				heads = append(heads, run.Head{})
+				_, err = heads[len(heads)-1].UnmarshalMsg(put.Value[2:])
 			case "e":
-				_, err = log.UnmarshalMsg(put.Value[2:])
+				logs = append(logs, run.Log{})
+				_, err = logs[len(logs)-1].UnmarshalMsg(put.Value[2:])
 			case "x":
 				s.with(func(j *judge) { _, agent, _ := strings.Cut(rest, "/"); j.sealed[agent] = true })
 			}
@@ -66,8 +71,37 @@ func observer(s *sim) func(abi.Txn) {
 				s.t.Error(err)
 			}
 		}
-		if head.ID != "" {
-			s.with(func(j *judge) { j.committed(head, log.Events) })
+		s.with(func(j *judge) {
+			for i, head := range heads {
+				j.committed(head, logs[i].Events)
+			}
+			j.checkFamilies()
+		})
+	}
+}
+
+// checkFamilies holds after every commit, so no crash can find it broken.
+func (j *judge) checkFamilies() {
+	firstOpen := map[string]int{}
+	for _, r := range j.runs {
+		if h := &r.head; h.Thread != "" && !h.State.Final() {
+			firstOpen[h.Thread] = min(cmp.Or(firstOpen[h.Thread], h.Seq), h.Seq)
+		}
+	}
+	for _, r := range j.runs {
+		h := &r.head
+		if h.ModelCalls > h.Budget.ModelCalls || h.ToolCalls > h.Budget.ToolCalls {
+			j.t.Errorf("%s has spent %+v of %+v", h.ID, h.Usage, h.Budget)
+		}
+		if open := firstOpen[h.Thread]; open > 0 && h.Seq > open && h.Attempt > 0 {
+			j.t.Errorf("run %d of a thread began before run %d had ended", h.Seq, open)
+		}
+		if h.Parent == "" {
+			continue
+		}
+		switch parent := j.runs[h.Parent].head; {
+		case parent.State.Final() && !h.State.Final(), parent.State != api.Running && h.State == api.Running:
+			j.t.Errorf("%s is %s, and its child %s is %s", parent.ID, parent.State, h.ID, h.State)
 		}
 	}
 }
@@ -107,8 +141,14 @@ func (j *judge) committed(head run.Head, events []run.Event) {
 func (j *judge) event(r *durableRun, e run.Event, late bool) {
 	j.seen[string(e.Type)]++
 	starts := e.Type == api.EventAdmitted || e.Type == api.EventModelCalled || e.Type == api.EventToolCalled
-	if (starts || e.Text != "") && j.closed(r.head.Agent, r.head.Lineage) {
+	if (starts || e.Text != "") && j.closed(r.head.Agent, r.head.Ancestry()) {
 		j.t.Errorf("%s committed %s after its agent's seal", r.head.ID, e.Type)
+	}
+	if r.held && e.Type == api.EventStarted {
+		j.t.Errorf("%s started while a person had it paused", r.head.ID)
+	}
+	if e.Type == api.EventPaused && e.Pauser == run.ByPerson || e.Type == api.EventResumed && e.By != "" {
+		r.held = e.Type == api.EventPaused
 	}
 	if late && e.Type != api.EventToolReturned && e.Type != api.EventToolLost {
 		j.t.Errorf("%s committed %s after its end", r.head.ID, e.Type)
@@ -130,13 +170,16 @@ func (j *judge) event(r *durableRun, e run.Event, late bool) {
 		if e.Decision == api.DecideRetry {
 			j.retries[e.Key]++
 		}
-	case api.EventInterrupted:
+	case api.EventInterrupted, api.EventCancelled:
 		j.seen[e.Note]++
 	}
 }
 
 func (j *judge) modelCalled(turn abi.Turn) {
-	task := turn.Messages[0].Parts[0].Text
+	task, at := taskOf(&turn)
+	if at > 0 {
+		j.seen["follow-up"]++
+	}
 	key, _, _ := strings.Cut(task, " ")
 	r := j.runs[j.byTask[key]]
 	if r == nil || r.modelSends >= r.modelIntents {
@@ -144,6 +187,9 @@ func (j *judge) modelCalled(turn abi.Turn) {
 		return
 	}
 	r.modelSends++
+	if r.head.Depth > 1 {
+		j.seen["grandchild"]++
+	}
 	if strings.Contains(task, simSecret) {
 		j.t.Errorf("the model saw the secret")
 	}
@@ -154,12 +200,16 @@ func (j *judge) modelCalled(turn abi.Turn) {
 			continue
 		}
 		calls := message.Parts[1:]
+		if len(calls) == 0 {
+			continue
+		}
 		if i+1 == len(turn.Messages) || len(turn.Messages[i+1].Parts) != len(calls) {
 			j.t.Errorf("message %d of %q lacks one result for each call: %+v", i, task, turn.Messages)
 			return
 		}
 		for n, result := range turn.Messages[i+1].Parts {
-			if result.CallID != calls[n].CallID || result.Text != calls[n].Text && result.Text != "resolved" && !result.IsError {
+			own := result.Text == calls[n].Text || result.Text == "resolved" || result.IsError || calls[n].Name == "delegate" || calls[n].Name == "report_findings"
+			if result.CallID != calls[n].CallID || !own && calls[n].Text != toolCall("ask_user", result.Text, "").Text {
 				j.t.Errorf("call %+v has the result %+v", calls[n], result)
 			}
 		}

@@ -16,6 +16,7 @@ import (
 	"testing/synctest"
 	"time"
 
+	"github.com/holdfast/holdfast/abi"
 	"github.com/holdfast/holdfast/host/api"
 	"github.com/holdfast/holdfast/host/config"
 	"github.com/holdfast/holdfast/host/internal/catalog"
@@ -71,15 +72,17 @@ func (p *simPlugin) Release()                  { p.holders.Add(-1) }
 
 // An upstreamCall is a model or tool call that waits for the test's answer.
 type upstreamCall struct {
-	ctx    context.Context
-	isTool bool
+	ctx context.Context
+	// One of these is set.
+	turn   *abi.Turn
+	tool   *effect.ToolCall
 	answer chan answer
 }
 
 type answer struct {
-	kind  string
-	tools []string
-	id    int
+	kind string
+	// calls have only a name and arguments.
+	calls []abi.Part
 }
 
 type sealDir struct {
@@ -140,25 +143,26 @@ func (s *sim) tryStart() (err error) {
 		return err
 	}
 
-	cfg := config.Config{Tools: map[string]config.Tool{}, Limits: config.Limits{RunningRuns: simSlots, UnfinishedRuns: 8}}
-	agent := config.Agent{Provider: "model", Sealable: true}
+	cfg := config.Config{Limits: config.Limits{RunningRuns: simSlots, UnfinishedRuns: 8, ThreadQueue: 3}}
+	agent := config.Agent{Provider: "model", Sealable: true, Tools: []string{"ask_user"}, Findings: config.Contract{Types: []string{"fact"}}}
 	tools := map[string]catalog.Tool{}
 	for _, class := range []string{"repeatable", "keyed", "once"} {
-		cfg.Tools[class], agent.Tools = config.Tool{Effect: class}, append(agent.Tools, class)
-		tools[class] = func(ctx context.Context, call effect.ToolCall) effect.ToolOutcome { return s.tool(ctx, class, call) }
+		agent.Tools = append(agent.Tools, class)
+		tools[class] = catalog.Tool{
+			Tool: abi.Tool{Schema: `{"type":"object"}`}, Class: run.Class(class),
+			Call: func(ctx context.Context, call effect.ToolCall) effect.ToolOutcome { return s.tool(ctx, class, call) },
+		}
 	}
-	cfg.Agents = map[string]config.Agent{"a": agent, "b": agent}
+	agent.Delegates = []string{"b", "c"}
+	cfg.Agents = map[string]config.Agent{"a": agent, "b": agent, "c": agent}
 	cfg = cfg.WithDefaults()
 	secrets := redact.NewSource(simSecret)
 	model := func(ctx context.Context, _ effect.Plugin, call effect.ModelCall) (effect.Reply, error) {
 		return s.model(ctx, call)
 	}
-	agents, err := catalog.New(catalog.Parts{
-		Config: cfg, Providers: map[string]catalog.Provider{"model": {Plugin: h.plugin, Call: model}}, Tools: tools, Secrets: secrets,
+	agents := catalog.New(catalog.Parts{
+		Config: cfg, Providers: map[string]catalog.Provider{"model": {Plugin: h.plugin, Call: model}}, Tools: tools, Secrets: secrets, Added: new(catalog.Added),
 	})
-	if err != nil {
-		return err
-	}
 	live := &catalog.Live{Pin: func(*run.Origin, *run.Policy) catalog.Plugin { h.plugin.Retain(); return h.plugin }}
 	live.Swap(agents)
 	defer func() {
@@ -168,12 +172,6 @@ func (s *sim) tryStart() (err error) {
 			synctest.Wait()
 		}
 	}()
-	plan := agents.Agents["a"].Plan
-	save := func() error { return h.store.SavePolicy(context.Background(), plan.Fingerprint, plan.Policy) }
-	if err := h.store.Do(context.Background(), save); err != nil {
-		return err
-	}
-
 	h.Service, err = Start(context.Background(), Options{
 		Store: h.store, Catalog: live, Dir: s.dir, Limits: cfg.Limits, Secrets: secrets, Logger: log,
 		Authorize: s.authorize, Admit: s.admit,
@@ -203,8 +201,8 @@ func (s *sim) stop(grace time.Duration) {
 }
 
 // await parks an upstream call until the test answers it or the host drops it.
-func (s *sim) await(ctx context.Context, isTool bool) (answer, bool) {
-	call := &upstreamCall{ctx, isTool, make(chan answer, 1)}
+func (s *sim) await(ctx context.Context, turn *abi.Turn, tool *effect.ToolCall) (answer, bool) {
+	call := &upstreamCall{ctx, turn, tool, make(chan answer, 1)}
 	s.with(func(*judge) { s.waiting = append(s.waiting, call) })
 	select {
 	case a := <-call.answer:

@@ -1,9 +1,11 @@
 package service
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"slices"
+	"strings"
 
 	"github.com/holdfast/holdfast/abi"
 	"github.com/holdfast/holdfast/host/api"
@@ -15,7 +17,7 @@ func (s *sim) model(ctx context.Context, call effect.ModelCall) (effect.Reply, e
 	s.with(func(j *judge) { j.modelCalled(call.Turn) })
 	text := ""
 	for {
-		a, ok := s.await(ctx, false)
+		a, ok := s.await(ctx, &call.Turn, nil)
 		if !ok {
 			return effect.Reply{}, ctx.Err()
 		}
@@ -35,11 +37,10 @@ func (s *sim) model(ctx context.Context, call effect.ModelCall) (effect.Reply, e
 			return effect.Reply{}, api.Errorf(api.CodeUpstreamFailed, "scripted")
 		default:
 			reply := effect.Reply{Tail: "done", Parts: []abi.Part{{Kind: abi.PartText, Text: text + "done"}}, OutputTokens: 1}
-			for i, tool := range a.tools {
+			for i, part := range a.calls {
 				// The ids are the same in every reply, as some models make them.
-				reply.Parts = append(reply.Parts, abi.Part{
-					Kind: abi.PartToolCall, CallID: fmt.Sprint("call_", i), Name: tool, Text: fmt.Sprintf(`{"n":"%d.%d"}`, a.id, i),
-				})
+				part.Kind, part.CallID = abi.PartToolCall, fmt.Sprint("call_", i)
+				reply.Parts = append(reply.Parts, part)
 			}
 			return reply, nil
 		}
@@ -49,7 +50,7 @@ func (s *sim) model(ctx context.Context, call effect.ModelCall) (effect.Reply, e
 // tool returns its arguments, so that a result shows which call it belongs to.
 func (s *sim) tool(ctx context.Context, name string, call effect.ToolCall) effect.ToolOutcome {
 	s.with(func(j *judge) { j.toolCalled(name, call) })
-	switch a, _ := s.await(ctx, true); a.kind {
+	switch a, _ := s.await(ctx, nil, &call); a.kind {
 	case "finish":
 		return effect.ToolOutcome{Text: call.Arguments}
 	case "unsent":
@@ -73,16 +74,37 @@ func (s *sim) takeWaiting() (call *upstreamCall) {
 }
 
 func (s *sim) randomAnswer(call *upstreamCall) answer {
-	if call.isTool {
+	if call.tool != nil {
 		return answer{kind: pick(s, "finish", "finish", "lost", "lost", "unsent")}
 	}
-	a := answer{kind: pick(s, "text", "text", "resend", "fail", "finish", "tools", "tools", "tools", "tools"), id: len(s.trace)}
+	a := answer{kind: pick(s, "text", "text", "resend", "fail", "finish", "tools", "tools", "tools", "tools")}
 	if a.kind == "tools" {
-		for range 1 + s.rand.IntN(3) {
-			a.tools = append(a.tools, pick(s, "repeatable", "keyed", "once"))
+		for i := range 1 + s.rand.IntN(3) {
+			tool := pick(s, "repeatable", "repeatable", "keyed", "keyed", "once", "once", "ask_user", "delegate", "delegate", "report_findings")
+			a.calls = append(a.calls, toolCall(tool, fmt.Sprintf("%d.%d", len(s.trace), i), pick(s, "b", "c")))
 		}
 	}
 	return a
+}
+
+// toolCall has a label in its arguments that no other call has. Only a delegation takes an agent.
+func toolCall(tool, label, agent string) abi.Part {
+	arguments := map[string]string{
+		"ask_user":        `{"question":"LABEL"}`,
+		"delegate":        `{"agent":"` + agent + `","task":"LABEL"}`,
+		"report_findings": `{"findings":[{"type":"fact","summary":"LABEL"}]}`,
+	}
+	return abi.Part{Name: tool, Text: strings.ReplaceAll(cmp.Or(arguments[tool], `{"n":"LABEL"}`), "LABEL", label)}
+}
+
+// taskOf returns the run's own task, and where that is in the history.
+func taskOf(turn *abi.Turn) (task string, at int) {
+	for i, message := range turn.Messages {
+		if message.Role == abi.RoleUser {
+			task, at = message.Parts[0].Text, i
+		}
+	}
+	return task, at
 }
 
 func pick[T any](s *sim, choices ...T) T { return choices[s.rand.IntN(len(choices))] }

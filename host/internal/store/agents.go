@@ -1,34 +1,39 @@
 package store
 
 import (
+	"bytes"
 	"context"
 	"errors"
+	"slices"
 
 	"github.com/tinylib/msgp/msgp"
 
 	"github.com/holdfast/holdfast/abi"
-	"github.com/holdfast/holdfast/host/internal/run"
 )
-
-// SavePolicy stores a policy under its fingerprint, unless it is there intact.
-func (s *Store) SavePolicy(ctx context.Context, fingerprint string, p *run.Policy) error {
-	if _, err := s.Policy(ctx, fingerprint); !isDamage(err) {
-		return err
-	}
-	return s.save(policyKey(fingerprint), p)
-}
-
-// Policy reads the policy that a run is pinned to.
-func (s *Store) Policy(ctx context.Context, fingerprint string) (*run.Policy, error) {
-	p := new(run.Policy)
-	return p, s.loadRequired(ctx, policyKey(fingerprint), p)
-}
 
 // SaveFork stores a new fork. It is ErrConflict if the name is taken or
 // sealed, or an agent in the lineage is sealed.
 func (s *Store) SaveFork(f Fork) error {
-	key := forkKey(f.Tenant, f.Name)
-	return s.save(key, &f, append(unsealed(f.Tenant, f.Name, f.Lineage), abi.Check{Key: key})...)
+	d, key := draft{store: s, err: s.Err()}, forkKey(f.Tenant, f.Name)
+	d.check(key, 0)
+	d.checkUnsealed(f.Tenant, f.Name, f.Lineage)
+	d.put(key, &f)
+	_, err := d.commit()
+	return err
+}
+
+// SaveAdded stores an agent of one tenant, in place of any of that name.
+func (s *Store) SaveAdded(a AddedAgent) error { return s.save(addedKey(a.Tenant, a.Name), &a) }
+
+// DeleteAdded undoes [Store.SaveAdded].
+func (s *Store) DeleteAdded(tenant, name string) error {
+	_, err := s.commit(abi.Txn{Deletes: [][]byte{addedKey(tenant, name)}})
+	return err
+}
+
+// Added reads every tenant's added agents.
+func (s *Store) Added(ctx context.Context) ([]AddedAgent, error) {
+	return loadAll[AddedAgent](ctx, s, addedPrefix)
 }
 
 // SaveSeal stores a seal. If the agent has one already, that one stays.
@@ -46,13 +51,14 @@ func (s *Store) Forks(ctx context.Context) ([]Fork, error) { return loadAll[Fork
 // Seals reads every tenant's seals.
 func (s *Store) Seals(ctx context.Context) ([]Seal, error) { return loadAll[Seal](ctx, s, sealPrefix) }
 
-// unsealed returns checks that hold while neither the agent nor its lineage is sealed.
-func unsealed(tenant, agent string, lineage []string) []abi.Check {
-	checks := []abi.Check{{Key: sealKey(tenant, agent)}}
-	for _, ancestor := range lineage {
-		checks = append(checks, abi.Check{Key: sealKey(tenant, ancestor)})
+// checkUnsealed makes the transaction depend on no seal of the agent or its ancestry.
+func (d *draft) checkUnsealed(tenant, agent string, ancestry []string) {
+	for _, name := range append([]string{agent}, ancestry...) {
+		key := sealKey(tenant, name)
+		if !slices.ContainsFunc(d.txn.Checks, func(c abi.Check) bool { return bytes.Equal(c.Key, key) }) {
+			d.check(key, 0)
+		}
 	}
-	return checks
 }
 
 func (s *Store) save(key []byte, record msgp.MarshalSizer, checks ...abi.Check) error {
@@ -62,21 +68,18 @@ func (s *Store) save(key []byte, record msgp.MarshalSizer, checks ...abi.Check) 
 	return err
 }
 
-func loadAll[T any, P interface {
-	*T
-	msgp.Unmarshaler
-}](ctx context.Context, s *Store, prefix string) ([]T, error) {
+func loadAll[T any, P record[T]](ctx context.Context, s *Store, prefix string) ([]T, error) {
 	var all []T
 	for page, err := range s.scan(ctx, under(prefix)) {
 		if err != nil {
 			return nil, err
 		}
 		for _, entry := range page {
-			var record T
-			if err := s.decode(ctx, entry, P(&record)); err != nil {
+			var one T
+			if err := s.decode(ctx, entry, P(&one)); err != nil {
 				return nil, err
 			}
-			all = append(all, record)
+			all = append(all, one)
 		}
 	}
 	return all, nil

@@ -30,9 +30,10 @@ const (
 	formInline  = 0
 	formPointer = 1
 
-	headerSize = 2
-	tagSize    = 16
-	nonceSize  = 16
+	headerSize  = 2
+	tagSize     = 16
+	nonceSize   = 16
+	pointerSize = headerSize + nonceSize + 4 + tagSize
 )
 
 // A draft is a transaction in the making. After an error it takes no more records.
@@ -51,6 +52,8 @@ func (d *draft) check(key []byte, version uint64) {
 
 // mark adds an index entry.
 func (d *draft) mark(key string) { d.txn.Puts = append(d.txn.Puts, abi.Put{Key: []byte(key)}) }
+
+func (d *draft) unmark(key string) { d.txn.Deletes = append(d.txn.Deletes, []byte(key)) }
 
 // put adds a record. If it must be chunked, the chunks are durable on return.
 func (d *draft) put(key []byte, record msgp.MarshalSizer) {
@@ -81,9 +84,26 @@ func (d *draft) putChunks(key, value []byte) (pointer []byte) {
 	return d.store.tag(key, binary.BigEndian.AppendUint32(append([]byte{format, formPointer}, nonce...), uint32(len(chunks))))
 }
 
+// fit writes the longest records ahead, as chunks, until the rest fits in one commit.
+func (d *draft) fit() {
+	for d.err == nil && sizeOf(d.txn) > d.store.limits.MaxBatch {
+		longest := &d.txn.Puts[0]
+		for i, put := range d.txn.Puts {
+			if len(put.Value) > len(longest.Value) {
+				longest = &d.txn.Puts[i]
+			}
+		}
+		if len(longest.Value) <= pointerSize {
+			d.err = api.Errorf(api.CodeTooLarge, "one step writes more keys than the ledger takes in a commit; lower limits.tree_runs")
+			return
+		}
+		longest.Value = d.putChunks(longest.Key, longest.Value)
+	}
+}
+
 // commit sends the transaction. If it is refused, its chunks are taken back.
 func (d *draft) commit() (version uint64, err error) {
-	if d.err != nil {
+	if d.fit(); d.err != nil {
 		return 0, d.err
 	}
 	if version, err = d.store.commit(d.txn); errors.Is(err, ErrConflict) {

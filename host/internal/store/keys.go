@@ -2,6 +2,7 @@ package store
 
 import (
 	"encoding/binary"
+	"fmt"
 	"slices"
 
 	"github.com/holdfast/holdfast/abi"
@@ -18,7 +19,14 @@ import (
 //	a/TENANT/RUN                 index of unfinished runs
 //	s/TENANT/SUBJECT/RUN         index of runs by who admitted them
 //	u/TENANT/SUBJECT/AGENT/RUN   index of tracked runs whose result is not collected
+//	h/TENANT/PARENT/RUN          index of a run's children
+//	t/TENANT/THREAD              Thread
+//	q/TENANT/THREAD/SEQ RUN      index of a thread's runs
+//	o/TENANT/THREAD/SEQ RUN      index of its unfinished runs
+//	l/TENANT/TIME THREAD         index of threads by age
+//	n/TENANT/SUBJECT/TIME THREAD index of threads by who began them
 //	p/FINGERPRINT                run.Policy
+//	g/TENANT/NAME                AddedAgent
 //	f/TENANT/NAME                Fork
 //	x/TENANT/NAME                Seal
 //	m/DIGEST                     a plugin module: Module
@@ -33,6 +41,7 @@ const (
 	modulePrefix = "m/"
 	chunkPrefix  = "c/"
 	activePrefix = "a/"
+	addedPrefix  = "g/"
 	forkPrefix   = "f/"
 	sealPrefix   = "x/"
 )
@@ -45,6 +54,16 @@ func policyKey(fingerprint string) []byte { return []byte("p/" + fingerprint) }
 func moduleKey(digest string) []byte      { return []byte(modulePrefix + digest) }
 func forkKey(tenant, name string) []byte  { return []byte(forkPrefix + tenant + "/" + name) }
 func sealKey(tenant, name string) []byte  { return []byte(sealPrefix + tenant + "/" + name) }
+
+func addedKey(tenant, name string) []byte { return []byte(addedPrefix + tenant + "/" + name) }
+func threadKey(tenant, id string) []byte  { return []byte("t/" + tenant + "/" + id) }
+
+func childPrefix(tenant, parent string) string { return "h/" + tenant + "/" + parent + "/" }
+func turnPrefix(tenant, thread string) string  { return "q/" + tenant + "/" + thread + "/" }
+func openPrefix(tenant, thread string) string  { return "o/" + tenant + "/" + thread + "/" }
+
+// ordered puts a number before an id, so that the two sort by the number.
+func ordered[N int | int64](n N, id string) string { return fmt.Sprintf("%016x%s", n, id) }
 
 func logKey(id string, offset int64) []byte {
 	return binary.BigEndian.AppendUint64([]byte("e/"+id+"/"), uint64(offset))
@@ -62,6 +81,14 @@ func (s *Store) pendingPrefix(tenant, subject, agent string) string {
 	return s.subjectPrefix("u", tenant, subject) + agent + "/"
 }
 
+// threadsPrefix is that of all the tenant's threads if subject is empty.
+func (s *Store) threadsPrefix(tenant, subject string) string {
+	if subject == "" {
+		return "l/" + tenant + "/"
+	}
+	return s.subjectPrefix("n", tenant, subject)
+}
+
 // under selects the keys that begin with prefix, which ends in '/'.
 func under(prefix string) abi.Scan {
 	end := []byte(prefix)
@@ -69,5 +96,5 @@ func under(prefix string) abi.Scan {
 	return abi.Scan{Start: []byte(prefix), End: end, Limit: scanLimit}
 }
 
-// runOf returns the run id that ends a head's key or an index entry's.
-func runOf(key []byte) string { return string(key[max(0, len(key)-run.IDLength):]) }
+// idOf returns the id of the run or thread that ends an index entry's key.
+func idOf(key []byte) string { return string(key[max(0, len(key)-run.IDLength):]) }

@@ -18,42 +18,64 @@ type Selection struct {
 	State   api.State
 	// PendingFor, with Subject, selects an agent's tracked runs that are not yet collected.
 	PendingFor string
-	// Before, if set, starts after the run with this id.
+	// Thread selects a thread's runs, and Parent a run's children.
+	Thread, Parent string
+	// Before, if set, starts after the run that has this [Selection.Position].
 	Before string
+}
+
+// Position returns a run's place in the selection.
+func (sel *Selection) Position(h *run.Head) string {
+	if sel.Thread != "" {
+		return ordered(h.Seq, h.ID)
+	}
+	return h.ID
 }
 
 // Heads yields the selected runs, newest first, leaving out damaged ones. An error ends it.
 func (s *Store) Heads(ctx context.Context, sel Selection) iter.Seq2[*run.Head, error] {
-	prefix := headPrefix(sel.Tenant)
+	prefix, keyOf := headPrefix(sel.Tenant), func(id string) []byte { return headKey(sel.Tenant, id) }
 	switch {
+	case sel.Thread != "":
+		prefix = turnPrefix(sel.Tenant, sel.Thread)
+	case sel.Parent != "":
+		prefix = childPrefix(sel.Tenant, sel.Parent)
 	case sel.PendingFor != "":
 		prefix = s.pendingPrefix(sel.Tenant, sel.Subject, sel.PendingFor)
 	case sel.State != "" && !sel.State.Final():
 		prefix = activePrefix + sel.Tenant + "/"
 	case sel.Subject != "":
 		prefix = s.subjectPrefix("s", sel.Tenant, sel.Subject)
+	default:
+		keyOf = nil
 	}
+	return newestFirst[run.Head](ctx, s, prefix, sel.Before, keyOf)
+}
+
+// newestFirst yields the intact records under a prefix, backwards from a position
+// or the end. If the prefix is an index's, keyOf gives the key of each id in it.
+func newestFirst[T any, P record[T]](ctx context.Context, s *Store, prefix, before string, keyOf func(id string) []byte) iter.Seq2[*T, error] {
 	r := under(prefix)
 	r.Reverse, r.Limit = true, 64
-	if sel.Before != "" {
-		r.End = []byte(prefix + sel.Before)
+	if before != "" {
+		r.End = []byte(prefix + before)
 	}
-	return func(yield func(*run.Head, error) bool) {
+	return func(yield func(*T, error) bool) {
 		for page, err := range s.scan(ctx, r) {
-			if err == nil && prefix != headPrefix(sel.Tenant) {
-				page, err = s.indexed(ctx, sel.Tenant, page)
+			if err == nil && keyOf != nil {
+				page, err = s.indexed(ctx, page, keyOf)
 			}
 			if err != nil {
 				yield(nil, err)
 				return
 			}
 			for _, entry := range page {
-				h := new(run.Head)
-				err := s.decode(ctx, entry, h)
+				found := new(T)
+				err := s.decode(ctx, entry, P(found))
 				if isDamage(err) || s.asideError(entry.Key) != nil {
 					continue
 				}
-				if !yield(h, err) || err != nil {
+				if !yield(found, err) || err != nil {
 					return
 				}
 			}
@@ -61,11 +83,11 @@ func (s *Store) Heads(ctx context.Context, sel Selection) iter.Seq2[*run.Head, e
 	}
 }
 
-// indexed reads the heads that index entries point to.
-func (s *Store) indexed(ctx context.Context, tenant string, index []abi.Entry) ([]abi.Entry, error) {
+// indexed reads the records that index entries point to.
+func (s *Store) indexed(ctx context.Context, index []abi.Entry, keyOf func(id string) []byte) ([]abi.Entry, error) {
 	keys := make([][]byte, len(index))
 	for i, entry := range index {
-		keys[i] = headKey(tenant, runOf(entry.Key))
+		keys[i] = keyOf(idOf(entry.Key))
 	}
 	return s.get(ctx, keys...)
 }

@@ -21,6 +21,12 @@ const (
 	reopenWait   = time.Second
 )
 
+// A record is a pointer to one of the stored types.
+type record[T any] interface {
+	*T
+	msgp.Unmarshaler
+}
+
 // read runs a read of the ledger, and trusts it only if no storage error came
 // between the last reopening and its end. It tries again after another's error,
 // so that one unreadable record does not fail everyone's requests.

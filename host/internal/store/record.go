@@ -25,9 +25,43 @@ type Fork struct {
 	Name   string `msg:"name"`
 	// Lineage runs from the fork's parent to a configured agent.
 	Lineage []string `msg:"lineage"`
-	By      string   `msg:"by"`
+	// Past is the history that its runs begin with, and Thread the one that it was made with.
+	Past   []run.Span `msg:"past,omitempty"`
+	Thread string     `msg:"thread,omitempty"`
+	By     string     `msg:"by"`
 	// At is in microseconds since 1970.
 	At int64 `msg:"at"`
+}
+
+// An AddedAgent is one that the embedder gave a single tenant.
+type AddedAgent struct {
+	Tenant string `msg:"tenant"`
+	Name   string `msg:"name"`
+	// Spec is the agent's table, as in a config file.
+	Spec string `msg:"spec"`
+}
+
+// A Thread holds no history: that is in its runs' events, and only there.
+type Thread struct {
+	ID      string `msg:"id"`
+	Tenant  string `msg:"tenant"`
+	Subject string `msg:"subject"`
+	Name    string `msg:"name"`
+	Agent   string `msg:"agent"`
+	Title   string `msg:"title,omitempty"`
+
+	Archived bool `msg:"archived,omitempty"`
+	// Deleted: the record stays, so that the name is never another thread's.
+	Deleted bool `msg:"deleted,omitempty"`
+	Runs    int  `msg:"runs"`
+	// Interrupted is the run that was last interrupted, until another is admitted.
+	Interrupted string `msg:"interrupted,omitempty"`
+	// CreatedAt and UpdatedAt are in microseconds since 1970.
+	CreatedAt int64 `msg:"created"`
+	UpdatedAt int64 `msg:"updated"`
+
+	// Version is the one that was read, and 0 for a new thread.
+	Version uint64 `msg:"-"`
 }
 
 // A Seal retires one agent in one tenant.

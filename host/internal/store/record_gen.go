@@ -8,6 +8,76 @@ import (
 )
 
 // MarshalMsg implements msgp.Marshaler
+func (z AddedAgent) MarshalMsg(b []byte) (o []byte, err error) {
+	o = msgp.Require(b, z.Msgsize())
+	// map header, size 3
+	// string "tenant"
+	o = append(o, 0x83, 0xa6, 0x74, 0x65, 0x6e, 0x61, 0x6e, 0x74)
+	o = msgp.AppendString(o, z.Tenant)
+	// string "name"
+	o = append(o, 0xa4, 0x6e, 0x61, 0x6d, 0x65)
+	o = msgp.AppendString(o, z.Name)
+	// string "spec"
+	o = append(o, 0xa4, 0x73, 0x70, 0x65, 0x63)
+	o = msgp.AppendString(o, z.Spec)
+	return
+}
+
+// UnmarshalMsg implements msgp.Unmarshaler
+func (z *AddedAgent) UnmarshalMsg(bts []byte) (o []byte, err error) {
+	var field []byte
+	_ = field
+	var zb0001 uint32
+	zb0001, bts, err = msgp.ReadMapHeaderBytes(bts)
+	if err != nil {
+		err = msgp.WrapError(err)
+		return
+	}
+	for zb0001 > 0 {
+		zb0001--
+		field, bts, err = msgp.ReadMapKeyZC(bts)
+		if err != nil {
+			err = msgp.WrapError(err)
+			return
+		}
+		switch msgp.UnsafeString(field) {
+		case "tenant":
+			z.Tenant, bts, err = msgp.ReadStringBytes(bts)
+			if err != nil {
+				err = msgp.WrapError(err, "Tenant")
+				return
+			}
+		case "name":
+			z.Name, bts, err = msgp.ReadStringBytes(bts)
+			if err != nil {
+				err = msgp.WrapError(err, "Name")
+				return
+			}
+		case "spec":
+			z.Spec, bts, err = msgp.ReadStringBytes(bts)
+			if err != nil {
+				err = msgp.WrapError(err, "Spec")
+				return
+			}
+		default:
+			bts, err = msgp.Skip(bts)
+			if err != nil {
+				err = msgp.WrapError(err)
+				return
+			}
+		}
+	}
+	o = bts
+	return
+}
+
+// Msgsize returns an upper bound estimate of the number of bytes occupied by the serialized message
+func (z AddedAgent) Msgsize() (s int) {
+	s = 1 + 7 + msgp.StringPrefixSize + len(z.Tenant) + 5 + msgp.StringPrefixSize + len(z.Name) + 5 + msgp.StringPrefixSize + len(z.Spec)
+	return
+}
+
+// MarshalMsg implements msgp.Marshaler
 func (z *Binding) MarshalMsg(b []byte) (o []byte, err error) {
 	o = msgp.Require(b, z.Msgsize())
 	// check for omitted fields
@@ -125,25 +195,59 @@ func (z *Binding) Msgsize() (s int) {
 // MarshalMsg implements msgp.Marshaler
 func (z *Fork) MarshalMsg(b []byte) (o []byte, err error) {
 	o = msgp.Require(b, z.Msgsize())
-	// map header, size 5
-	// string "tenant"
-	o = append(o, 0x85, 0xa6, 0x74, 0x65, 0x6e, 0x61, 0x6e, 0x74)
-	o = msgp.AppendString(o, z.Tenant)
-	// string "name"
-	o = append(o, 0xa4, 0x6e, 0x61, 0x6d, 0x65)
-	o = msgp.AppendString(o, z.Name)
-	// string "lineage"
-	o = append(o, 0xa7, 0x6c, 0x69, 0x6e, 0x65, 0x61, 0x67, 0x65)
-	o = msgp.AppendArrayHeader(o, uint32(len(z.Lineage)))
-	for za0001 := range z.Lineage {
-		o = msgp.AppendString(o, z.Lineage[za0001])
+	// check for omitted fields
+	zb0001Len := uint32(7)
+	var zb0001Mask uint8 /* 7 bits */
+	_ = zb0001Mask
+	if z.Past == nil {
+		zb0001Len--
+		zb0001Mask |= 0x8
 	}
-	// string "by"
-	o = append(o, 0xa2, 0x62, 0x79)
-	o = msgp.AppendString(o, z.By)
-	// string "at"
-	o = append(o, 0xa2, 0x61, 0x74)
-	o = msgp.AppendInt64(o, z.At)
+	if z.Thread == "" {
+		zb0001Len--
+		zb0001Mask |= 0x10
+	}
+	// variable map header, size zb0001Len
+	o = append(o, 0x80|uint8(zb0001Len))
+
+	// skip if no fields are to be emitted
+	if zb0001Len != 0 {
+		// string "tenant"
+		o = append(o, 0xa6, 0x74, 0x65, 0x6e, 0x61, 0x6e, 0x74)
+		o = msgp.AppendString(o, z.Tenant)
+		// string "name"
+		o = append(o, 0xa4, 0x6e, 0x61, 0x6d, 0x65)
+		o = msgp.AppendString(o, z.Name)
+		// string "lineage"
+		o = append(o, 0xa7, 0x6c, 0x69, 0x6e, 0x65, 0x61, 0x67, 0x65)
+		o = msgp.AppendArrayHeader(o, uint32(len(z.Lineage)))
+		for za0001 := range z.Lineage {
+			o = msgp.AppendString(o, z.Lineage[za0001])
+		}
+		if (zb0001Mask & 0x8) == 0 { // if not omitted
+			// string "past"
+			o = append(o, 0xa4, 0x70, 0x61, 0x73, 0x74)
+			o = msgp.AppendArrayHeader(o, uint32(len(z.Past)))
+			for za0002 := range z.Past {
+				o, err = z.Past[za0002].MarshalMsg(o)
+				if err != nil {
+					err = msgp.WrapError(err, "Past", za0002)
+					return
+				}
+			}
+		}
+		if (zb0001Mask & 0x10) == 0 { // if not omitted
+			// string "thread"
+			o = append(o, 0xa6, 0x74, 0x68, 0x72, 0x65, 0x61, 0x64)
+			o = msgp.AppendString(o, z.Thread)
+		}
+		// string "by"
+		o = append(o, 0xa2, 0x62, 0x79)
+		o = msgp.AppendString(o, z.By)
+		// string "at"
+		o = append(o, 0xa2, 0x61, 0x74)
+		o = msgp.AppendInt64(o, z.At)
+	}
 	return
 }
 
@@ -196,6 +300,31 @@ func (z *Fork) UnmarshalMsg(bts []byte) (o []byte, err error) {
 					return
 				}
 			}
+		case "past":
+			var zb0003 uint32
+			zb0003, bts, err = msgp.ReadArrayHeaderBytes(bts)
+			if err != nil {
+				err = msgp.WrapError(err, "Past")
+				return
+			}
+			if cap(z.Past) >= int(zb0003) {
+				z.Past = (z.Past)[:zb0003]
+			} else {
+				z.Past = make([]run.Span, zb0003)
+			}
+			for za0002 := range z.Past {
+				bts, err = z.Past[za0002].UnmarshalMsg(bts)
+				if err != nil {
+					err = msgp.WrapError(err, "Past", za0002)
+					return
+				}
+			}
+		case "thread":
+			z.Thread, bts, err = msgp.ReadStringBytes(bts)
+			if err != nil {
+				err = msgp.WrapError(err, "Thread")
+				return
+			}
 		case "by":
 			z.By, bts, err = msgp.ReadStringBytes(bts)
 			if err != nil {
@@ -226,7 +355,11 @@ func (z *Fork) Msgsize() (s int) {
 	for za0001 := range z.Lineage {
 		s += msgp.StringPrefixSize + len(z.Lineage[za0001])
 	}
-	s += 3 + msgp.StringPrefixSize + len(z.By) + 3 + msgp.Int64Size
+	s += 5 + msgp.ArrayHeaderSize
+	for za0002 := range z.Past {
+		s += z.Past[za0002].Msgsize()
+	}
+	s += 7 + msgp.StringPrefixSize + len(z.Thread) + 3 + msgp.StringPrefixSize + len(z.By) + 3 + msgp.Int64Size
 	return
 }
 
@@ -545,5 +678,189 @@ func (z *Seal) UnmarshalMsg(bts []byte) (o []byte, err error) {
 // Msgsize returns an upper bound estimate of the number of bytes occupied by the serialized message
 func (z *Seal) Msgsize() (s int) {
 	s = 1 + 7 + msgp.StringPrefixSize + len(z.Tenant) + 6 + msgp.StringPrefixSize + len(z.Agent) + 7 + msgp.StringPrefixSize + len(z.Reason) + 3 + msgp.StringPrefixSize + len(z.By) + 3 + msgp.Int64Size
+	return
+}
+
+// MarshalMsg implements msgp.Marshaler
+func (z *Thread) MarshalMsg(b []byte) (o []byte, err error) {
+	o = msgp.Require(b, z.Msgsize())
+	// check for omitted fields
+	zb0001Len := uint32(12)
+	var zb0001Mask uint16 /* 12 bits */
+	_ = zb0001Mask
+	if z.Title == "" {
+		zb0001Len--
+		zb0001Mask |= 0x20
+	}
+	if z.Archived == false {
+		zb0001Len--
+		zb0001Mask |= 0x40
+	}
+	if z.Deleted == false {
+		zb0001Len--
+		zb0001Mask |= 0x80
+	}
+	if z.Interrupted == "" {
+		zb0001Len--
+		zb0001Mask |= 0x200
+	}
+	// variable map header, size zb0001Len
+	o = append(o, 0x80|uint8(zb0001Len))
+
+	// skip if no fields are to be emitted
+	if zb0001Len != 0 {
+		// string "id"
+		o = append(o, 0xa2, 0x69, 0x64)
+		o = msgp.AppendString(o, z.ID)
+		// string "tenant"
+		o = append(o, 0xa6, 0x74, 0x65, 0x6e, 0x61, 0x6e, 0x74)
+		o = msgp.AppendString(o, z.Tenant)
+		// string "subject"
+		o = append(o, 0xa7, 0x73, 0x75, 0x62, 0x6a, 0x65, 0x63, 0x74)
+		o = msgp.AppendString(o, z.Subject)
+		// string "name"
+		o = append(o, 0xa4, 0x6e, 0x61, 0x6d, 0x65)
+		o = msgp.AppendString(o, z.Name)
+		// string "agent"
+		o = append(o, 0xa5, 0x61, 0x67, 0x65, 0x6e, 0x74)
+		o = msgp.AppendString(o, z.Agent)
+		if (zb0001Mask & 0x20) == 0 { // if not omitted
+			// string "title"
+			o = append(o, 0xa5, 0x74, 0x69, 0x74, 0x6c, 0x65)
+			o = msgp.AppendString(o, z.Title)
+		}
+		if (zb0001Mask & 0x40) == 0 { // if not omitted
+			// string "archived"
+			o = append(o, 0xa8, 0x61, 0x72, 0x63, 0x68, 0x69, 0x76, 0x65, 0x64)
+			o = msgp.AppendBool(o, z.Archived)
+		}
+		if (zb0001Mask & 0x80) == 0 { // if not omitted
+			// string "deleted"
+			o = append(o, 0xa7, 0x64, 0x65, 0x6c, 0x65, 0x74, 0x65, 0x64)
+			o = msgp.AppendBool(o, z.Deleted)
+		}
+		// string "runs"
+		o = append(o, 0xa4, 0x72, 0x75, 0x6e, 0x73)
+		o = msgp.AppendInt(o, z.Runs)
+		if (zb0001Mask & 0x200) == 0 { // if not omitted
+			// string "interrupted"
+			o = append(o, 0xab, 0x69, 0x6e, 0x74, 0x65, 0x72, 0x72, 0x75, 0x70, 0x74, 0x65, 0x64)
+			o = msgp.AppendString(o, z.Interrupted)
+		}
+		// string "created"
+		o = append(o, 0xa7, 0x63, 0x72, 0x65, 0x61, 0x74, 0x65, 0x64)
+		o = msgp.AppendInt64(o, z.CreatedAt)
+		// string "updated"
+		o = append(o, 0xa7, 0x75, 0x70, 0x64, 0x61, 0x74, 0x65, 0x64)
+		o = msgp.AppendInt64(o, z.UpdatedAt)
+	}
+	return
+}
+
+// UnmarshalMsg implements msgp.Unmarshaler
+func (z *Thread) UnmarshalMsg(bts []byte) (o []byte, err error) {
+	var field []byte
+	_ = field
+	var zb0001 uint32
+	zb0001, bts, err = msgp.ReadMapHeaderBytes(bts)
+	if err != nil {
+		err = msgp.WrapError(err)
+		return
+	}
+	for zb0001 > 0 {
+		zb0001--
+		field, bts, err = msgp.ReadMapKeyZC(bts)
+		if err != nil {
+			err = msgp.WrapError(err)
+			return
+		}
+		switch msgp.UnsafeString(field) {
+		case "id":
+			z.ID, bts, err = msgp.ReadStringBytes(bts)
+			if err != nil {
+				err = msgp.WrapError(err, "ID")
+				return
+			}
+		case "tenant":
+			z.Tenant, bts, err = msgp.ReadStringBytes(bts)
+			if err != nil {
+				err = msgp.WrapError(err, "Tenant")
+				return
+			}
+		case "subject":
+			z.Subject, bts, err = msgp.ReadStringBytes(bts)
+			if err != nil {
+				err = msgp.WrapError(err, "Subject")
+				return
+			}
+		case "name":
+			z.Name, bts, err = msgp.ReadStringBytes(bts)
+			if err != nil {
+				err = msgp.WrapError(err, "Name")
+				return
+			}
+		case "agent":
+			z.Agent, bts, err = msgp.ReadStringBytes(bts)
+			if err != nil {
+				err = msgp.WrapError(err, "Agent")
+				return
+			}
+		case "title":
+			z.Title, bts, err = msgp.ReadStringBytes(bts)
+			if err != nil {
+				err = msgp.WrapError(err, "Title")
+				return
+			}
+		case "archived":
+			z.Archived, bts, err = msgp.ReadBoolBytes(bts)
+			if err != nil {
+				err = msgp.WrapError(err, "Archived")
+				return
+			}
+		case "deleted":
+			z.Deleted, bts, err = msgp.ReadBoolBytes(bts)
+			if err != nil {
+				err = msgp.WrapError(err, "Deleted")
+				return
+			}
+		case "runs":
+			z.Runs, bts, err = msgp.ReadIntBytes(bts)
+			if err != nil {
+				err = msgp.WrapError(err, "Runs")
+				return
+			}
+		case "interrupted":
+			z.Interrupted, bts, err = msgp.ReadStringBytes(bts)
+			if err != nil {
+				err = msgp.WrapError(err, "Interrupted")
+				return
+			}
+		case "created":
+			z.CreatedAt, bts, err = msgp.ReadInt64Bytes(bts)
+			if err != nil {
+				err = msgp.WrapError(err, "CreatedAt")
+				return
+			}
+		case "updated":
+			z.UpdatedAt, bts, err = msgp.ReadInt64Bytes(bts)
+			if err != nil {
+				err = msgp.WrapError(err, "UpdatedAt")
+				return
+			}
+		default:
+			bts, err = msgp.Skip(bts)
+			if err != nil {
+				err = msgp.WrapError(err)
+				return
+			}
+		}
+	}
+	o = bts
+	return
+}
+
+// Msgsize returns an upper bound estimate of the number of bytes occupied by the serialized message
+func (z *Thread) Msgsize() (s int) {
+	s = 1 + 3 + msgp.StringPrefixSize + len(z.ID) + 7 + msgp.StringPrefixSize + len(z.Tenant) + 8 + msgp.StringPrefixSize + len(z.Subject) + 5 + msgp.StringPrefixSize + len(z.Name) + 6 + msgp.StringPrefixSize + len(z.Agent) + 6 + msgp.StringPrefixSize + len(z.Title) + 9 + msgp.BoolSize + 8 + msgp.BoolSize + 5 + msgp.IntSize + 12 + msgp.StringPrefixSize + len(z.Interrupted) + 8 + msgp.Int64Size + 8 + msgp.Int64Size
 	return
 }

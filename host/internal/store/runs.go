@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"iter"
+	"slices"
 
 	"github.com/holdfast/holdfast/abi"
 	"github.com/holdfast/holdfast/host/internal/run"
@@ -15,32 +16,49 @@ type Commit struct {
 	Events []run.Event
 }
 
-// A Guard is what must hold for a run's commit to take effect.
-type Guard struct {
-	// Version is that of the head which the owner last wrote or read. Any
-	// other write to the head fences the owner out.
-	Version uint64
-	// Unsealed: no agent in the run's lineage may be sealed.
-	Unsealed bool
-	// Binding is set for a run's first commit, which also claims its key.
-	Binding *Binding
-}
-
 // A Write is one run's part of a transaction.
 type Write struct {
 	*Commit
-	Guard
+	// Version is that of the head which the owner last wrote or read, and 0 for
+	// a new run. Any other write to the head fences the owner out.
+	Version uint64
+	// Unsealed: neither the run's agent nor its ancestry may be sealed.
+	Unsealed bool
+	// Policy is the one that the run is pinned to.
+	Policy *run.Policy
 }
 
-// SaveRuns commits a step of each run, all or none, and returns the new version
-// of their heads, or ErrConflict. Watchers hear of it only once it is durable.
-func (s *Store) SaveRuns(writes ...Write) (version uint64, err error) {
+// A Claim is what a submitted run's first commit takes for it.
+type Claim struct {
+	Binding Binding
+	// Thread counts the run already. It is nil if the run has none.
+	Thread *Thread
+}
+
+// SaveRuns commits a step of each run and the claim, if any, all or none. It
+// returns the new version of the heads, or ErrConflict. Watchers hear of it
+// only once it is durable.
+func (s *Store) SaveRuns(writes []Write, claim *Claim) (version uint64, err error) {
 	d := draft{store: s}
+	var policies []string
 	for _, w := range writes {
 		d.addRun(w)
+		if pin := w.Head.Policy; w.Version == 0 && !slices.Contains(policies, pin) && !s.hasPolicy(pin) {
+			d.put(policyKey(pin), w.Policy)
+			policies = append(policies, pin)
+		}
+	}
+	if claim != nil {
+		d.bind(&claim.Binding)
+		if claim.Thread != nil {
+			d.addThread(claim.Thread)
+		}
 	}
 	if version, err = d.commit(); err != nil {
 		return 0, err
+	}
+	for _, pin := range policies {
+		s.policies.Store(pin, true)
 	}
 	for _, w := range writes {
 		s.watchers.notify(w.Commit)
@@ -55,20 +73,53 @@ func (d *draft) addRun(w Write) {
 	d.put(key, h)
 	d.put(logKey(h.ID, h.Offset), &run.Log{Events: w.Events})
 	if w.Unsealed {
-		d.txn.Checks = append(d.txn.Checks, unsealed(h.Tenant, h.Agent, h.Lineage)...)
+		d.checkUnsealed(h.Tenant, h.Agent, h.Ancestry())
 	}
-	if w.Binding != nil {
-		d.bind(w.Binding)
-		d.mark(d.store.subjectPrefix("s", h.Tenant, h.Subject) + h.ID)
-		if h.Tracked {
-			d.mark(d.store.pendingPrefix(h.Tenant, h.Subject, h.Agent) + h.ID)
+	isNew, open := w.Version == 0, []string{activeKey(&h.Origin)}
+	if isNew {
+		d.index(&h.Origin)
+	}
+	if h.Thread != "" {
+		open = append(open, openPrefix(h.Tenant, h.Thread)+ordered(h.Seq, h.ID))
+	}
+	for _, key := range open {
+		if h.State.Final() {
+			d.unmark(key)
+		} else if isNew {
+			d.mark(key)
 		}
 	}
-	if h.State.Final() {
-		d.txn.Deletes = append(d.txn.Deletes, []byte(activeKey(&h.Origin)))
-	} else if w.Binding != nil {
-		d.mark(activeKey(&h.Origin))
+}
+
+func (d *draft) index(o *run.Origin) {
+	d.mark(d.store.subjectPrefix("s", o.Tenant, o.Subject) + o.ID)
+	if o.Tracked {
+		d.mark(d.store.pendingPrefix(o.Tenant, o.Subject, o.Agent) + o.ID)
 	}
+	if o.Parent != "" {
+		d.mark(childPrefix(o.Tenant, o.Parent) + o.ID)
+	}
+	if o.Thread != "" {
+		d.mark(turnPrefix(o.Tenant, o.Thread) + ordered(o.Seq, o.ID))
+	}
+}
+
+// hasPolicy reports false if it cannot tell, since writing a policy again does no harm.
+func (s *Store) hasPolicy(fingerprint string) bool {
+	if _, known := s.policies.Load(fingerprint); known {
+		return true
+	}
+	_, err := s.Policy(s.ctx, fingerprint)
+	if err == nil {
+		s.policies.Store(fingerprint, true)
+	}
+	return err == nil
+}
+
+// Policy reads the policy that a run is pinned to.
+func (s *Store) Policy(ctx context.Context, fingerprint string) (*run.Policy, error) {
+	p := new(run.Policy)
+	return p, s.loadRequired(ctx, policyKey(fingerprint), p)
 }
 
 // Collect takes a tracked run off its client's pending list.

@@ -47,6 +47,8 @@ type Store struct {
 	watchers watchers
 	// aside holds the error of each run that was found damaged at start.
 	aside sync.Map
+	// policies has the fingerprints of those that are known to be stored.
+	policies sync.Map
 }
 
 // Open opens the ledger, and prepares it if it is new. It calls rootKey once,

@@ -32,27 +32,42 @@ func open(t *testing.T, ledger Ledger) *Store {
 
 // A testRun steps a run through the store as its owner would.
 type testRun struct {
-	store *Store
-	state run.State
-	guard Guard
+	store   *Store
+	state   run.State
+	version uint64
+	claim   *Claim
 }
 
+// plainWorld has all that a run with no tools asks for.
+type plainWorld struct{ run.World }
+
+func (plainWorld) Now() int64                          { return 0 }
+func (plainWorld) Closing() bool                       { return false }
+func (plainWorld) Slot() bool                          { return true }
+func (plainWorld) Sealed(*run.Origin) bool             { return false }
+func (plainWorld) Obstacle(*run.Origin, string) string { return "" }
+func (plainWorld) Tools(*run.Origin) []run.Print       { return nil }
+func (plainWorld) Workspace(*run.Origin) []run.Print   { return nil }
+
 func newRun(s *Store, key string) *testRun {
-	o := run.Origin{ID: run.NewID(time.Now()), Tenant: "acme", Subject: "app", Agent: "child", Lineage: []string{"parent"}}
-	return &testRun{s, run.State{Head: run.Head{Origin: o}}, Guard{Binding: &Binding{ID: []byte(key), RunID: o.ID}}}
+	o := run.Origin{ID: run.NewID(time.Now()), Tenant: "acme", Subject: "app", Agent: "child", Lineage: []string{"parent"}, Budget: run.Budget{ModelCalls: 9}}
+	return &testRun{store: s, state: run.State{Head: run.Head{Origin: o}}, claim: &Claim{Binding: Binding{ID: []byte(key), RunID: o.ID}}}
+}
+
+func (r *testRun) decide(in run.Input) (run.State, Write, error) {
+	changes, err := run.Step([]run.State{r.state}, r.state.ID, in, plainWorld{})
+	c := changes[0]
+	return c.State, Write{Commit: &Commit{c.State.Head, c.Events}, Version: r.version, Unsealed: true, Policy: &run.Policy{}}, err
 }
 
 func (r *testRun) step(in run.Input) error {
-	change, err := run.Step(r.state, in, run.World{
-		Budget: run.Budget{ModelCalls: 9}, Slot: func() bool { return true }, Obstacle: func(string) string { return "" },
-	})
+	state, write, err := r.decide(in)
 	if err != nil {
 		return err
 	}
-	r.guard.Unsealed = true
-	version, err := r.store.SaveRuns(Write{&Commit{Head: change.State.Head, Events: change.Events}, r.guard})
+	version, err := r.store.SaveRuns([]Write{write}, r.claim)
 	if err == nil {
-		r.state, r.guard = change.State, Guard{Version: version}
+		r.state, r.version, r.claim = state, version, nil
 	}
 	return err
 }
@@ -237,14 +252,56 @@ func TestRefusedTransactionLeavesNothing(t *testing.T) {
 	}
 	before := everything()
 
-	var writes []Write
-	for _, key := range []string{"free", "taken"} {
-		r := newRun(s, key)
-		change, _ := run.Step(r.state, run.Admit{Task: strings.Repeat("x", 3*disk.Limits.MaxValue)}, run.World{Closing: true})
-		writes = append(writes, Write{&Commit{change.State.Head, change.Events}, r.guard})
-	}
-	if _, err := s.SaveRuns(writes...); !errors.Is(err, ErrConflict) || everything() != before {
+	if _, err := s.SaveRuns(admissions(s, 2, 3*disk.Limits.MaxValue), newRun(s, "taken").claim); !errors.Is(err, ErrConflict) || everything() != before {
 		t.Errorf("got %v, and the ledger went from %d keys to %d", err, before, everything())
+	}
+}
+
+func admissions(s *Store, n, size int) (writes []Write) {
+	for range n {
+		_, write, _ := newRun(s, "").decide(run.Admit{Task: strings.Repeat("x", size)})
+		writes = append(writes, write)
+	}
+	return writes
+}
+
+func TestATreeFitsTheSmallestLedger(t *testing.T) {
+	disk := ledgertest.New()
+	disk.Limits.MaxValue, disk.Limits.MaxBatch = 1024, 16*(512+1024)
+	s := open(t, disk.Connect())
+	if _, err := s.SaveRuns(admissions(s, 32, 600), nil); err != nil {
+		t.Fatal(err)
+	}
+	found, err := s.Unfinished(t.Context())
+	if err != nil || len(found) != 32 {
+		t.Fatalf("got %d runs, %v", len(found), err)
+	}
+	for _, u := range found {
+		if _, err := s.Replay(t.Context(), u.Head); err != nil {
+			t.Error(err)
+		}
+	}
+	if _, err := s.SaveRuns(admissions(s, 200, 1), nil); api.CodeOf(err) != api.CodeTooLarge {
+		t.Errorf("a step that can never fit gave %v", err)
+	}
+}
+
+func TestAHistoryWithAHoleIsRefused(t *testing.T) {
+	s := open(t, ledgertest.New().Connect())
+	for _, seq := range []int{1, 2, 4} {
+		r := newRun(s, fmt.Sprint(seq))
+		r.state.Thread, r.state.Seq = "thr_1", seq
+		r.must(t, admit, run.Cancel{})
+	}
+	for runs, whole := range map[int]bool{1: true, 2: true, 3: false, 4: false} {
+		var last error
+		got := 0
+		for _, last = range s.Past(t.Context(), "acme", run.Span{Thread: "thr_1", Runs: runs}) {
+			got++
+		}
+		if whole && (last != nil || got != runs) || !whole && !isDamage(last) {
+			t.Errorf("the first %d runs gave %d, and %v", runs, got, last)
+		}
 	}
 }
 

@@ -61,6 +61,16 @@ func splitActive(key []byte) (tenant, id string) {
 
 // Replay rebuilds a run from its events. Only the run's owner may call it.
 func (s *Store) Replay(ctx context.Context, head run.Head) (run.State, error) {
+	// An old head is authentic too. Only the events after it give it away.
+	later := under("e/" + head.ID + "/")
+	later.Start = logKey(head.ID, head.Offset+1)
+	if found, err := s.first(ctx, later); found != nil || err != nil {
+		return run.State{}, cmp.Or(err, errDamaged(headKey(head.Tenant, head.ID), "is older than its events"))
+	}
+	return s.replay(ctx, head)
+}
+
+func (s *Store) replay(ctx context.Context, head run.Head) (run.State, error) {
 	var events []run.Event
 	for e, err := range s.Events(ctx, head.ID, 0, head.Offset) {
 		if err != nil {
@@ -68,15 +78,9 @@ func (s *Store) Replay(ctx context.Context, head run.Head) (run.State, error) {
 		}
 		events = append(events, e)
 	}
-	// An old head is authentic too. Only the events after it give it away.
-	key, later := headKey(head.Tenant, head.ID), under("e/"+head.ID+"/")
-	later.Start = logKey(head.ID, head.Offset+1)
-	if found, err := s.first(ctx, later); found != nil || err != nil {
-		return run.State{}, cmp.Or(err, errDamaged(key, "is older than its events"))
-	}
 	state, err := run.Replay(head, events)
 	if err != nil {
-		return state, errDamaged(key, fmt.Sprintf("cannot be replayed (%v)", err))
+		return state, errDamaged(headKey(head.Tenant, head.ID), fmt.Sprintf("cannot be replayed (%v)", err))
 	}
 	return state, nil
 }

@@ -143,6 +143,9 @@ func (s *Server) Close(ctx context.Context) {
 	}
 }
 
+// Done is closed once the server has stopped.
+func (s *Server) Done() <-chan struct{} { return s.done }
+
 // announce has its own goroutine, so that a slow Changed holds nothing up.
 func (s *Server) announce() {
 	for s.life.Err() == nil {

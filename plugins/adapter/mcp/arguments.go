@@ -30,6 +30,10 @@ func (a *arguments) text(name string) string {
 	return a.take(name, "a string that is not empty", func(v gjson.Result) bool { return v.Str != "" }).Str
 }
 
+func (a *arguments) optionalText(name string) string {
+	return a.take(name, "a string", func(v gjson.Result) bool { return !v.Exists() || v.Type == gjson.String }).Str
+}
+
 func (a *arguments) object(name string) string {
 	return a.take(name, "an object", func(v gjson.Result) bool { return !v.Exists() || v.IsObject() }).Raw
 }

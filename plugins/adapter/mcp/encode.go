@@ -39,6 +39,9 @@ func result(run *abi.Run) *abi.ClientReply {
 		if run.Output != "" {
 			reply.Text += "\n\nIts output so far:\n" + run.Output
 		}
+	case run.Question != nil:
+		reply.Text = "The agent has a question for the user:\n\n" + run.Question.Text + "\n\nPut it to the user, and do not answer it yourself. " +
+			`Then, with their words as "answer" and "` + run.Question.ID + `" as "question", ` + resume
 	case run.State == "unknown":
 		reply.Text = "The run has stopped: one of its tool calls was sent, and no result came. Once an operator has resolved that, " + resume
 	case run.State == "paused":
@@ -73,6 +76,9 @@ func listing(runs []abi.Run, omitted int) *abi.ClientReply {
 func runJSON(run *abi.Run, member string) string {
 	if run.Error != nil {
 		member += `,"error":` + problemJSON(run.Error)
+	}
+	if q := run.Question; q != nil {
+		member += `,"question":{"id":` + quote(q.ID) + `,"text":` + quote(q.Text) + `}`
 	}
 	return `{"handle":` + quote(run.ID) + `,"state":` + quote(run.State) + `,"created_at":` + quote(run.CreatedAt) + `,` + member + `}`
 }

@@ -67,6 +67,9 @@ func commandOf(agent abi.Agent, call *abi.ToolCall) (command *abi.Command, mista
 		}
 	case resumeTool:
 		command = &abi.Command{Kind: abi.CommandGet, RunID: args.text("handle")}
+		if command.Question, command.Answer = args.optionalText("question"), args.optionalText("answer"); command.Answer != "" {
+			command.Kind = abi.CommandAnswer
+		}
 	case recoverTool:
 		command = &abi.Command{Kind: abi.CommandPending}
 	default:

@@ -19,9 +19,11 @@ func tools(agent abi.Agent) []abi.Tool {
 		{Name: runTool, Description: runDescription(agent), Schema: runSchema(agent)},
 		{
 			Name:        resumeTool,
-			Description: "Wait for a run that " + runTool + " began, and get its result. It starts nothing, so it is always safe to call.",
+			Description: "Wait for a run that " + runTool + " began, and get its result, or answer its question. It starts no new run.",
 			Schema: `{"type":"object","additionalProperties":false,"required":["handle"],"properties":{` +
-				`"handle":{"type":"string","description":"The handle from ` + runTool + ` or ` + recoverTool + `."}}}`,
+				`"handle":{"type":"string","description":"The handle from ` + runTool + ` or ` + recoverTool + `."},` +
+				`"answer":{"type":"string","description":"The user's answer, if the run has asked a question."},` +
+				`"question":{"type":"string","description":"The id of the question that is answered."}}}`,
 		},
 		{
 			Name: recoverTool,

@@ -1,18 +1,20 @@
-package admit
+// Package keylock is a lock for each key, which takes room only while it is held.
+package keylock
 
 import (
 	"context"
 	"sync"
 )
 
-// keyLocks is a lock for each key, which takes room only while it is held.
-type keyLocks struct {
+// Locks is ready for use at its zero value.
+type Locks struct {
 	mu sync.Mutex
 	// held has a channel for each locked key, closed when it is unlocked.
 	held map[string]chan struct{}
 }
 
-func (l *keyLocks) lock(ctx context.Context, key string) (unlock func(), err error) {
+// Lock waits for a key's lock, or until ctx ends.
+func (l *Locks) Lock(ctx context.Context, key string) (unlock func(), err error) {
 	l.mu.Lock()
 	for l.held[key] != nil {
 		released := l.held[key]

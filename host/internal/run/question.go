@@ -1,0 +1,45 @@
+package run
+
+import (
+	"cmp"
+	"strings"
+
+	"github.com/holdfast/holdfast/host/api"
+)
+
+func (st *step) ask(c call) {
+	var args struct {
+		Question string `json:"question"`
+	}
+	switch {
+	case !st.arguments(c, &args):
+	case strings.TrimSpace(args.Question) == "":
+		st.emit(c.resultEvent("nothing was asked, because the question is empty", true))
+	default:
+		st.emit(Event{Type: api.EventAsked, Key: c.key, Tool: c.part.Name, Text: args.Question})
+	}
+}
+
+// Answer is a [Resume] that also answers a question of the run, or of one below it.
+type Answer struct {
+	// Question is empty for the one that the run shows.
+	Question string
+	Text, By string
+	Masked   int
+}
+
+func (in Answer) apply(st *step) error {
+	s := &st.State
+	if s.State.Final() || in.Question == "" && s.State != api.Waiting {
+		return st.wrongState("only a waiting run takes an answer")
+	}
+	id := cmp.Or(in.Question, s.showing.Key)
+	for _, asker := range st.subtree() {
+		if c := asker.State.findCall(id); c != nil && c.question != "" {
+			asker.emit(Event{Type: api.EventAnswered, Key: c.key, Tool: c.part.Name, Text: in.Text, By: in.By, Masked: in.Masked})
+			_ = Resume{in.By}.apply(st) // the answer stands, even if the run cannot go on yet
+			return nil
+		}
+	}
+	return api.Errorf(api.CodeWrongState, "that question is not open, and may have its answer already; read the run for the one that it now asks")
+}

@@ -1,0 +1,57 @@
+package run
+
+import (
+	"slices"
+
+	"github.com/holdfast/holdfast/abi"
+)
+
+// Transcript returns the conversation of a run that has ended, as a later run
+// of its thread sees it. Every call in it has a result. A run that never began
+// has none. Opaque data is kept only if asked for.
+func (s *State) Transcript(opaque bool) []abi.Message {
+	if s.ModelCalls == 0 {
+		return nil
+	}
+	messages := slices.Clone(s.History)
+	if s.Context != "" {
+		context := abi.Part{Kind: abi.PartText, Text: "\n\nThe context that came with this task, as JSON:\n" + s.Context}
+		messages[0].Parts = append(slices.Clip(messages[0].Parts), context)
+	}
+	if len(s.calls) > 0 {
+		results := abi.Message{Role: abi.RoleTool}
+		for _, c := range s.calls {
+			results.Parts = append(results.Parts, c.lastResult())
+		}
+		messages = append(messages, results)
+	}
+	if !opaque {
+		for i := range messages {
+			messages[i].Parts = withoutOpaque(messages[i].Parts)
+		}
+	}
+	return messages
+}
+
+func (c *call) lastResult() abi.Part {
+	if c.result != nil {
+		return *c.result
+	}
+	text := "The run ended before this call was made."
+	switch {
+	case c.question != "":
+		text = "The run ended before this question was answered."
+	case c.inFlight || c.doubt:
+		text = "The run ended with no result for this call, which may or may not have taken effect."
+	}
+	return abi.Part{Kind: abi.PartToolResult, CallID: c.part.CallID, Name: c.part.Name, Text: text, IsError: true}
+}
+
+func withoutOpaque(parts []abi.Part) (plain []abi.Part) {
+	for _, p := range parts {
+		if p.Opaque = nil; p.Kind != abi.PartOpaque {
+			plain = append(plain, p)
+		}
+	}
+	return plain
+}
