@@ -28,6 +28,8 @@ type Agent struct {
 	// Writes: a submission must set ConfirmWrites.
 	Writes   bool `json:"writes"`
 	Sealable bool `json:"sealable"`
+	// Unavailable says why the agent can start no run now, such as a tool server that is down.
+	Unavailable string `json:"unavailable,omitempty"`
 	// Seal is the seal on this agent, or on one in its lineage.
 	Seal *Seal `json:"seal,omitempty"`
 }

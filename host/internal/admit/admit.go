@@ -103,8 +103,8 @@ func (a *Admitter) admit(ctx context.Context, req Request, parsed parsedContext,
 	if err := check(&req, parsed, &agent.Info, &a.Limits); err != nil {
 		return nil, err
 	}
-	if agent.Missing != "" {
-		return nil, a.refuse(ctx, binding, deferred(agent.Missing))
+	if agent.Info.Unavailable != "" {
+		return nil, a.refuse(ctx, binding, deferred(agent.Info.Unavailable))
 	}
 	// Held from here, the plugin cannot go between the hook's verdict and the commit.
 	plan := agent.Plan

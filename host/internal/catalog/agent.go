@@ -15,10 +15,8 @@ import (
 type Agent struct {
 	// Info leaves Writes to the plan.
 	Info api.Agent
-	// ForkPlan is Plan less the live-only tools.
+	// ForkPlan is Plan less the live-only tools. An agent that is unavailable may have neither.
 	Plan, ForkPlan *Plan
-	// Missing says why the agent can start no run now. It may then have no plans.
-	Missing string
 }
 
 // Spec returns an agent's settings. One that a tenant was given keeps its name
@@ -56,7 +54,7 @@ func (c *Catalog) newAgent(tenant, agentName string, spec config.Agent, p Provid
 		RequiredContext: spec.RequiredContext,
 	}}
 	if p.Plugin == nil {
-		agent.Missing = fmt.Sprintf("provider %q is no longer in the config", spec.Provider)
+		agent.Info.Unavailable = fmt.Sprintf("provider %q is no longer in the config", spec.Provider)
 		return agent
 	}
 	var tools []run.PolicyTool
@@ -65,9 +63,9 @@ func (c *Catalog) newAgent(tenant, agentName string, spec config.Agent, p Provid
 		case tool == name.AskUser:
 			tools = append(tools, askTool())
 		case exists:
-			tools, agent.Missing = append(tools, run.PolicyTool{Tool: t.Tool, Class: t.Class}), cmp.Or(agent.Missing, t.Missing)
+			tools, agent.Info.Unavailable = append(tools, run.PolicyTool{Tool: t.Tool, Class: t.Class}), cmp.Or(agent.Info.Unavailable, t.Missing)
 		default:
-			agent.Missing = fmt.Sprintf("tool %q is no longer in the config", tool)
+			agent.Info.Unavailable = fmt.Sprintf("tool %q is no longer in the config", tool)
 		}
 	}
 	agent.Plan = NewPlan(c.policyOf(tenant, spec, p, tools), p.Plugin, p.Stock, c.Secrets)

@@ -34,10 +34,8 @@ type tenantName struct{ tenant, name string }
 // An Agent is one that a tenant can name.
 type Agent struct {
 	Info api.Agent
-	// Plan is nil if the agent is sealed, and may be if it is Missing.
+	// Plan is nil if the agent is sealed, and may be if it is unavailable.
 	Plan *catalog.Plan
-	// Missing says why the agent can start no run now.
-	Missing string
 	// Past is the history that a fork's runs begin with.
 	Past []run.Span
 }
@@ -70,7 +68,7 @@ func (r *Roster) Find(tenant, agent string) (Agent, error) {
 	found := Agent{Past: fork.Past}
 	base := r.catalog.Current().Agent(tenant, catalog.Base(agent, fork.Lineage))
 	if base != nil {
-		if found.Info, found.Plan, found.Missing = base.Info, base.Plan, base.Missing; isFork {
+		if found.Info, found.Plan = base.Info, base.Plan; isFork {
 			found.Plan = base.ForkPlan
 		}
 	}
