@@ -27,6 +27,16 @@ from_pypi() {
 	cp "$2" "$prefix/.installed"
 }
 
+# from_npm NAME DIR installs the packages of DIR's lock file in $cache/NAME/node_modules.
+from_npm() {
+	local prefix=$cache/$1
+	cmp --silent "$2/package-lock.json" "$prefix/.installed" && return
+	mkdir -p "$prefix"
+	cp "$2"/package{,-lock}.json "$prefix"
+	npm ci --prefix "$prefix" --ignore-scripts --no-audit --no-fund --no-update-notifier --loglevel error >&2
+	cp "$2/package-lock.json" "$prefix/.installed"
+}
+
 # from_debian COMMAND PACKAGE... runs apt-get with fresh lists.
 from_debian() {
 	apt-get update --quiet >&2

@@ -135,3 +135,42 @@ func ExampleOptions_hooks() {
 	fmt.Println(post("", "hello"), post("auditor", "hello"), post("clerk", "payroll"), post("clerk", "hello"))
 	// Output: 401 403 403 201
 }
+
+func ExampleNewTool() {
+	type order struct {
+		SKU   string `json:"sku" jsonschema:"the item's stock code"`
+		Count int    `json:"count"`
+	}
+	place := host.NewTool(host.ToolSpec{Name: "place_order", Description: "Order an item.", Effect: "keyed"},
+		func(_ context.Context, call *host.Call, o order) (string, error) {
+			// Pass call.Key on, so that a call that is sent again places no second order.
+			return fmt.Sprintf("ordered %d of %s for %s", o.Count, o.SKU, call.Caller.Tenant), nil
+		})
+	h, stop := openScratch(host.Options{Tools: []host.Tool{place}})
+	defer stop()
+
+	agent, err := h.AddAgent(context.Background(), "acme", "buyer", config.Agent{Provider: "echo", Tools: []string{"place_order"}})
+	check(err)
+	fmt.Println(agent.Name, "writes:", agent.Writes)
+	// Output: buyer writes: true
+}
+
+func ExampleClient_Thread() {
+	ctx := context.Background()
+	h, stop := openScratch(host.Options{})
+	defer stop()
+
+	c := h.As(api.Caller{Tenant: "acme", Subject: "desk", Role: api.RoleClient})
+	var last api.Run
+	for _, task := range []string{"My order is late.", "It was number 17."} {
+		run, err := c.Submit(ctx, api.Submission{Key: task, Agent: "echo", Thread: "ticket-4", Task: task})
+		check(err)
+		last = run
+	}
+	_, err := c.Wait(ctx, last.ID)
+	check(err)
+	thread, err := c.Thread(ctx, "ticket-4")
+	check(err)
+	fmt.Println(thread.Runs, "runs; idle:", thread.Current == "")
+	// Output: 2 runs; idle: true
+}

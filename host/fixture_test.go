@@ -1,6 +1,7 @@
 package host_test
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"fmt"
@@ -143,7 +144,7 @@ func refused(t *testing.T, err error, code api.Code, words ...string) {
 
 // An upstream is a model and a tool. The model calls the tool if the task has
 // "charge" in it, or "loop" to do so for ever, and otherwise answers with the
-// last message that it got.
+// last message that it got. A task that has a script follows that instead.
 type upstream struct {
 	url string
 	// arrived gets the path of each request that is being held.
@@ -152,12 +153,13 @@ type upstream struct {
 	mu       sync.Mutex
 	held     map[string]chan struct{}
 	requests map[string][]string
+	scripts  map[string][][]call
 }
 
 const modelPath, toolPath, toolResult = "/chat/completions", "/charge", "charged in full"
 
 func newUpstream(t *testing.T) *upstream {
-	u := &upstream{arrived: make(chan string, 100), held: map[string]chan struct{}{}, requests: map[string][]string{}}
+	u := &upstream{arrived: make(chan string, 100), held: map[string]chan struct{}{}, requests: map[string][]string{}, scripts: map[string][][]call{}}
 	server := httptest.NewServer(u)
 	t.Cleanup(server.Close)
 	u.url = server.URL
@@ -203,9 +205,7 @@ func (u *upstream) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 		return
 	}
 
-	var request struct {
-		Messages []struct{ Role, Content string }
-	}
+	var request chat
 	if err := json.Unmarshal(body, &request); err != nil {
 		http.Error(w, err.Error(), http.StatusBadRequest)
 		return
@@ -215,6 +215,9 @@ func (u *upstream) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	delta := `{"content":` + string(text) + `}`
 	if last.Role == "user" && strings.Contains(last.Content, "charge") || strings.Contains(string(body), "loop") {
 		delta = `{"tool_calls":[{"index":0,"id":"c","function":{"name":"charge","arguments":"{}"}}]}`
+	}
+	if calls, scripted := u.scriptedReply(request); scripted {
+		delta = cmp.Or(calls, `{"content":`+string(text)+`}`)
 	}
 	w.Header().Set("Content-Type", "text/event-stream")
 	fmt.Fprintf(w, "data: {\"choices\":[{\"delta\":%s,\"finish_reason\":\"stop\"}],\"usage\":{\"prompt_tokens\":7,\"completion_tokens\":3}}\n\ndata: [DONE]\n\n", delta)

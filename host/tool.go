@@ -21,7 +21,7 @@ import (
 	"github.com/holdfast/holdfast/host/internal/schema"
 )
 
-// ErrOutcomeUnknown, in the chain of a tool's error, says that the tool may or
+// ErrOutcomeUnknown says, in the chain of a tool's error, that the tool may or
 // may not have acted. What happens next depends on its [ToolSpec.Effect].
 var ErrOutcomeUnknown = effect.ErrOutcomeUnknown
 

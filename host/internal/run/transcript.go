@@ -4,6 +4,7 @@ import (
 	"slices"
 
 	"github.com/holdfast/holdfast/abi"
+	"github.com/holdfast/holdfast/host/api"
 )
 
 // Transcript returns the conversation of a run that has ended, as a later run
@@ -25,12 +26,29 @@ func (s *State) Transcript(opaque bool) []abi.Message {
 		}
 		messages = append(messages, results)
 	}
+	if ending := s.ending(); ending != "" {
+		messages = append(messages, abi.Message{Role: abi.RoleAssistant, Parts: []abi.Part{{Kind: abi.PartText, Text: ending}}})
+	}
 	if !opaque {
 		for i := range messages {
 			messages[i].Parts = withoutOpaque(messages[i].Parts)
 		}
 	}
 	return messages
+}
+
+// ending stands in for the reply that the model never wrote. Without it, a task
+// that was cancelled would read as still to be done.
+func (s *State) ending() string {
+	switch {
+	case s.State == api.Cancelled:
+		return "[From the host: this task was cancelled here. Do not go on with it unless you are asked to.]"
+	case s.State == api.Failed:
+		return "[From the host: this task failed here, and was not finished.]"
+	case s.lastWord != nil:
+		return "[From the host: that result ended this task.]"
+	}
+	return ""
 }
 
 func (c *call) lastResult() abi.Part {

@@ -13,6 +13,7 @@ import (
 	"os/exec"
 	ossignal "os/signal"
 	"path/filepath"
+	"slices"
 	"strconv"
 	"strings"
 	"sync"
@@ -105,7 +106,7 @@ func (d desk) lines(name string) []string {
 
 // spawn starts a grandchild that holds the server's pipes.
 func (d desk) spawn(wrapper ...string) {
-	argv, before := append(wrapper, d.command("sleeper")...), len(d.lines("pids"))
+	argv, before := slices.Concat(wrapper, d.command("sleeper")), len(d.lines("pids"))
 	cmd := exec.Command(argv[0], argv[1:]...)
 	cmd.Stdout, cmd.Stderr = os.Stdout, os.Stderr
 	for err := cmd.Start(); err == nil && len(d.lines("pids")) == before; {

@@ -72,7 +72,7 @@ func drawAnthropicStream(t *rapid.T, stopReason string) []string {
 	kinds := rapid.SliceOfN(rapid.SampledFrom([]string{"text", "tool_use", "thinking", "redacted_thinking"}), 0, 5).Draw(t, "kinds")
 	kinds = append(kinds, rapid.SampledFrom([]string{"text", "tool_use"}).Draw(t, "last"))
 	var blocks [][]string
-	for i, kind := range slices.CompactFunc(kinds, func(a, b string) bool { return a == "text" && a == b }) {
+	for i, kind := range slices.CompactFunc(kinds, func(a, b string) bool { return a == "text" && b == "text" }) {
 		blocks = append(blocks, drawAnthropicBlock(t, i, kind))
 	}
 	usage := func() string {

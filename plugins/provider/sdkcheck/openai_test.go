@@ -1,6 +1,7 @@
 package sdkcheck
 
 import (
+	"bytes"
 	"context"
 	"encoding/json"
 	"fmt"
@@ -106,6 +107,8 @@ func TestOpenAIRequests(t *testing.T) {
 		ours := s.got()
 		_, err := s.askOpenAISDK(t, ours.body)
 		check(t, err)
+		// The API takes a null content and none alike. The SDK writes none, which some compatible servers refuse.
+		ours.body = bytes.ReplaceAll(ours.body, []byte(`{"role":"assistant","content":null,`), []byte(`{"role":"assistant",`))
 		sameRequest(t, ours, s.got())
 		require(t, !strings.Contains(string(ours.body), "anthropic's"), "another provider's thinking was sent")
 		openAIAccepts(t, gjson.ParseBytes(ours.body)).hasAllOf(t, turn)
