@@ -110,9 +110,13 @@ func (d *door) serve(w http.ResponseWriter, r *http.Request, by api.Caller) erro
 	if by.ByToken {
 		sdk = d.sdkForTokens
 	}
+	// The SDK's goroutines end with the context, which a caller other than net/http may never end.
+	request := x.forSDK(r)
+	ctx, cancel := context.WithCancel(request.Context())
+	defer cancel()
 	// Even if the client hangs up, this returns only after the call's handler has:
 	// it closes the request's session, which waits for that.
-	sdk.ServeHTTP(reply, x.forSDK(r))
+	sdk.ServeHTTP(reply, request.WithContext(ctx))
 	select {
 	case delivery := <-x.delivered:
 		x.finish(delivery, reply.sent)

@@ -99,8 +99,11 @@ func TestCommitChecksKeyFenceAndSeal(t *testing.T) {
 	if err := s.SaveSeal(Seal{Tenant: "acme", Agent: "parent"}); err != nil {
 		t.Fatal(err)
 	}
+	delegated := newRun(s, "m")
+	delegated.state.Lineage, delegated.state.Above = nil, []string{"parent"}
 	for what, err := range map[string]error{
-		"step": owner.step(text), "admission": newRun(s, "l").step(admit),
+		"delegation": delegated.step(admit),
+		"step":       owner.step(text), "admission": newRun(s, "l").step(admit),
 		"fork": s.SaveFork(Fork{Tenant: "acme", Name: "f", Lineage: []string{"child", "parent"}}),
 	} {
 		if !errors.Is(err, ErrConflict) {
