@@ -13,6 +13,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/holdfast/holdfast/cmd/holdfast/internal/retire"
 	"github.com/holdfast/holdfast/host"
 	"github.com/holdfast/holdfast/host/api"
 	"github.com/holdfast/holdfast/host/config"
@@ -65,6 +66,10 @@ func (d *diagnosis) examine(ctx context.Context, s *settings) {
 		return
 	}
 	d.note("tokens", checkTokens(cfg), "%d", len(cfg.Tokens))
+	if cfg.Retirement != nil {
+		open, err := retire.Pending(cfg)
+		d.note("retire", err, "open requests %d", open)
+	}
 
 	_ = s.withLink(true, func(l *link) error { // the config has loaded, and problems are noted
 		counter := &errorCounter{Handler: l.opts.Logger.Handler()}
@@ -120,7 +125,7 @@ func tryPlugins(ctx context.Context, cfg config.Config, opts host.Options) (err 
 	}
 	defer os.RemoveAll(cfg.DataDir)
 	cfg.Ledger = config.Ledger{Plugin: config.Plugin{Source: "memory"}, AllowVolatile: true}
-	h, err := host.Open(ctx, cfg, opts)
+	h, _, err := retire.Open(ctx, cfg, opts)
 	if err != nil {
 		return err
 	}

@@ -20,6 +20,8 @@ import (
 
 	"github.com/gofrs/flock"
 
+	"github.com/holdfast/holdfast/cmd/holdfast/internal/private"
+	"github.com/holdfast/holdfast/cmd/holdfast/internal/retire"
 	"github.com/holdfast/holdfast/host"
 	"github.com/holdfast/holdfast/host/api"
 	"github.com/holdfast/holdfast/host/config"
@@ -54,10 +56,11 @@ func readServerFile(dataDir string) (addr address, ok bool) {
 // A localHost is a host open in this process.
 type localHost struct {
 	address
-	cfg     config.Config
-	lock    *flock.Flock
-	host    *host.Host
-	servers []*http.Server
+	cfg      config.Config
+	lock     *flock.Flock
+	host     *host.Host
+	ceremony *retire.Ceremony
+	servers  []*http.Server
 }
 
 // claimDataDir returns nil if another process has the data directory.
@@ -86,7 +89,7 @@ func (l *localHost) open(ctx context.Context, opts host.Options) error {
 	}
 	l.address = address{Format: 1, URL: "http://" + listener.Addr().String(), Token: rand.Text(), PID: os.Getpid()}
 
-	if l.host, err = host.Open(ctx, l.withToken(l.cfg), opts); err != nil {
+	if l.host, l.ceremony, err = retire.Open(ctx, l.withToken(l.cfg), opts); err != nil {
 		return errors.Join(err, listener.Close())
 	}
 	l.serve(listener, http.HandlerFunc(l.serveLocal), opts.Logger)
@@ -97,7 +100,7 @@ func (l *localHost) open(ctx context.Context, opts host.Options) error {
 	if err != nil {
 		return err
 	}
-	return writePrivate(filepath.Join(l.cfg.DataDir, serverFile), text, false)
+	return private.Write(filepath.Join(l.cfg.DataDir, serverFile), text)
 }
 
 // withToken makes the local token one of a config's secrets, so that it is masked like them.
@@ -151,6 +154,7 @@ func (l *localHost) close() error {
 	}
 	var hostErr error
 	if l.host != nil {
+		wg.Go(func() { l.ceremony.Close(time.Duration(l.cfg.Limits.ShutdownGrace) * 7 / 10) })
 		hostErr = l.host.Close(context.Background())
 	}
 	// With the host closed, a request has nothing left to do but send its reply.

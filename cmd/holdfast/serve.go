@@ -115,7 +115,7 @@ func reload(ctx context.Context, l *localHost, load func() (config.Config, error
 			return err
 		}
 	}
-	return l.host.Reload(ctx, l.withToken(cfg))
+	return l.ceremony.Reload(ctx, l.withToken(cfg))
 }
 
 func provideToken(cfg config.Config, log *slog.Logger) error {

@@ -10,6 +10,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/holdfast/holdfast/cmd/holdfast/internal/private"
 	"github.com/holdfast/holdfast/host/api"
 	"github.com/holdfast/holdfast/host/config"
 )
@@ -75,22 +76,7 @@ func makeDefaultToken(cfg config.Config) error {
 	if _, err := cfg.Tokens[defaultToken].Read(); err == nil {
 		return nil
 	}
-	return writePrivate(defaultTokenFile(cfg), []byte(rand.Text()+"\n"), true)
-}
-
-// writePrivate replaces a file whole, with one that only its owner can read.
-func writePrivate(path string, contents []byte, sync bool) error {
-	f, err := os.OpenFile(path+".new", os.O_WRONLY|os.O_CREATE|os.O_TRUNC, 0o600)
-	if err != nil {
-		return err
-	}
-	if _, err = f.Write(contents); err == nil && sync {
-		err = f.Sync()
-	}
-	if err := errors.Join(err, f.Close()); err != nil {
-		return err
-	}
-	return os.Rename(f.Name(), path)
+	return private.Keep(defaultTokenFile(cfg), []byte(rand.Text()+"\n"))
 }
 
 func newLogger(level slog.Level) *slog.Logger {

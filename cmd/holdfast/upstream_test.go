@@ -6,6 +6,8 @@ import (
 	"io"
 	"net/http"
 	"net/http/httptest"
+	"slices"
+	"strings"
 	"sync"
 	"sync/atomic"
 	"testing"
@@ -23,7 +25,9 @@ const (
 //	charge   call the tool, which waits for release, and then report its result
 //	refuse   answer with status 400
 //	ramble   end at the length limit
+//	history  list the tasks that it has seen
 //
+// A task from [calls] makes those tool calls at once, and then reports their results.
 // Any other task gets wholeAnswer at once.
 type upstream struct {
 	modelCalls, toolCalls atomic.Int64
@@ -76,11 +80,25 @@ func (u *upstream) model(w http.ResponseWriter, r *http.Request) {
 		fmt.Fprintf(w, "data: {\"choices\":[{\"delta\":%s,\"finish_reason\":%s}]}\n\n", delta, finish)
 		_ = http.NewResponseController(w).Flush()
 	}
-	say := func(text, finish string) { send(fmt.Sprintf(`{"content":%q}`, text), finish) }
+	say := func(text, finish string) { send(`{"content":`+quote(text)+`}`, finish) }
 
 	switch last := req.Messages[len(req.Messages)-1]; {
 	case last.Role == "tool":
-		say("The tool said: "+last.Content, `"stop"`)
+		var results []string
+		for i := len(req.Messages) - 1; req.Messages[i].Role == "tool"; i-- {
+			results = slices.Insert(results, 0, req.Messages[i].Content)
+		}
+		say("The tool said: "+strings.Join(results, " and "), `"stop"`)
+	case strings.HasPrefix(last.Content, callsPrefix):
+		send(strings.TrimPrefix(last.Content, callsPrefix), `"tool_calls"`)
+	case last.Content == "history":
+		var tasks []string
+		for _, m := range req.Messages {
+			if m.Role == "user" {
+				tasks = append(tasks, m.Content)
+			}
+		}
+		say(strings.Join(tasks, ", "), `"stop"`)
 	case last.Content == "charge":
 		send(`{"tool_calls":[{"index":0,"id":"c","function":{"name":"charge","arguments":"{}"}}]}`, `"tool_calls"`)
 	case last.Content == "refuse":
@@ -96,6 +114,22 @@ func (u *upstream) model(w http.ResponseWriter, r *http.Request) {
 		say(wholeAnswer[len(firstHalf):], `"stop"`)
 	}
 	fmt.Fprint(w, "data: [DONE]\n\n")
+}
+
+const callsPrefix = "call "
+
+// calls returns a task for pairs of a tool's name and its arguments.
+func calls(pairs ...string) string {
+	var list []string
+	for i := 0; i < len(pairs); i += 2 {
+		list = append(list, fmt.Sprintf(`{"index":%d,"id":"c%[1]d","function":{"name":%q,"arguments":%s}}`, i/2, pairs[i], quote(pairs[i+1])))
+	}
+	return callsPrefix + `{"tool_calls":[` + strings.Join(list, ",") + `]}`
+}
+
+func quote(text string) string {
+	quoted, _ := json.Marshal(text)
+	return string(quoted)
 }
 
 func (u *upstream) tool(w http.ResponseWriter, r *http.Request) {

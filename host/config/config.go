@@ -21,6 +21,8 @@ type Config struct {
 	// Adapters are mounted at /NAME/{agent}. The stock "mcp" is there by default.
 	Adapters map[string]Adapter `toml:"adapters"`
 	Limits   Limits             `toml:"limits"`
+	// Retirement is nil unless the ceremony is on.
+	Retirement *Retirement `toml:"retirement"`
 }
 
 // Plugin selects a plugin and gives it its settings.

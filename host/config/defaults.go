@@ -40,6 +40,7 @@ func (c Config) WithDefaults() Config {
 	c.ToolServers = mapValues(c.ToolServers, ToolServer.withDefaults)
 	c.Agents = mapValues(c.Agents, Agent.withDefaults)
 	c.Limits = c.Limits.withDefaults()
+	c.Retirement = c.Retirement.withDefaults()
 
 	adapters := map[string]Adapter{"mcp": {}}
 	maps.Copy(adapters, c.Adapters)

@@ -45,7 +45,7 @@ func Load(path string, goTools ...string) (Config, error) {
 		return Config{}, syntaxError(path, text, err)
 	}
 	c = c.WithDefaults()
-	if found = append(c.resolvePaths(dir), c.problems(goTools)...); len(found) > 0 {
+	if found = append(c.resolvePaths(dir), c.problems(slices.Concat(goTools, c.Retirement.tools()))...); len(found) > 0 {
 		return Config{}, found.inFile(path, text)
 	}
 	return c, nil

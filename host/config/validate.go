@@ -45,6 +45,7 @@ func (c Config) problems(goTools []string) problems {
 	checkEach(v, "agent", c.Agents, v.agent)
 	checkEach(v, "adapter", c.Adapters, v.adapter)
 	v.limits(key{"limits"}, c.Limits)
+	v.retirement(key{"retirement"}, c.Retirement)
 	return v.problems
 }
 
@@ -149,17 +150,22 @@ var sha256Pin = regexp.MustCompile(`^(sha256:)?[0-9A-Fa-f]{64}$`)
 
 var headerName = regexp.MustCompile("^[A-Za-z0-9!#$%&'*+.^_`|~-]+$")
 
-// endpoint never quotes the URL or the header, either of which may hold a credential.
-func (v *validator) endpoint(k key, e Endpoint) {
-	switch u, err := url.Parse(e.URL); {
-	case e.URL == "":
+// url never quotes the URL, which may hold a credential. The remedy says where one belongs.
+func (v *validator) url(k key, text, remedy string) {
+	switch u, err := url.Parse(text); {
+	case text == "":
 	case err != nil || u.Scheme != "http" && u.Scheme != "https" || u.Hostname() == "" || u.Port() != "" && !isPort(u.Port()):
-		v.add(k.with("url"), `must be an http or https URL with a host, such as "http://127.0.0.1:8080/v1"`)
+		v.add(k, `must be an http or https URL with a host, such as "http://127.0.0.1:8080/v1"`)
 	case u.User != nil:
-		v.add(k.with("url"), "must not hold a user or a password: use secret for the credential")
-	case strings.Contains(e.URL, "#"):
-		v.add(k.with("url"), "must not have a fragment: remove the # and what follows it")
+		v.add(k, "must not hold a user or a password: %s", remedy)
+	case strings.Contains(text, "#"):
+		v.add(k, "must not have a fragment: remove the # and what follows it")
 	}
+}
+
+// endpoint never quotes the header, which may hold a credential.
+func (v *validator) endpoint(k key, e Endpoint) {
+	v.url(k.with("url"), e.URL, "use secret for the credential")
 	if e.Secret != "" {
 		checkReference(v, k.with("secret"), "secret", e.Secret, v.Secrets)
 	}

@@ -67,6 +67,8 @@ func (v *validator) agent(k key, a Agent) {
 		switch {
 		case tool == name.Delegate || tool == name.ReportFindings:
 			v.add(k, "%q is not listed: an agent gets it by setting delegates or findings", tool)
+		case v.isCeremonyTool(tool):
+			v.ceremonyTool(k, a, tool)
 		case tool != name.AskUser && !slices.Contains(v.goTools, tool):
 			checkReference(v, k, "tool", tool, v.Tools)
 		}
