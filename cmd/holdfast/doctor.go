@@ -3,6 +3,7 @@ package main
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"io"
 	"log/slog"
@@ -29,9 +30,10 @@ type finding struct {
 func newDoctorCommand(s *settings) *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "doctor",
-		Short: "Check the config, plugins, ledger and seals",
-		Long:  "Check the config, plugins, ledger and seals. No model or tool is called.",
-		Args:  arguments(),
+		Short: "Check the config, plugins, ledger, seals and tool servers",
+		Long: `Check the config, plugins, ledger, seals and tool servers. Each tool server is
+started, asked for its tools, and stopped. No model or tool is called.`,
+		Args: arguments(),
 		RunE: func(cmd *cobra.Command, _ []string) error {
 			var d diagnosis
 			d.examine(cmd.Context(), s)
@@ -71,19 +73,20 @@ func (d *diagnosis) examine(ctx context.Context, s *settings) {
 		d.note("retire", err, "open requests %d", open)
 	}
 
+	opens := false
 	_ = s.withLink(true, func(l *link) error { // the config has loaded, and problems are noted
 		counter := &errorCounter{Handler: l.opts.Logger.Handler()}
 		l.opts.Logger = slog.New(counter)
 		err := l.call(ctx, get("/healthz"), &struct{}{})
 		if err == nil && l.own == nil {
-			d.examineBesideServer(ctx, l)
-		} else if !d.note("host", err, "the plugins load, and the ledger and seals in %s are sound", cfg.DataDir) {
+			opens = d.examineBesideServer(ctx, l)
+		} else if opens = d.note("host", err, "the plugins load, and the ledger and seals in %s are sound", cfg.DataDir); !opens {
 			return nil
 		}
 		if n := counter.errors.Load(); n > 0 {
 			d.note("records", exitError{exitFailed, fmt.Errorf("errors were logged while the ledger was read: %d", n)}, "")
 		}
-		for _, state := range []api.State{api.Unknown, api.Paused} {
+		for _, state := range []api.State{api.Unknown, api.Paused, api.Waiting} {
 			var page api.RunPage
 			err := l.call(ctx, get("/v1/runs?limit=1&state="+string(state)), &page)
 			if err != nil || len(page.Runs) > 0 {
@@ -92,15 +95,19 @@ func (d *diagnosis) examine(ctx context.Context, s *settings) {
 		}
 		return nil
 	})
+	// With the link closed, a tool server that is slow to start does not hold up the data directory.
+	if opens {
+		d.examineToolServers(ctx, cfg)
+	}
 }
 
 // examineBesideServer checks this config's plugins, which may not be the running host's.
-func (d *diagnosis) examineBesideServer(ctx context.Context, l *link) {
+func (d *diagnosis) examineBesideServer(ctx context.Context, l *link) bool {
 	plugins, err := l.plugins(ctx, get(pluginsPath))
 	if err == nil {
-		err = tryPlugins(ctx, withoutLoaded(l.cfg, plugins), l.opts)
+		err = withScratchHost(ctx, withoutLoaded(l.cfg, plugins), l.opts, func(*host.Host) error { return nil })
 	}
-	d.note("host", err, "the plugins load, and a running host has the ledger and seals in %s open", l.cfg.DataDir)
+	return d.note("host", err, "the plugins load, and a running host has the ledger and seals in %s open", l.cfg.DataDir)
 }
 
 // withoutLoaded leaves out the entries that name a plugin which only the running host has.
@@ -117,9 +124,9 @@ func withoutLoaded(cfg config.Config, plugins []api.Plugin) config.Config {
 	return cfg
 }
 
-// tryPlugins opens a host on scratch storage. The real data directory may come
+// withScratchHost opens a host on scratch storage. The real data directory may come
 // free at any moment, and is then for the command that holds its server lock.
-func tryPlugins(ctx context.Context, cfg config.Config, opts host.Options) (err error) {
+func withScratchHost(ctx context.Context, cfg config.Config, opts host.Options, f func(*host.Host) error) (err error) {
 	if cfg.DataDir, err = os.MkdirTemp("", "holdfast-doctor-"); err != nil {
 		return err
 	}
@@ -129,7 +136,7 @@ func tryPlugins(ctx context.Context, cfg config.Config, opts host.Options) (err 
 	if err != nil {
 		return err
 	}
-	return h.Close(ctx)
+	return errors.Join(f(h), h.Close(context.WithoutCancel(ctx)))
 }
 
 func (d *diagnosis) print(out io.Writer, asJSON bool) error {

@@ -78,6 +78,8 @@ crash, a sealed agent never runs again, and no secret is left behind.`,
 		newRunCommand(&s),
 		newServeCommand(&s),
 		newRunsCommand(&s),
+		newThreadsCommand(&s),
+		newForkCommand(&s),
 		newSealCommand(&s),
 		newMCPCommand(&s),
 		newPluginCommand(&s),
@@ -101,6 +103,31 @@ func arguments(names ...string) cobra.PositionalArgs {
 		}
 		return nil
 	}
+}
+
+// notEmpty refuses flags that were given with no text, as by a variable that is
+// not set. Taken as left out, they would have the command act on something else.
+func notEmpty(cmd *cobra.Command, names ...string) error {
+	for _, name := range names {
+		if flag := cmd.Flag(name); flag.Changed && flag.Value.String() == "" {
+			return fmt.Errorf("--%s is empty; give it a value, or leave it out", name)
+		}
+	}
+	return nil
+}
+
+// newGroup returns a command that holds others, all of which act on a host and print data.
+func (s *settings) newGroup(use, short string, commands ...*cobra.Command) *cobra.Command {
+	cmd := &cobra.Command{
+		Use:   use,
+		Short: short,
+		Args:  arguments(),
+		RunE:  func(cmd *cobra.Command, _ []string) error { return cmd.Help() },
+	}
+	s.addHostFlags(cmd)
+	s.addJSONFlag(cmd)
+	cmd.AddCommand(commands...)
+	return cmd
 }
 
 func version() string {

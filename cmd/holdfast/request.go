@@ -36,6 +36,8 @@ func post(path string, body any) request {
 
 func runPath(id string) string { return "/v1/runs/" + segment(id) }
 
+func threadPath(idOrName string) string { return "/v1/threads/" + segment(idOrName) }
+
 func agentPath(name string) string { return "/v1/agents/" + segment(name) }
 
 // segment escapes text for a path, in which "." and ".." would otherwise name another route.
@@ -143,6 +145,16 @@ func (l *link) stream(ctx context.Context, r request) iter.Seq2[[]byte, error] {
 			}
 		}
 	}
+}
+
+// rootOf returns the submitted run that a run works for, which may be itself.
+func (l *link) rootOf(ctx context.Context, run api.Run) (_ api.Run, err error) {
+	for run.Parent != "" && err == nil {
+		var parent api.Run
+		err = l.call(ctx, get(runPath(run.Parent)), &parent)
+		run = parent
+	}
+	return run, err
 }
 
 // events reads all the events that a run has so far.

@@ -29,23 +29,29 @@ func newRunCommand(s *settings) *cobra.Command {
 it is read from standard input.
 
 With --key the command is safe to repeat: it joins the run that the key began,
-and nothing runs twice. Stopping the command does not cancel the run.`,
+and nothing runs twice. Stopping the command does not cancel the run.
+
+If the agent asks a question and standard input is a terminal, type the answer
+there. Otherwise the run waits, and the command that answers it is printed.`,
 		Args: arguments("TASK"),
 		RunE: func(cmd *cobra.Command, args []string) error {
+			if err := checkRunFlags(cmd, &sub); err != nil {
+				return err
+			}
 			return s.withLink(false, func(l *link) (err error) {
-				if sub.Task, err = readTask(cmd.InOrStdin(), args[0], int64(l.cfg.Limits.RequestBody)); err != nil {
+				if sub.Task, err = l.readText(cmd.InOrStdin(), "task", args[0]); err != nil {
 					return err
 				}
 				if sub.Context = json.RawMessage(taskContext); taskContext != "" && !json.Valid(sub.Context) {
 					return errors.New(`--context must be a JSON object, such as '{"customer": 7}'`)
 				}
-				if sub.Agent, err = l.chooseAgent(sub.Agent); err != nil {
+				if sub.Agent, err = l.chooseAgentIn(cmd.Context(), sub.Thread, sub.Agent); err != nil {
 					return err
 				}
 				if !cmd.Flags().Changed("key") {
 					sub.Key = rand.Text()
 				}
-				err = runTask(cmd, l, sub, s.json)
+				err = runTask(cmd, s, l, sub)
 				if cmd.Context().Err() != nil && err != nil {
 					return exitError{exitFailed, fmt.Errorf("stopped, but the run is not cancelled; repeat the command with --key %q to join it", sub.Key)}
 				}
@@ -54,31 +60,63 @@ and nothing runs twice. Stopping the command does not cancel the run.`,
 		},
 	}
 	flags := cmd.Flags()
-	flags.StringVar(&sub.Agent, "agent", "", "the `AGENT` to run (default: the config's only one)")
+	flags.StringVar(&sub.Agent, "agent", "", "the `AGENT` to run (default: the thread's, or the config's only one)")
 	flags.StringVar(&sub.Key, "key", "", "the idempotency `KEY` (default: a new one)")
 	flags.StringVar(&taskContext, "context", "", "a `JSON` object that the model sees beside the task")
 	flags.BoolVar(&sub.ConfirmWrites, "confirm-writes", false, "let an agent start that can change things")
+	flags.StringVar(&sub.Thread, "thread", "", "follow the runs of this `THREAD`, with their history; a new name begins one")
+	flags.BoolVar(&sub.RequireIdle, "require-idle", false, "refuse to wait behind another run of the thread")
+	flags.IntVar(&sub.Budget.ModelCalls, "max-model-calls", 0, "lower the agent's budget to `N` model calls")
+	flags.IntVar(&sub.Budget.ToolCalls, "max-tool-calls", 0, "lower the agent's budget to `N` tool calls")
+	flags.Int64Var(&sub.Budget.Tokens, "max-tokens", 0, "lower the agent's budget to `N` tokens, input and output together")
 	s.addHostFlags(cmd)
 	s.addJSONFlag(cmd)
 	return cmd
 }
 
-func readTask(stdin io.Reader, arg string, limit int64) (string, error) {
-	if arg == "-" {
+func checkRunFlags(cmd *cobra.Command, sub *api.Submission) error {
+	if sub.RequireIdle && sub.Thread == "" {
+		return errors.New("--require-idle needs --thread")
+	}
+	// The host would take a zero for no bound at all.
+	for flag, n := range map[string]int64{
+		"max-model-calls": int64(sub.Budget.ModelCalls), "max-tool-calls": int64(sub.Budget.ToolCalls), "max-tokens": sub.Budget.Tokens,
+	} {
+		if cmd.Flags().Changed(flag) && n < 1 {
+			return fmt.Errorf("--%s must be at least 1; leave it out for the agent's own budget", flag)
+		}
+	}
+	return notEmpty(cmd, "thread")
+}
+
+// readText returns a task or an answer: the argument, or standard input if that is "-".
+func (l *link) readText(stdin io.Reader, what, arg string) (string, error) {
+	if limit := int64(l.cfg.Limits.RequestBody); arg == "-" {
 		text, err := io.ReadAll(io.LimitReader(stdin, limit+1))
 		if err != nil {
 			return "", err
 		}
 		if int64(len(text)) > limit {
-			return "", errors.New("the task is larger than a request may be (limits.request_body)")
+			return "", fmt.Errorf("the %s is larger than a request may be (limits.request_body)", what)
 		}
 		arg = strings.TrimPrefix(string(text), "\ufeff")
 	}
-	// JSON encoding would quietly change such a task.
+	// JSON encoding would quietly change such text.
 	if !utf8.ValidString(arg) {
-		return "", errors.New("the task is not UTF-8 text; convert it first")
+		return "", fmt.Errorf("the %s is not UTF-8 text; convert it first", what)
 	}
 	return arg, nil
+}
+
+// chooseAgentIn also lets --agent be left out for a thread that exists.
+func (l *link) chooseAgentIn(ctx context.Context, thread, flag string) (string, error) {
+	if flag == "" && thread != "" {
+		var t api.Thread
+		if err := l.call(ctx, get(threadPath(thread)), &t); api.CodeOf(err) != api.CodeThreadNotFound {
+			return t.Agent, err
+		}
+	}
+	return l.chooseAgent(flag)
 }
 
 // chooseAgent lets --agent be left out if the config has only one.
@@ -95,30 +133,25 @@ func (l *link) chooseAgent(flag string) (string, error) {
 	return names[0], nil
 }
 
-func runTask(cmd *cobra.Command, l *link, sub api.Submission, asJSON bool) error {
-	ctx := cmd.Context()
-	run, err := l.submit(ctx, sub)
+func runTask(cmd *cobra.Command, s *settings, l *link, sub api.Submission) error {
+	run, err := l.submit(cmd.Context(), sub)
 	if err != nil {
 		return err
 	}
+	c := newConversation(cmd, s, l)
+	if run.Replayed {
+		c.printer.note("replayed %s, which this key began", run.ID)
+	}
+	c.noteQueue(run)
+	c.printer.print(run.Output)
 	replayed := run.Replayed
-	if asJSON {
-		if run, err = l.follow(ctx, run.ID, run.Events, func(api.Event) {}); err == nil {
-			err = printJSON(cmd.OutOrStdout(), struct {
-				api.Run
-				Replayed bool `json:"replayed"`
-			}{run, replayed})
-		}
-	} else {
-		if replayed {
-			fmt.Fprintf(cmd.ErrOrStderr(), "holdfast: replayed %s, which this key began\n", run.ID)
-		}
-		run, err = streamAnswer(cmd, l, run)
-	}
-	if err != nil {
+	if run, err = c.attend(run); err != nil {
 		return err
 	}
-	return outcome(run)
+	return c.end(run, struct {
+		api.Run
+		Replayed bool `json:"replayed"`
+	}{run, replayed})
 }
 
 func (l *link) submit(ctx context.Context, sub api.Submission) (run api.Run, err error) {
@@ -134,91 +167,4 @@ func (l *link) submit(ctx context.Context, sub api.Submission) (run api.Run, err
 		return err
 	})
 	return run, err
-}
-
-// streamAnswer prints the output that a run has so far, and the rest as it comes.
-func streamAnswer(cmd *cobra.Command, l *link, run api.Run) (api.Run, error) {
-	p := answerPrinter{out: cmd.OutOrStdout(), notes: cmd.ErrOrStderr(), terminal: isTerminal(cmd.OutOrStdout())}
-	p.print(run.Output)
-	var err error
-	if run.State.Active() {
-		run, err = l.follow(cmd.Context(), run.ID, run.Events, p.show)
-	}
-	p.endLine()
-	if run.Truncated {
-		fmt.Fprintln(p.notes, "holdfast: the model's length limit cut the answer short")
-	}
-	if err == nil && p.err != nil {
-		err = exitError{exitFailed, fmt.Errorf("cannot print the answer, which `holdfast runs show %s` has: %w", run.ID, p.err)}
-	}
-	return run, err
-}
-
-type answerPrinter struct {
-	out, notes io.Writer
-	terminal   bool
-	// printed: the present model call has printed text. midLine: that ends without a line feed.
-	printed, midLine bool
-	// err is the first write to out that failed.
-	err error
-}
-
-func (p *answerPrinter) show(e api.Event) {
-	switch e.Type {
-	case api.EventText:
-		p.print(e.Text)
-	case api.EventModelCalled:
-		p.endLine()
-		p.printed = false
-	case api.EventTextVoided:
-		if p.endLine(); p.printed {
-			fmt.Fprintln(p.notes, "holdfast: that answer was cut off, and begins again")
-		}
-	case api.EventToolCalled:
-		p.endLine()
-		fmt.Fprintf(p.notes, "holdfast: calling %s\n", printable(e.Tool))
-	}
-}
-
-func (p *answerPrinter) print(text string) {
-	if text == "" {
-		return
-	}
-	p.printed, p.midLine = true, !strings.HasSuffix(text, "\n")
-	if p.terminal {
-		text = printable(strings.ReplaceAll(text, "\r", ""))
-	}
-	p.write(text)
-}
-
-func (p *answerPrinter) write(text string) {
-	if p.err == nil {
-		_, p.err = io.WriteString(p.out, text)
-	}
-}
-
-func (p *answerPrinter) endLine() {
-	if p.midLine {
-		p.write("\n")
-		p.midLine = false
-	}
-}
-
-// outcome is nil only for a run that succeeded.
-func outcome(run api.Run) error {
-	var err error
-	switch run.State {
-	case api.Succeeded:
-		return nil
-	case api.Unknown:
-		err = fmt.Errorf("%s is unknown: a tool call was sent and no result came. See `holdfast runs show %[1]s`, then `holdfast runs resolve`", run.ID)
-	case api.Paused:
-		err = fmt.Errorf("%s is paused (%s); `holdfast runs resume %[1]s` lets it go on", run.ID, run.Note)
-	default:
-		err = fmt.Errorf("%s is %s", run.ID, run.State)
-		if run.Error != nil {
-			err = fmt.Errorf("%s %s: %w", run.ID, run.State, run.Error)
-		}
-	}
-	return exitError{exitFailed, err}
 }

@@ -4,7 +4,6 @@ import (
 	"errors"
 	"fmt"
 	"net/url"
-	"strconv"
 
 	"github.com/spf13/cobra"
 
@@ -12,81 +11,37 @@ import (
 )
 
 func newRunsCommand(s *settings) *cobra.Command {
-	cmd := &cobra.Command{
-		Use:   "runs",
-		Short: "List, inspect and steer runs",
-		Args:  arguments(),
-		RunE:  func(cmd *cobra.Command, _ []string) error { return cmd.Help() },
-	}
-	s.addHostFlags(cmd)
-	s.addJSONFlag(cmd)
-	cmd.AddCommand(
+	return s.newGroup("runs", "List, inspect and steer runs",
 		newListCommand(s),
 		newShowCommand(s),
-		newSteerCommand(s, "cancel", "End a run"),
-		newSteerCommand(s, "pause", "Stop a run until it is resumed"),
-		newSteerCommand(s, "resume", "Let a paused run go on"),
+		newSteerCommand(s, "cancel", "End a run and its children"),
+		newSteerCommand(s, "pause", "Stop a run and its children until it is resumed"),
+		newResumeCommand(s),
 		newResolveCommand(s),
 	)
-	return cmd
 }
 
 func newListCommand(s *settings) *cobra.Command {
-	var agent, state, cursor string
-	var limit int
+	var agent, state, thread, parent string
+	var page paging
 	cmd := &cobra.Command{
 		Use:   "list",
 		Short: "List runs, newest first",
 		Args:  arguments(),
 		RunE: func(cmd *cobra.Command, _ []string) error {
-			query := url.Values{"agent": {agent}, "state": {state}, "cursor": {cursor}, "limit": {strconv.Itoa(limit)}}
-			// Printing waits for the link to close, or a pager could hold up the data directory.
-			var page api.RunPage
-			err := s.withLink(true, func(l *link) error { return l.call(cmd.Context(), get("/v1/runs?"+query.Encode()), &page) })
-			if err != nil {
+			if err := notEmpty(cmd, "thread", "parent"); err != nil {
 				return err
 			}
-			if s.json {
-				return printJSON(cmd.OutOrStdout(), page)
-			}
-			return printRuns(cmd.OutOrStdout(), page)
+			filter := url.Values{"agent": {agent}, "state": {state}, "thread": {thread}, "parent": {parent}}
+			return report(cmd, s, page.request("/v1/runs", filter), printRuns)
 		},
 	}
 	cmd.Flags().StringVar(&agent, "agent", "", "only this `AGENT`'s runs")
 	cmd.Flags().StringVar(&state, "state", "", "only runs in this `STATE`")
-	cmd.Flags().IntVar(&limit, "limit", 50, "at most `N` runs")
-	cmd.Flags().StringVar(&cursor, "cursor", "", "go on from the `CURSOR` that the last page ended with")
+	cmd.Flags().StringVar(&thread, "thread", "", "only this `THREAD`'s runs")
+	cmd.Flags().StringVar(&parent, "parent", "", "only this `RUN`'s children")
+	page.addFlags(cmd, "runs")
 	return cmd
-}
-
-func newShowCommand(s *settings) *cobra.Command {
-	return &cobra.Command{
-		Use:   "show RUN",
-		Short: "Print a run and its timeline",
-		Args:  arguments("RUN"),
-		RunE: func(cmd *cobra.Command, args []string) error {
-			var run api.Run
-			var events []api.Event
-			err := s.withLink(true, func(l *link) (err error) {
-				if err = l.call(cmd.Context(), get(runPath(args[0])), &run); err == nil {
-					events, err = l.events(cmd.Context(), run.ID)
-				}
-				return err
-			})
-			if err != nil {
-				return err
-			}
-			// The run may have gone on between the two reads.
-			events = events[:min(int64(len(events)), run.Events)]
-			if s.json {
-				return printJSON(cmd.OutOrStdout(), struct {
-					api.Run
-					Timeline []api.Event `json:"timeline"`
-				}{run, events})
-			}
-			return printTimeline(cmd.OutOrStdout(), run, events)
-		},
-	}
 }
 
 func newSteerCommand(s *settings, verb, short string) *cobra.Command {
@@ -95,81 +50,105 @@ func newSteerCommand(s *settings, verb, short string) *cobra.Command {
 		Short: short,
 		Args:  arguments("RUN"),
 		RunE: func(cmd *cobra.Command, args []string) error {
-			return s.withLink(verb != "resume", func(l *link) error {
-				var run api.Run
-				if err := l.call(cmd.Context(), post(runPath(args[0])+"/"+verb, nil), &run); err != nil {
-					return err
-				}
-				return reportSteered(cmd, l, run, s.json)
-			})
+			return report(cmd, s, post(runPath(args[0])+"/"+verb, nil), s.printSteered)
 		},
 	}
 }
 
-func newResolveCommand(s *settings) *cobra.Command {
-	var r api.Resolution
-	var retry, fail bool
+func newResumeCommand(s *settings) *cobra.Command {
+	var answer api.Answer
 	cmd := &cobra.Command{
-		Use:   "resolve RUN (--result TEXT | --retry | --fail)",
-		Short: "Say what became of a tool call that left a run unknown",
-		Long: `A run is unknown when a tool call was sent, no result came, and the call may not
-be sent again. Look the call up in the tool's own records, by the key that
-"holdfast runs show" prints, and say what you found.`,
+		Use:   "resume RUN [--answer TEXT [--question ID]]",
+		Short: "Let a paused run go on, or answer a waiting one",
+		Long: `Let a paused run go on, or answer the question that a run waits on.
+
+After an answer, the command stays with the run as "holdfast run" does. With none,
+it shows a waiting run's question, and asks it if standard input is a terminal.`,
 		Args: arguments("RUN"),
 		RunE: func(cmd *cobra.Command, args []string) error {
-			switch r.Decision = api.DecideResult; {
-			case retry:
-				r.Decision = api.DecideRetry
-			case fail:
-				r.Decision = api.DecideFail
-			case !cmd.Flags().Changed("result"):
-				return errors.New("say what became of the call with --result, --retry or --fail")
+			if err := notEmpty(cmd, "answer", "question"); err != nil {
+				return err
 			}
-			return s.withLink(fail, func(l *link) error {
-				var before, run api.Run
-				if err := l.call(cmd.Context(), get(runPath(args[0])), &before); err != nil {
+			if answer.Text == "" && answer.Question != "" {
+				return errors.New("--question needs --answer")
+			}
+			return s.withLink(false, func(l *link) error {
+				if answer.Text != "" {
+					return answerRun(cmd, s, l, args[0], answer)
+				}
+				var run api.Run
+				if err := l.call(cmd.Context(), post(runPath(args[0])+"/resume", nil), &run); err != nil {
 					return err
 				}
-				// Tied to the attempt that is unknown now, the decision cannot land on a later one.
-				for _, effect := range before.UnknownEffects {
-					if effect.Key == r.Effect || r.Effect == "" && len(before.UnknownEffects) == 1 {
-						r.Effect, r.Attempt = effect.Key, effect.Attempt
-					}
+				if run.Question != nil && run.Parent == "" && isTerminal(cmd.InOrStdin()) {
+					return rejoin(cmd, s, l, run)
 				}
-				if _, err := l.callOnce(cmd.Context(), post(runPath(before.ID)+"/resolve", r), &run); err != nil {
-					return err
-				}
-				return reportSteered(cmd, l, run, s.json)
+				return reportSteered(cmd, s, l, run)
 			})
 		},
 	}
-	flags := cmd.Flags()
-	flags.StringVar(&r.Output, "result", "", "the call took effect: give the model this `TEXT` as its result")
-	flags.BoolVar(&retry, "retry", false, "the call did not take effect: send it again")
-	flags.BoolVar(&fail, "fail", false, "end the run as failed")
-	flags.StringVar(&r.Effect, "effect", "", "the call's `KEY`, if the run has several unknown ones")
-	flags.StringVar(&r.Note, "note", "", "record this `TEXT` as the evidence")
-	cmd.MarkFlagsMutuallyExclusive("result", "retry", "fail")
+	cmd.Flags().StringVar(&answer.Text, "answer", "", "answer with this `TEXT`, or with standard input if it is \"-\"")
+	cmd.Flags().StringVar(&answer.Question, "question", "", "the `ID` of the question that the answer is for (default: the one that the run now asks)")
 	return cmd
 }
 
-// reportSteered prints a run after a command has acted on it. If no other
-// process is there to carry the run on, it stays until the run stops.
-func reportSteered(cmd *cobra.Command, l *link, run api.Run, asJSON bool) (err error) {
-	if run.State.Active() && l.own != nil && !l.opts.Standby {
-		if run, err = l.follow(cmd.Context(), run.ID, run.Events, func(api.Event) {}); err != nil {
+// answerRun goes on with the root of the run's tree, whose output is the one that the user waits for.
+func answerRun(cmd *cobra.Command, s *settings, l *link, id string, answer api.Answer) (err error) {
+	ctx := cmd.Context()
+	if answer.Text, err = l.readText(cmd.InOrStdin(), "answer", answer.Text); err != nil {
+		return err
+	}
+	var run api.Run
+	if err := l.call(ctx, get(runPath(id)), &run); err != nil {
+		return err
+	}
+	// With its id, an answer that is sent again cannot reach the next question.
+	if answer.Question == "" && run.Question == nil {
+		return exitError{exitFailed, api.Errorf(api.CodeWrongState, "%s is %s, and only a waiting run takes an answer", run.ID, run.State)}
+	} else if answer.Question == "" {
+		answer.Question = run.Question.ID
+	}
+	root, err := l.rootOf(ctx, run)
+	if err != nil {
+		return err
+	}
+	if err := l.call(ctx, post(runPath(id)+"/resume", answer), &api.Run{}); err != nil {
+		return err
+	}
+	// From where it stood before the answer, so that nothing which it has said since is skipped.
+	return rejoin(cmd, s, l, root)
+}
+
+func rejoin(cmd *cobra.Command, s *settings, l *link, run api.Run) error {
+	c := newConversation(cmd, s, l)
+	last, err := c.attend(run)
+	switch {
+	case err != nil && cmd.Context().Err() != nil:
+		return exitError{exitFailed, fmt.Errorf("stopped, but the run is not cancelled; see `%s`", s.command("runs", "show", run.ID))}
+	case err != nil:
+		return err
+	}
+	return c.end(last, last)
+}
+
+// reportSteered prints a run after a command has let it go on. If no other
+// process is there to carry its tree on, it stays until that stops.
+func reportSteered(cmd *cobra.Command, s *settings, l *link, run api.Run) error {
+	if ctx := cmd.Context(); l.own != nil && !l.opts.Standby {
+		root, err := l.rootOf(ctx, run)
+		if err == nil {
+			_, err = l.follow(ctx, root.ID, root.Events, func(api.Event) {})
+		}
+		id := run.ID
+		if run = (api.Run{}); err == nil {
+			err = l.call(ctx, get(runPath(id)), &run)
+		}
+		if err != nil {
 			return err
 		}
 	}
-	out := cmd.OutOrStdout()
-	switch {
-	case asJSON:
-		return printJSON(out, run)
-	case run.CancelTooLate:
-		fmt.Fprintf(out, "%s had already %s, so the cancel came too late\n", run.ID, run.State)
-	default:
-		fmt.Fprintf(out, "%s: %s\n", run.ID, run.State)
+	if s.json {
+		return printJSON(cmd.OutOrStdout(), run)
 	}
-	printUnknownEffects(out, run)
-	return nil
+	return s.printSteered(cmd.OutOrStdout(), run)
 }

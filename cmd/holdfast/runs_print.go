@@ -1,79 +1,93 @@
 package main
 
 import (
+	"cmp"
 	"fmt"
 	"io"
 	"slices"
 	"strings"
-	"text/tabwriter"
-	"time"
 
 	"github.com/holdfast/holdfast/host/api"
 )
 
 func printRuns(out io.Writer, page api.RunPage) error {
-	w := tabwriter.NewWriter(out, 0, 0, 2, ' ', 0)
-	fmt.Fprintln(w, "RUN\tAGENT\tSTATE\tCREATED\tOUTPUT")
+	rows := []string{"RUN\tAGENT\tSTATE\tCREATED\tOUTPUT"}
+	withParents := slices.ContainsFunc(page.Runs, func(run api.Run) bool { return run.Parent != "" })
+	if withParents {
+		rows[0] = "RUN\tPARENT\tAGENT\tSTATE\tCREATED\tOUTPUT"
+	}
 	for _, run := range page.Runs {
-		fmt.Fprintf(w, "%s\t%s\t%s\t%s\t%s\n", run.ID, run.Agent, run.State, run.CreatedAt.Local().Format(time.DateTime), brief(run.Output))
-	}
-	if page.NextCursor != "" {
-		fmt.Fprintf(w, "\nThere are more: add --cursor %s\n", page.NextCursor)
-	}
-	return w.Flush()
-}
-
-func printTimeline(out io.Writer, run api.Run, events []api.Event) error {
-	fmt.Fprintf(out, "%s: %s\n", run.ID, run.State)
-	fmt.Fprintf(out, "agent %s, for %s, at %s\n", run.Agent, brief(run.Subject), run.CreatedAt.Local().Format(time.DateTime))
-	fmt.Fprintf(out, "attempts %d, model calls %d, tool calls %d, tokens %d, secrets masked %d\n\n",
-		run.Attempt, run.Usage.ModelCalls, run.Usage.ToolCalls, run.Usage.InputTokens+run.Usage.OutputTokens, run.Redactions)
-
-	w := tabwriter.NewWriter(out, 0, 0, 2, ' ', 0)
-	for i := 0; i < len(events); i++ {
-		e := events[i]
-		if e.Type == api.EventText {
-			// A stream's many pieces read better as one line.
-			var text strings.Builder
-			for ; i < len(events) && events[i].Type == api.EventText; i++ {
-				text.WriteString(events[i].Text)
-			}
-			e.Text = text.String()
-			i--
+		cells := []string{run.ID, agentOf(&run), string(run.State), localTime(run.CreatedAt), brief(run.Output)}
+		if run.Question != nil {
+			cells[4] = brief("asks: " + run.Question.Text)
 		}
-		fmt.Fprintf(w, "%4d\t+%.3fs\t%s\t%s\n", e.Offset, e.At.Sub(run.CreatedAt).Seconds(), e.Type, describe(e))
+		if withParents {
+			cells = slices.Insert(cells, 1, cmp.Or(run.Parent, "-"))
+		}
+		rows = append(rows, strings.Join(cells, "\t"))
 	}
-	if err := w.Flush(); err != nil {
-		return err
-	}
-
-	printUnknownEffects(out, run)
-	if run.Error != nil {
-		fmt.Fprintf(out, "\nerror: %s\n", printable(run.Error.Error()))
-	}
-	if run.Output != "" {
-		fmt.Fprintf(out, "\n%s\n", printable(strings.TrimSuffix(run.Output, "\n")))
-	}
-	return nil
+	return printTable(out, rows, page.NextCursor)
 }
 
-func describe(e api.Event) string {
-	words := []string{brief(e.Tool), string(e.Decision)}
-	if e.Attempt > 1 {
-		words = append(words, fmt.Sprintf("attempt %d", e.Attempt))
+func agentOf(run *api.Run) string { return strings.TrimSuffix(run.Agent+"/"+run.Role, "/") }
+
+func (s *settings) printSteered(out io.Writer, run api.Run) error {
+	state := fmt.Sprintf("%s: %s\n", run.ID, run.State)
+	if run.CancelTooLate {
+		state = fmt.Sprintf("%s had already %s, so the cancel came too late\n", run.ID, run.State)
 	}
-	if e.Error != nil {
-		words = append(words, string(e.Error.Code))
-	}
-	if e.By != "" {
-		words = append(words, "by "+brief(e.By))
-	}
-	words = append(words, brief(e.Note), brief(e.Text))
-	return strings.Join(slices.DeleteFunc(words, func(w string) bool { return w == "" }), ", ")
+	_, err := io.WriteString(out, state+unknownLines(&run)+s.questionLines(&run))
+	return err
 }
 
-func printUnknownEffects(out io.Writer, run api.Run) {
+// unknownLines, like the functions below it, returns whole lines, or "" if there is nothing to say.
+func unknownLines(run *api.Run) string {
+	var b strings.Builder
 	for _, effect := range run.UnknownEffects {
-		fmt.Fprintf(out, "outcome unknown: tool %s, Idempotency-Key %s\n", brief(effect.Tool), effect.Key)
+		fmt.Fprintf(&b, "outcome unknown: tool %s, Idempotency-Key %s%s\n", brief(effect.Tool), effect.Key, fromRun(effect.Run, run))
 	}
+	return b.String()
+}
+
+func (s *settings) questionLines(run *api.Run) string {
+	if run.Question == nil {
+		return ""
+	}
+	return fmt.Sprintf("question%s:\n%sto answer: %s\n", fromRun(run.Question.Run, run), indent(run.Question.Text), s.answerCommand(run))
+}
+
+func findingLines(run *api.Run) string {
+	if run.Findings == nil {
+		return ""
+	}
+	var b strings.Builder
+	for _, f := range run.Findings.Accepted {
+		about := ""
+		if f.Subject != "" {
+			about = " about " + brief(f.Subject)
+		}
+		fmt.Fprintf(&b, "%s%s%s:\n%s", brief(f.Type), about, fromRun(f.Run, run), indent(f.Summary))
+	}
+	for _, f := range run.Findings.Refused {
+		fmt.Fprintf(&b, "refused%s, because %s:\n%s", fromRun(f.Run, run), oneLine(f.Reason), indent(f.Excerpt))
+	}
+	return "findings " + countFindings(run.Findings) + "\n" + prefixLines("  ", b.String())
+}
+
+func countFindings(f *api.Findings) string {
+	count := func(what string, listed, omitted int) string {
+		if omitted > 0 {
+			return fmt.Sprintf("%s %d (and %d omitted)", what, listed, omitted)
+		}
+		return fmt.Sprintf("%s %d", what, listed)
+	}
+	return count("accepted", len(f.Accepted), f.AcceptedOmitted) + ", " + count("refused", len(f.Refused), f.RefusedOmitted)
+}
+
+// fromRun names the run that something came from, unless that is the one being shown.
+func fromRun(id string, shown *api.Run) string {
+	if id == shown.ID {
+		return ""
+	}
+	return ", from " + id
 }

@@ -4,8 +4,6 @@ import (
 	"bufio"
 	"errors"
 	"fmt"
-	"strings"
-	"time"
 
 	"github.com/spf13/cobra"
 
@@ -37,7 +35,7 @@ Their history stays readable. There is no undo.`,
 				if s.json || agent.Seal == nil {
 					return printJSON(cmd.OutOrStdout(), agent)
 				}
-				fmt.Fprintf(cmd.OutOrStdout(), "%s is sealed, since %s\n", agent.Name, agent.Seal.At.Local().Format(time.DateTime))
+				fmt.Fprintf(cmd.OutOrStdout(), "%s is sealed, since %s\n", agent.Name, localTime(agent.Seal.At))
 				return nil
 			})
 		},
@@ -51,19 +49,8 @@ Their history stays readable. There is no undo.`,
 
 func confirmName(cmd *cobra.Command, agent string) error {
 	fmt.Fprintf(cmd.ErrOrStderr(), "Sealing %q cannot be undone. Type its name to go on: ", agent)
-	// A read cannot be interrupted, and Ctrl-C must still work.
-	typed := make(chan string, 1)
-	go func() {
-		lines := bufio.NewScanner(cmd.InOrStdin())
-		lines.Scan()
-		typed <- strings.TrimSpace(lines.Text())
-	}()
-	select {
-	case name := <-typed:
-		if name == agent {
-			return nil
-		}
-	case <-cmd.Context().Done():
+	if name, _ := readLine(cmd.Context(), bufio.NewReader(cmd.InOrStdin())); name == agent {
+		return nil
 	}
 	return errors.New("nothing was sealed, as the name was not typed again; in a script, pass --yes")
 }

@@ -7,6 +7,8 @@ import (
 	"log/slog"
 	"os"
 	"path/filepath"
+	"regexp"
+	"strings"
 
 	"github.com/spf13/cobra"
 
@@ -39,6 +41,24 @@ func (s *settings) addHostFlags(cmd *cobra.Command) {
 // addJSONFlag is for commands that print data.
 func (s *settings) addJSONFlag(cmd *cobra.Command) {
 	cmd.PersistentFlags().BoolVar(&s.json, "json", false, "print JSON")
+}
+
+var plainWord = regexp.MustCompile(`^[\w@%+=:,./-]+$`)
+
+// command spells out another command, for the same host as this one, as a shell takes it.
+func (s *settings) command(args ...string) string {
+	words := append([]string{"holdfast"}, args...)
+	for _, flag := range [][]string{{"--config", s.configFile}, {"--url", s.url}, {"--tenant", s.tenant}} {
+		if flag[1] != "" {
+			words = append(words, flag...)
+		}
+	}
+	for i, word := range words {
+		if !plainWord.MatchString(word) {
+			words[i] = "'" + strings.ReplaceAll(word, "'", `'\''`) + "'"
+		}
+	}
+	return printable(strings.Join(words, " "))
 }
 
 // load reads the config, and says where from.

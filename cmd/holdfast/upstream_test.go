@@ -36,7 +36,8 @@ type upstream struct {
 }
 
 // newUpstream returns an upstream, and a workspace whose agent "helper" uses the
-// model and whose agent "cashier" also has the tool.
+// model and whose agent "cashier" also has the tool. So do "lead" and its delegate
+// "scout", which can ask questions too.
 func newUpstream(t *testing.T) (*upstream, *workspace) {
 	u := &upstream{released: make(chan struct{})}
 	u.release = sync.OnceFunc(func() { close(u.released) })
@@ -62,6 +63,16 @@ sealable = true
 [agents.cashier]
 provider = "model"
 tools = ["charge"]
+
+[agents.lead]
+provider = "model"
+tools = ["charge", "ask_user"]
+delegates = ["scout"]
+
+[agents.scout]
+provider = "model"
+tools = ["charge", "ask_user"]
+findings = { types = ["defect"] }
 `, server.URL))
 }
 
@@ -108,7 +119,8 @@ func (u *upstream) model(w http.ResponseWriter, r *http.Request) {
 		say(firstHalf, `"length"`)
 	default:
 		say(firstHalf, "null")
-		if last.Content == "slow" && !u.hold(r) {
+		// A task may come joined to that of a run which was cancelled before it.
+		if strings.HasSuffix(last.Content, "slow") && !u.hold(r) {
 			return
 		}
 		say(wholeAnswer[len(firstHalf):], `"stop"`)
