@@ -7,9 +7,12 @@ import (
 	"log/slog"
 	"os"
 	"path/filepath"
+	"regexp"
+	"strings"
 
 	"github.com/spf13/cobra"
 
+	"github.com/holdfast/holdfast/cmd/holdfast/internal/private"
 	"github.com/holdfast/holdfast/host/api"
 	"github.com/holdfast/holdfast/host/config"
 )
@@ -38,6 +41,24 @@ func (s *settings) addHostFlags(cmd *cobra.Command) {
 // addJSONFlag is for commands that print data.
 func (s *settings) addJSONFlag(cmd *cobra.Command) {
 	cmd.PersistentFlags().BoolVar(&s.json, "json", false, "print JSON")
+}
+
+var plainWord = regexp.MustCompile(`^[\w@%+=:,./-]+$`)
+
+// command spells out another command, for the same host as this one, as a shell takes it.
+func (s *settings) command(args ...string) string {
+	words := append([]string{"holdfast"}, args...)
+	for _, flag := range [][]string{{"--config", s.configFile}, {"--url", s.url}, {"--tenant", s.tenant}} {
+		if flag[1] != "" {
+			words = append(words, flag...)
+		}
+	}
+	for i, word := range words {
+		if !plainWord.MatchString(word) {
+			words[i] = "'" + strings.ReplaceAll(word, "'", `'\''`) + "'"
+		}
+	}
+	return printable(strings.Join(words, " "))
 }
 
 // load reads the config, and says where from.
@@ -75,22 +96,7 @@ func makeDefaultToken(cfg config.Config) error {
 	if _, err := cfg.Tokens[defaultToken].Read(); err == nil {
 		return nil
 	}
-	return writePrivate(defaultTokenFile(cfg), []byte(rand.Text()+"\n"), true)
-}
-
-// writePrivate replaces a file whole, with one that only its owner can read.
-func writePrivate(path string, contents []byte, sync bool) error {
-	f, err := os.OpenFile(path+".new", os.O_WRONLY|os.O_CREATE|os.O_TRUNC, 0o600)
-	if err != nil {
-		return err
-	}
-	if _, err = f.Write(contents); err == nil && sync {
-		err = f.Sync()
-	}
-	if err := errors.Join(err, f.Close()); err != nil {
-		return err
-	}
-	return os.Rename(f.Name(), path)
+	return private.Keep(defaultTokenFile(cfg), []byte(rand.Text()+"\n"))
 }
 
 func newLogger(level slog.Level) *slog.Logger {
