@@ -110,16 +110,14 @@ type outcome struct {
 func (st *step) collectChildren() {
 	for _, c := range st.State.calls {
 		child := st.tree.find(c.child)
-		if child == nil || !child.State.State.Final() {
+		// A child that was cut short has yet to count what its own children spent.
+		if child == nil || !child.State.State.Final() || slices.ContainsFunc(child.State.calls, func(c call) bool { return c.child != "" }) {
 			continue
 		}
 		s, found := &child.State, child.State.findings
 		result := outcome{
-			State: s.State, Output: s.output(), Error: s.Failure.Err(),
+			State: s.State, Output: s.output(), Error: s.Failure.Err(), UnknownEffects: child.toolsInDoubt(),
 			FindingsOmitted: found.AcceptedOmitted, FindingsRefused: len(found.Refused) + found.RefusedOmitted,
-		}
-		for _, call := range s.Unknown {
-			result.UnknownEffects = append(result.UnknownEffects, call.Tool)
 		}
 		for _, f := range found.Accepted {
 			result.Findings = append(result.Findings, claim{f.Type, f.Subject, f.Summary})
@@ -131,6 +129,20 @@ func (st *step) collectChildren() {
 		e.Run, e.Spent, e.Masked = s.ID, new(s.Usage), s.Masked
 		st.emitResult(e)
 	}
+}
+
+// toolsInDoubt names the tool of each call of unknown outcome, in a run that has
+// ended and in those that ended with it.
+func (st *step) toolsInDoubt() (tools []string) {
+	for _, call := range st.State.Unknown {
+		tools = append(tools, call.Tool)
+	}
+	for _, other := range st.tree.steps {
+		if other.State.Parent == st.State.ID {
+			tools = append(tools, other.toolsInDoubt()...)
+		}
+	}
+	return tools
 }
 
 // toJSON cannot fail on this package's types once invalid UTF-8 is let through as U+FFFD.

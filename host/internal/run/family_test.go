@@ -33,6 +33,21 @@ func TestChildrenShareWhatIsLeftAndGiveBackTheRest(t *testing.T) {
 	root.mentions(root.results()[1], `"state":"failed"`)
 }
 
+func TestAChildThatIsCutShortAnswersForThoseBelowIt(t *testing.T) {
+	root := begin(t)
+	root.do(root.calls(delegateTo("one")), "model_replied delegated"+born)
+	one := root.nth(1)
+	one.do(one.calls(delegateTo("below")), "model_replied delegated"+born)
+	below := root.nth(2)
+	reply := below.calls("once")
+	reply.InputTokens = 7
+	below.do(reply, "model_replied tool_called")
+
+	one.do(Cancel{}, "tool_returned model_called | cancelled tool_returned | cancelled")
+	root.expect("the usage", root.state.Usage, Usage{ModelCalls: 4, ToolCalls: 1, InputTokens: 7})
+	root.mentions(root.results()[0], `"unknown_effects":["once"]`)
+}
+
 func TestDelegationIsRefusedInWordsTheModelCanUse(t *testing.T) {
 	root := begin(t)
 	root.world.sealed = "retired"
