@@ -92,6 +92,20 @@ func TestQuestionsAreShownOneAtATime(t *testing.T) {
 	two.expect("the answer", two.results(), []string{"no"})
 }
 
+func TestAnAnswerLeavesAPausedSiblingPaused(t *testing.T) {
+	root, one, two := withTwoChildren(t)
+	two.do(Pause{}, "paused")
+	one.do(one.calls(askFor("well?")), "waiting | model_replied asked waiting")
+	root.do(Answer{Text: "yes"}, "resumed started | answered resumed started model_called")
+	one.do(one.calls(askFor("sure?")), "waiting | model_replied asked waiting")
+
+	// An answer to a run that is itself paused does resume it, with all below it.
+	question := root.state.showing.Key
+	root.do(Pause{}, "paused")
+	root.do(Answer{Question: question, Text: "quite"},
+		"resumed started | answered resumed started model_called | resumed started text_voided model_called")
+}
+
 func TestCancelAndPauseReachChildren(t *testing.T) {
 	root, one, two := withTwoChildren(t)
 	root.do(Pause{}, "paused | paused | paused")

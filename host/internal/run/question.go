@@ -20,7 +20,7 @@ func (st *step) ask(c call) {
 	}
 }
 
-// Answer is a [Resume] that also answers a question of the run, or of one below it.
+// Answer answers a question of the run, or of one below it, and resumes the run if it is paused.
 type Answer struct {
 	// Question is empty for the one that the run shows.
 	Question string
@@ -37,7 +37,10 @@ func (in Answer) apply(st *step) error {
 	for _, asker := range st.subtree() {
 		if c := asker.State.findCall(id); c != nil && c.question != "" {
 			asker.emit(Event{Type: api.EventAnswered, Key: c.key, Tool: c.part.Name, Text: in.Text, By: in.By, Masked: in.Masked})
-			_ = Resume{in.By}.apply(st) // the answer stands, even if the run cannot go on yet
+			// A run that only waited goes on by itself, and a pause below it holds.
+			if s.State == api.Paused {
+				_ = Resume{in.By}.apply(st) // the answer stands, even if the run cannot go on yet
+			}
 			return nil
 		}
 	}
