@@ -9,6 +9,8 @@ import (
 	"log/slog"
 	"time"
 
+	jsonv2 "github.com/go-json-experiment/json"
+	jsonv1 "github.com/go-json-experiment/json/v1"
 	"github.com/google/jsonschema-go/jsonschema"
 
 	"github.com/holdfast/holdfast/abi"
@@ -88,7 +90,7 @@ func NewTool[In, Out any](spec ToolSpec, f func(context.Context, *Call, In) (Out
 	}
 	tool.do = func(ctx context.Context, call effect.ToolCall) (string, error) {
 		var in In
-		if err := json.Unmarshal([]byte(call.Arguments), &in); err != nil {
+		if err := readArguments(call.Arguments, &in); err != nil {
 			return "", fmt.Errorf("the tool was not called, because its arguments do not fit: %w", err)
 		}
 		live, end := context.WithCancel(ctx)
@@ -109,6 +111,14 @@ func NewTool[In, Out any](spec ToolSpec, f func(context.Context, *Call, In) (Out
 		return string(text), nil
 	}
 	return tool
+}
+
+// readArguments is [json.Unmarshal], but matches names exactly, as a schema does.
+// Otherwise "Amount" would get past the rules for "amount".
+func readArguments(text string, into any) error {
+	// The library has a Number of its own, and takes this one for a string.
+	numbers := jsonv2.UnmarshalFunc(func(text []byte, n *json.Number) error { return json.Unmarshal(text, n) })
+	return jsonv2.Unmarshal([]byte(text), into, jsonv1.DefaultOptionsV1(), jsonv2.MatchCaseInsensitiveNames(false), jsonv2.WithUnmarshalers(numbers))
 }
 
 func schemaOf[T any]() (string, error) {

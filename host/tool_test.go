@@ -2,6 +2,7 @@ package host_test
 
 import (
 	"context"
+	"encoding/json"
 	"errors"
 	"fmt"
 	"strings"
@@ -42,6 +43,20 @@ func TestAGoToolGetsTypedArguments(t *testing.T) {
 	mentions(t, results[2], "was not called", "terms")
 	mentions(t, results[3], "was not called", "more")
 	same(t, "the calls that were sent", run.Usage.ToolCalls, 2)
+}
+
+func TestAGoToolGetsOnlyWhatItsSchemaChecked(t *testing.T) {
+	f := newFixture(t)
+	type payment struct {
+		Amount int             `json:"amount"`
+		Rate   json.Number     `json:"rate,omitempty"`
+		Memo   json.RawMessage `json:"memo,omitempty"`
+	}
+	spec := host.ToolSpec{Name: "pay", Schema: `{"type":"object","properties":{"amount":{"maximum":10}}}`}
+	give(f, spec, func(_ context.Context, _ *host.Call, in payment) (payment, error) { return in, nil })
+	f.script("task", []call{`pay {"amount":5,"Amount":5000}`, `pay {"AMOUNT":5000}`, `pay {"amount":1,"rate":0.10,"memo":[1.0]}`})
+	f.finish(f.open(), "helper", "task", api.Succeeded)
+	same(t, "the results", f.lastChat("task").texts("tool"), []string{`{"amount":5}`, `{"amount":0}`, `{"amount":1,"rate":0.10,"memo":[1.0]}`})
 }
 
 func TestAGoToolThatMayHaveActedIsNotCalledAgain(t *testing.T) {
