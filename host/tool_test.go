@@ -59,6 +59,17 @@ func TestAGoToolGetsOnlyWhatItsSchemaChecked(t *testing.T) {
 	same(t, "the results", f.lastChat("task").texts("tool"), []string{`{"amount":5}`, `{"amount":0}`, `{"amount":1,"rate":0.10,"memo":[1.0]}`})
 }
 
+func TestAResolvedResultEndsTheRunIfTheToolWouldHave(t *testing.T) {
+	f := newFixture(t)
+	give(f, host.ToolSpec{Name: "close", EndsRun: true}, func(context.Context, *host.Call, none) (string, error) { return "", host.ErrOutcomeUnknown })
+	f.script("task", []call{"close"})
+	c := f.open()
+	run := f.finish(c, "helper", "task", api.Unknown)
+	ok(c.Resolve(t.Context(), run.ID, api.Resolution{Decision: api.DecideResult, Output: "closed"}))(t)
+	same(t, "the output", f.wait(c, run.ID, api.Succeeded).Output, "closed")
+	same(t, "the model calls", len(f.chats("task")), 1)
+}
+
 func TestAGoToolThatMayHaveActedIsNotCalledAgain(t *testing.T) {
 	f := newFixture(t)
 	hung := make(chan struct{})

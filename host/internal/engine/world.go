@@ -33,6 +33,7 @@ func (w *world) Slot() bool                { return w.engine.threads.isDue(w.tre
 func (w *world) Sealed(o *run.Origin) bool { return w.engine.sealed(o) }
 
 func (w *world) Class(o *run.Origin, tool string) run.Class { return w.grants.Class(w.plan(o), tool) }
+func (w *world) EndsRun(tool string) bool                   { return w.grants.Tools[tool].EndsRun }
 func (w *world) Contract(o *run.Origin) *run.Contract       { return w.plan(o).Policy.Contract }
 func (w *world) Tools(o *run.Origin) []run.Print            { return w.grants.Prints(w.plan(o)) }
 

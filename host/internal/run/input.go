@@ -161,7 +161,7 @@ func (in Resolve) apply(st *step) error {
 	st.emit(Event{Type: api.EventResolved, Key: c.Key, Tool: c.Tool, Decision: in.Decision, Note: in.Note, By: in.By, Masked: in.Masked})
 	switch in.Decision {
 	case api.DecideResult:
-		st.emit(Event{Type: api.EventToolReturned, Key: c.Key, Tool: c.Tool, Text: in.Output})
+		st.emit(Event{Type: api.EventToolReturned, Key: c.Key, Tool: c.Tool, Text: in.Output, Ends: st.world.EndsRun(c.Tool)})
 	case api.DecideFail:
 		st.fail(api.CodeEffectFailed, "%s failed the run over its call of tool %q", cmp.Or(in.By, "an operator"), c.Tool)
 	}

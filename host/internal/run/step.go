@@ -24,6 +24,8 @@ type World interface {
 	Served(*Origin) bool
 	// Class gives a tool's class as it stands now.
 	Class(o *Origin, tool string) Class
+	// EndsRun: the tool's result is the end of a run's output.
+	EndsRun(tool string) bool
 	// Obstacle says why a call of the tool, or of the model if tool is empty,
 	// may not be sent now. It returns "" if it may.
 	Obstacle(o *Origin, tool string) string
