@@ -53,8 +53,12 @@ func (a *Admitter) Submit(ctx context.Context, req Request) (id string, first *s
 		return "", nil, err
 	}
 	keyID := a.Store.Digest("key", req.Caller.Tenant, req.Caller.Subject, "submit", sub.Agent, sub.Key)
-	digest := a.Store.Digest("submit", sub.Agent, sub.Task, parsed.canonical, sub.Thread,
-		fmt.Sprint(sub.ConfirmWrites, sub.RequireIdle, sub.Budget.ModelCalls, sub.Budget.ToolCalls, sub.Budget.Tokens))
+	// Digests are stored for good, so the later members count only if they are set.
+	options := fmt.Sprint(sub.ConfirmWrites)
+	if sub.RequireIdle || sub.Budget != (api.Budget{}) {
+		options = fmt.Sprint(sub.ConfirmWrites, sub.RequireIdle, sub.Budget.ModelCalls, sub.Budget.ToolCalls, sub.Budget.Tokens)
+	}
+	digest := a.Store.Digest("submit", sub.Agent, sub.Task, parsed.canonical, sub.Thread, options)
 
 	// The lock spares the hook and the ledger a race between duplicates. It is
 	// the check in the commit that admits only one.

@@ -50,7 +50,7 @@ func (s *State) apply(e *Event) error {
 		s.Note = e.Note
 	case api.EventPaused:
 		s.enter(api.Paused)
-		s.Note, s.PausedBy = e.Note, e.Pauser
+		s.Note, s.PausedBy = e.Note, e.pauser()
 	case api.EventResumed:
 		s.enter(api.Queued)
 	case api.EventWaiting:
@@ -98,6 +98,14 @@ func (s *State) apply(e *Event) error {
 		s.Unknown = append(s.unknownCalls(), s.showing.Below...)
 	}
 	return err
+}
+
+// pauser goes by By for an event that was stored before there was a Pauser.
+func (e *Event) pauser() Pauser {
+	if e.By == "" {
+		return cmp.Or(e.Pauser, ByHost)
+	}
+	return cmp.Or(e.Pauser, ByPerson)
 }
 
 // enter is for any state but running.

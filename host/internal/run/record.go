@@ -88,7 +88,7 @@ type Progress struct {
 	// is unknown or final.
 	Unknown   []CallRef `msg:"unknown,omitempty"`
 	Truncated bool      `msg:"truncated,omitempty"`
-	Usage     `msg:"usage"`
+	Usage     `msg:",flatten"`
 	Masked    int `msg:"masked,omitempty"`
 	// Offset is that of the last event.
 	Offset int64 `msg:"offset"`

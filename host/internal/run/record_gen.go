@@ -2610,8 +2610,8 @@ func (z Print) Msgsize() (s int) {
 func (z *Progress) MarshalMsg(b []byte) (o []byte, err error) {
 	o = msgp.Require(b, z.Msgsize())
 	// check for omitted fields
-	zb0001Len := uint32(20)
-	var zb0001Mask uint32 /* 20 bits */
+	zb0001Len := uint32(23)
+	var zb0001Mask uint32 /* 23 bits */
 	_ = zb0001Mask
 	if z.Note == "" {
 		zb0001Len--
@@ -2637,37 +2637,53 @@ func (z *Progress) MarshalMsg(b []byte) (o []byte, err error) {
 		zb0001Len--
 		zb0001Mask |= 0x80
 	}
-	if z.Masked == 0 {
+	if z.ModelCalls == 0 {
+		zb0001Len--
+		zb0001Mask |= 0x100
+	}
+	if z.ToolCalls == 0 {
 		zb0001Len--
 		zb0001Mask |= 0x200
 	}
-	if z.OutputFrom == 0 {
+	if z.InputTokens == 0 {
+		zb0001Len--
+		zb0001Mask |= 0x400
+	}
+	if z.OutputTokens == 0 {
 		zb0001Len--
 		zb0001Mask |= 0x800
 	}
-	if z.OutputTo == 0 {
+	if z.Masked == 0 {
 		zb0001Len--
 		zb0001Mask |= 0x1000
 	}
-	if z.FindingsAt == nil {
-		zb0001Len--
-		zb0001Mask |= 0x2000
-	}
-	if z.FindingsOmitted == 0 {
+	if z.OutputFrom == 0 {
 		zb0001Len--
 		zb0001Mask |= 0x4000
 	}
-	if z.RefusalsOmitted == 0 {
+	if z.OutputTo == 0 {
 		zb0001Len--
 		zb0001Mask |= 0x8000
 	}
-	if z.QuestionAt == 0 {
+	if z.FindingsAt == nil {
 		zb0001Len--
 		zb0001Mask |= 0x10000
 	}
-	if z.Drift == nil {
+	if z.FindingsOmitted == 0 {
 		zb0001Len--
 		zb0001Mask |= 0x20000
+	}
+	if z.RefusalsOmitted == 0 {
+		zb0001Len--
+		zb0001Mask |= 0x40000
+	}
+	if z.QuestionAt == 0 {
+		zb0001Len--
+		zb0001Mask |= 0x80000
+	}
+	if z.Drift == nil {
+		zb0001Len--
+		zb0001Mask |= 0x100000
 	}
 	// variable map header, size zb0001Len
 	o = msgp.AppendMapHeader(o, zb0001Len)
@@ -2727,14 +2743,27 @@ func (z *Progress) MarshalMsg(b []byte) (o []byte, err error) {
 			o = append(o, 0xa9, 0x74, 0x72, 0x75, 0x6e, 0x63, 0x61, 0x74, 0x65, 0x64)
 			o = msgp.AppendBool(o, z.Truncated)
 		}
-		// string "usage"
-		o = append(o, 0xa5, 0x75, 0x73, 0x61, 0x67, 0x65)
-		o, err = z.Usage.MarshalMsg(o)
-		if err != nil {
-			err = msgp.WrapError(err, "Usage")
-			return
+		if (zb0001Mask & 0x100) == 0 { // if not omitted
+			// string "model_calls"
+			o = append(o, 0xab, 0x6d, 0x6f, 0x64, 0x65, 0x6c, 0x5f, 0x63, 0x61, 0x6c, 0x6c, 0x73)
+			o = msgp.AppendInt(o, z.ModelCalls)
 		}
 		if (zb0001Mask & 0x200) == 0 { // if not omitted
+			// string "tool_calls"
+			o = append(o, 0xaa, 0x74, 0x6f, 0x6f, 0x6c, 0x5f, 0x63, 0x61, 0x6c, 0x6c, 0x73)
+			o = msgp.AppendInt(o, z.ToolCalls)
+		}
+		if (zb0001Mask & 0x400) == 0 { // if not omitted
+			// string "in_tokens"
+			o = append(o, 0xa9, 0x69, 0x6e, 0x5f, 0x74, 0x6f, 0x6b, 0x65, 0x6e, 0x73)
+			o = msgp.AppendInt64(o, z.InputTokens)
+		}
+		if (zb0001Mask & 0x800) == 0 { // if not omitted
+			// string "out_tokens"
+			o = append(o, 0xaa, 0x6f, 0x75, 0x74, 0x5f, 0x74, 0x6f, 0x6b, 0x65, 0x6e, 0x73)
+			o = msgp.AppendInt64(o, z.OutputTokens)
+		}
+		if (zb0001Mask & 0x1000) == 0 { // if not omitted
 			// string "masked"
 			o = append(o, 0xa6, 0x6d, 0x61, 0x73, 0x6b, 0x65, 0x64)
 			o = msgp.AppendInt(o, z.Masked)
@@ -2742,17 +2771,17 @@ func (z *Progress) MarshalMsg(b []byte) (o []byte, err error) {
 		// string "offset"
 		o = append(o, 0xa6, 0x6f, 0x66, 0x66, 0x73, 0x65, 0x74)
 		o = msgp.AppendInt64(o, z.Offset)
-		if (zb0001Mask & 0x800) == 0 { // if not omitted
+		if (zb0001Mask & 0x4000) == 0 { // if not omitted
 			// string "output_from"
 			o = append(o, 0xab, 0x6f, 0x75, 0x74, 0x70, 0x75, 0x74, 0x5f, 0x66, 0x72, 0x6f, 0x6d)
 			o = msgp.AppendInt64(o, z.OutputFrom)
 		}
-		if (zb0001Mask & 0x1000) == 0 { // if not omitted
+		if (zb0001Mask & 0x8000) == 0 { // if not omitted
 			// string "output_to"
 			o = append(o, 0xa9, 0x6f, 0x75, 0x74, 0x70, 0x75, 0x74, 0x5f, 0x74, 0x6f)
 			o = msgp.AppendInt64(o, z.OutputTo)
 		}
-		if (zb0001Mask & 0x2000) == 0 { // if not omitted
+		if (zb0001Mask & 0x10000) == 0 { // if not omitted
 			// string "findings_at"
 			o = append(o, 0xab, 0x66, 0x69, 0x6e, 0x64, 0x69, 0x6e, 0x67, 0x73, 0x5f, 0x61, 0x74)
 			o = msgp.AppendArrayHeader(o, uint32(len(z.FindingsAt)))
@@ -2760,22 +2789,22 @@ func (z *Progress) MarshalMsg(b []byte) (o []byte, err error) {
 				o = msgp.AppendInt64(o, z.FindingsAt[za0002])
 			}
 		}
-		if (zb0001Mask & 0x4000) == 0 { // if not omitted
+		if (zb0001Mask & 0x20000) == 0 { // if not omitted
 			// string "findings_omitted"
 			o = append(o, 0xb0, 0x66, 0x69, 0x6e, 0x64, 0x69, 0x6e, 0x67, 0x73, 0x5f, 0x6f, 0x6d, 0x69, 0x74, 0x74, 0x65, 0x64)
 			o = msgp.AppendInt(o, z.FindingsOmitted)
 		}
-		if (zb0001Mask & 0x8000) == 0 { // if not omitted
+		if (zb0001Mask & 0x40000) == 0 { // if not omitted
 			// string "refusals_omitted"
 			o = append(o, 0xb0, 0x72, 0x65, 0x66, 0x75, 0x73, 0x61, 0x6c, 0x73, 0x5f, 0x6f, 0x6d, 0x69, 0x74, 0x74, 0x65, 0x64)
 			o = msgp.AppendInt(o, z.RefusalsOmitted)
 		}
-		if (zb0001Mask & 0x10000) == 0 { // if not omitted
+		if (zb0001Mask & 0x80000) == 0 { // if not omitted
 			// string "question_at"
 			o = append(o, 0xab, 0x71, 0x75, 0x65, 0x73, 0x74, 0x69, 0x6f, 0x6e, 0x5f, 0x61, 0x74)
 			o = msgp.AppendInt64(o, z.QuestionAt)
 		}
-		if (zb0001Mask & 0x20000) == 0 { // if not omitted
+		if (zb0001Mask & 0x100000) == 0 { // if not omitted
 			// string "drift"
 			o = append(o, 0xa5, 0x64, 0x72, 0x69, 0x66, 0x74)
 			o = msgp.AppendArrayHeader(o, uint32(len(z.Drift)))
@@ -2924,10 +2953,28 @@ func (z *Progress) UnmarshalMsg(bts []byte) (o []byte, err error) {
 				err = msgp.WrapError(err, "Truncated")
 				return
 			}
-		case "usage":
-			bts, err = z.Usage.UnmarshalMsg(bts)
+		case "model_calls":
+			z.ModelCalls, bts, err = msgp.ReadIntBytes(bts)
 			if err != nil {
-				err = msgp.WrapError(err, "Usage")
+				err = msgp.WrapError(err, "ModelCalls")
+				return
+			}
+		case "tool_calls":
+			z.ToolCalls, bts, err = msgp.ReadIntBytes(bts)
+			if err != nil {
+				err = msgp.WrapError(err, "ToolCalls")
+				return
+			}
+		case "in_tokens":
+			z.InputTokens, bts, err = msgp.ReadInt64Bytes(bts)
+			if err != nil {
+				err = msgp.WrapError(err, "InputTokens")
+				return
+			}
+		case "out_tokens":
+			z.OutputTokens, bts, err = msgp.ReadInt64Bytes(bts)
+			if err != nil {
+				err = msgp.WrapError(err, "OutputTokens")
 				return
 			}
 		case "masked":
@@ -3046,7 +3093,7 @@ func (z *Progress) Msgsize() (s int) {
 	for za0001 := range z.Unknown {
 		s += z.Unknown[za0001].Msgsize()
 	}
-	s += 10 + msgp.BoolSize + 6 + z.Usage.Msgsize() + 7 + msgp.IntSize + 7 + msgp.Int64Size + 12 + msgp.Int64Size + 10 + msgp.Int64Size + 12 + msgp.ArrayHeaderSize + (len(z.FindingsAt) * (msgp.Int64Size)) + 17 + msgp.IntSize + 17 + msgp.IntSize + 12 + msgp.Int64Size + 6 + msgp.ArrayHeaderSize
+	s += 10 + msgp.BoolSize + 12 + msgp.IntSize + 11 + msgp.IntSize + 10 + msgp.Int64Size + 11 + msgp.Int64Size + 7 + msgp.IntSize + 7 + msgp.Int64Size + 12 + msgp.Int64Size + 10 + msgp.Int64Size + 12 + msgp.ArrayHeaderSize + (len(z.FindingsAt) * (msgp.Int64Size)) + 17 + msgp.IntSize + 17 + msgp.IntSize + 12 + msgp.Int64Size + 6 + msgp.ArrayHeaderSize
 	for za0003 := range z.Drift {
 		s += msgp.StringPrefixSize + len(z.Drift[za0003])
 	}

@@ -71,7 +71,10 @@ func (s *State) Settled() bool { return s.State.Final() && !s.InFlight }
 func (s *State) AtRest() bool { return s.State != api.Running && !s.InFlight }
 
 // Blocked reports whether the host has paused the run for want of something.
-func (p *Progress) Blocked() bool { return p.PausedBy == ByHost }
+// A head that was stored with no pauser may be, and a replay tells.
+func (p *Progress) Blocked() bool {
+	return p.State == api.Paused && cmp.Or(p.PausedBy, ByHost) == ByHost
+}
 
 // RootID returns the id of the run at the top of this one's tree.
 func (o *Origin) RootID() string { return cmp.Or(o.Root, o.ID) }
