@@ -84,7 +84,7 @@ func (s *Service) historyOf(ctx context.Context, by api.Caller, agent, idOrName 
 	if t.Agent != agent {
 		return run.Span{}, api.Errorf(api.CodeInvalidRequest, "that thread is agent %q's; fork that agent, or name a thread of %q", t.Agent, agent)
 	}
-	return s.threads.Ended(ctx, t)
+	return s.opts.Store.Ended(ctx, t)
 }
 
 // AddAgent gives one tenant an agent, and resumes the runs that were paused for want of it.

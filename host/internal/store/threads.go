@@ -66,17 +66,35 @@ func (s *Store) Threads(ctx context.Context, tenant, subject, before string) ite
 	return newestFirst[Thread](ctx, s, s.threadsPrefix(tenant, subject), before, func(id string) []byte { return threadKey(tenant, id) })
 }
 
-// OpenRuns returns the ids of a thread's unfinished runs, in order.
+// OpenRuns returns the ids of a thread's unfinished runs, in order. One that is
+// set aside will never end, and so is not among them.
 func (s *Store) OpenRuns(ctx context.Context, t *Thread) (ids []string, err error) {
 	for page, err := range s.scan(ctx, under(openPrefix(t.Tenant, t.ID))) {
 		if err != nil {
 			return nil, err
 		}
 		for _, entry := range page {
-			ids = append(ids, idOf(entry.Key))
+			if id := idOf(entry.Key); s.asideError(headKey(t.Tenant, id)) == nil {
+				ids = append(ids, id)
+			}
 		}
 	}
 	return ids, nil
+}
+
+// Ended returns the span of a thread's runs up to its first that is unfinished, damaged or not.
+func (s *Store) Ended(ctx context.Context, t *Thread) (run.Span, error) {
+	span, prefix := run.Span{Thread: t.ID, Runs: t.Runs}, openPrefix(t.Tenant, t.ID)
+	open, err := s.first(ctx, under(prefix))
+	if open == nil {
+		return span, err
+	}
+	var seq int
+	if _, err := fmt.Sscanf(string(open.Key[len(prefix):]), "%16x", &seq); err != nil {
+		return run.Span{}, errDamaged(open.Key, "has no place in its thread")
+	}
+	span.Runs = min(span.Runs, seq-1)
+	return span, nil
 }
 
 // Past yields the runs of a span, in order. An error ends it: a history with a

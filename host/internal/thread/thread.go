@@ -146,13 +146,3 @@ func (k *Keeper) save(ctx context.Context, t *store.Thread) error {
 	saved := *t
 	return k.Store.Do(ctx, func() error { return k.Store.SaveThread(&saved) })
 }
-
-// Ended returns the span of a thread's runs up to its first that is unfinished.
-func (k *Keeper) Ended(ctx context.Context, t *store.Thread) (run.Span, error) {
-	span := run.Span{Thread: t.ID, Runs: t.Runs}
-	open, err := k.openRuns(ctx, t)
-	if len(open) > 0 {
-		span.Runs = min(span.Runs, open[0].Seq-1)
-	}
-	return span, err
-}
