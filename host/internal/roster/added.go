@@ -48,8 +48,11 @@ func (r *Roster) Add(ctx context.Context, tenant, agent string, spec config.Agen
 		return err
 	}
 	return r.store.Do(ctx, func() error {
-		r.naming.Lock()
-		defer r.naming.Unlock()
+		unlock, err := r.naming.Lock(ctx, tenant)
+		if err != nil {
+			return err
+		}
+		defer unlock()
 		c := r.catalog.Current()
 		_, isFork := r.fork(tenant, agent)
 		_, isAdded := c.Added.Get(tenant, agent)
@@ -102,8 +105,11 @@ func (r *Roster) validate(tenant, agent string, spec config.Agent) error {
 // Remove undoes [Roster.Add]. An agent that the tenant does not have is no error.
 func (r *Roster) Remove(ctx context.Context, tenant, agent string) error {
 	return r.store.Do(ctx, func() error {
-		r.naming.Lock()
-		defer r.naming.Unlock()
+		unlock, err := r.naming.Lock(ctx, tenant)
+		if err != nil {
+			return err
+		}
+		defer unlock()
 		c := r.catalog.Current()
 		if _, isAdded := c.Added.Get(tenant, agent); isAdded {
 			if err := r.store.DeleteAdded(tenant, agent); err != nil {

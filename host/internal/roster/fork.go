@@ -24,8 +24,11 @@ func (r *Roster) Fork(ctx context.Context, by api.Caller, parent, child string, 
 		return false, err
 	}
 	return store.Await(ctx, r.store, func() (bool, error) {
-		r.naming.Lock()
-		defer r.naming.Unlock()
+		unlock, err := r.naming.Lock(ctx, by.Tenant)
+		if err != nil {
+			return false, err
+		}
+		defer unlock()
 		f, exists, err := r.planFork(by, parent, child, history)
 		if err != nil || exists {
 			return false, err

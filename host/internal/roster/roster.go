@@ -11,6 +11,7 @@ import (
 
 	"github.com/holdfast/holdfast/host/api"
 	"github.com/holdfast/holdfast/host/internal/catalog"
+	"github.com/holdfast/holdfast/host/internal/keylock"
 	"github.com/holdfast/holdfast/host/internal/name"
 	"github.com/holdfast/holdfast/host/internal/run"
 	"github.com/holdfast/holdfast/host/internal/seal"
@@ -22,8 +23,8 @@ type Roster struct {
 	catalog *catalog.Live
 	seals   *seal.Set
 	store   *store.Store
-	// naming gives out names one at a time.
-	naming sync.Mutex
+	// naming gives out each tenant's names one at a time. It is held for as long as storage is down.
+	naming keylock.Locks
 
 	mu    sync.RWMutex
 	forks map[tenantName]store.Fork

@@ -150,3 +150,27 @@ func TestRunsAtRestHoldNoPayload(t *testing.T) {
 		}
 	})
 }
+
+// A wait on a sync.Mutex stops the simulated clock, so that the outage, and the test, would never end.
+func TestForksWaitOutAnOutageTogether(t *testing.T) {
+	scripted(t, func(t *testing.T, s *sim) {
+		s.disk.SetFull(true)
+		errs := make(chan error, 2)
+		for _, name := range []string{"one", "two"} {
+			go func() {
+				_, _, err := s.host.Fork(t.Context(), operator, "a", api.NewFork{Name: name})
+				errs <- err
+			}()
+		}
+		for range 2 {
+			if err := <-errs; api.CodeOf(err) != api.CodeStorageFailed {
+				t.Errorf("a fork gave %v", err)
+			}
+		}
+		s.disk.SetFull(false)
+		time.Sleep(time.Minute)
+		if _, _, err := s.host.Fork(t.Context(), operator, "a", api.NewFork{Name: "two"}); err != nil {
+			t.Errorf("a repeat gave %v", err)
+		}
+	})
+}
