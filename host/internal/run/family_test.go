@@ -33,6 +33,21 @@ func TestChildrenShareWhatIsLeftAndGiveBackTheRest(t *testing.T) {
 	root.mentions(root.results()[1], `"state":"failed"`)
 }
 
+func TestAChildThatIsCutShortAnswersForThoseBelowIt(t *testing.T) {
+	root := begin(t)
+	root.do(root.calls(delegateTo("one")), "model_replied delegated"+born)
+	one := root.nth(1)
+	one.do(one.calls(delegateTo("below")), "model_replied delegated"+born)
+	below := root.nth(2)
+	reply := below.calls("once")
+	reply.InputTokens = 7
+	below.do(reply, "model_replied tool_called")
+
+	one.do(Cancel{}, "tool_returned model_called | cancelled tool_returned | cancelled")
+	root.expect("the usage", root.state.Usage, Usage{ModelCalls: 4, ToolCalls: 1, InputTokens: 7})
+	root.mentions(root.results()[0], `"unknown_effects":["once"]`)
+}
+
 func TestDelegationIsRefusedInWordsTheModelCanUse(t *testing.T) {
 	root := begin(t)
 	root.world.sealed = "retired"
@@ -75,6 +90,20 @@ func TestQuestionsAreShownOneAtATime(t *testing.T) {
 	one.do(one.calls(), "tool_returned waiting | model_replied succeeded")
 	root.do(Answer{Text: "no"}, "resumed started | answered resumed started model_called")
 	two.expect("the answer", two.results(), []string{"no"})
+}
+
+func TestAnAnswerLeavesAPausedSiblingPaused(t *testing.T) {
+	root, one, two := withTwoChildren(t)
+	two.do(Pause{}, "paused")
+	one.do(one.calls(askFor("well?")), "waiting | model_replied asked waiting")
+	root.do(Answer{Text: "yes"}, "resumed started | answered resumed started model_called")
+	one.do(one.calls(askFor("sure?")), "waiting | model_replied asked waiting")
+
+	// An answer to a run that is itself paused does resume it, with all below it.
+	question := root.state.showing.Key
+	root.do(Pause{}, "paused")
+	root.do(Answer{Question: question, Text: "quite"},
+		"resumed started | answered resumed started model_called | resumed started text_voided model_called")
 }
 
 func TestCancelAndPauseReachChildren(t *testing.T) {
