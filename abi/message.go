@@ -14,6 +14,8 @@ const (
 type Message struct {
 	Role  Role   `json:"role"`
 	Parts []Part `json:"parts"`
+	// Context is the JSON object that came with the task of an earlier run, if any.
+	Context string `json:"context,omitempty"`
 }
 
 // A PartKind says which fields of a [Part] are in use.

@@ -196,3 +196,46 @@ func TestAQuestionIsAnsweredOverHTTPAndMCP(t *testing.T) {
 	same(t, "the result", tool("resume_run", `{"handle":"`+handle+`"}`).Get("content.0.text").Str, "quite")
 	same(t, "the answers", f.lastChat("task").texts("tool"), []string{"the first", "quite"})
 }
+
+func TestACancelledRootListsWhatItsChildrenMayHaveDone(t *testing.T) {
+	f := newFixture(t)
+	threads := make(chan string, 100)
+	f.opts.Authorize = func(_ context.Context, access api.Access) error {
+		if access.Action == api.ActionEffect {
+			threads <- access.Thread
+		}
+		return nil
+	}
+	f.cfg.Agents["clerk"] = config.Agent{Provider: "model", Tools: []string{"charge"}}
+	f.cfg.Agents["aide"] = config.Agent{Provider: "model", Tools: []string{"charge"}, Delegates: []string{"clerk"}}
+	f.agent("helper", func(a *config.Agent) { a.Delegates = []string{"aide"} })
+	f.script("whole", []call{delegate("aide", "part")})
+	f.script("part", []call{delegate("clerk", "charge")})
+	c, release := f.open(), f.hold(toolPath)
+	root := f.follow(c, "t", "whole")[0]
+	<-f.arrived
+
+	run := ok(c.Cancel(t.Context(), root))(t)
+	if effects := run.UnknownEffects; len(effects) != 1 || effects[0].Tool != "charge" || effects[0].Run == root {
+		t.Errorf("the root lists %+v", effects)
+	}
+	release()
+	same(t, "the list after the late result", ok(f.open().Get(t.Context(), root))(t).UnknownEffects, nil)
+	for len(threads) > 0 {
+		same(t, "the thread that the hook is told", <-threads, run.Thread)
+	}
+}
+
+func TestARunThatWasNotConfirmedNeverWrites(t *testing.T) {
+	f := newFixture(t)
+	charge := f.cfg.Tools["charge"]
+	f.cfg.Tools["charge"] = config.Tool{Endpoint: charge.Endpoint, Effect: "repeatable"}
+	c, release := f.open(), f.hold(modelPath)
+	run := ok(c.Submit(t.Context(), api.Submission{Key: "k", Agent: "helper", Task: "charge"}))(t)
+	<-f.arrived
+	f.cfg.Tools["charge"] = charge
+	ok(none{}, f.host.Reload(t.Context(), f.cfg))(t)
+	release()
+	mentions(t, f.wait(c, run.ID, api.Paused).Note, "may only read")
+	same(t, "the charges", len(f.got(toolPath)), 0)
+}

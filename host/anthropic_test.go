@@ -57,7 +57,9 @@ func TestThinkingGoesBackAsItCameAndOnlyToItsModel(t *testing.T) {
 
 	use("first")
 	c := f.open()
-	run := f.wait(c, f.follow(c, "t", "one")[0], api.Waiting)
+	first := inThread("helper", "t", "one")
+	first.Context = []byte(`{"order":17}`)
+	run := f.wait(c, ok(c.Submit(t.Context(), first))(t).ID, api.Waiting)
 	c = f.open()
 	ok(c.Answer(t.Context(), run.ID, api.Answer{Text: "yes"}))(t)
 	same(t, "the output, after an error in the stream", f.wait(c, run.ID, api.Succeeded).Output, "done")

@@ -51,7 +51,7 @@ type Access struct {
 	Agent  string
 	// RunID is set if the action is on a run that exists.
 	RunID string
-	// Thread is the id of the thread that is acted on, or that the run is in.
+	// Thread is the id of the thread that is acted on, or that the run or its root is in.
 	Thread string
 	// Tool is set for an effect that is a tool call.
 	Tool string

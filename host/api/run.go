@@ -68,7 +68,7 @@ type Run struct {
 	// Note says why the run was last interrupted.
 	Note string `json:"note,omitempty"`
 	// UnknownEffects are tool calls that were sent and have no result, in a run
-	// that is unknown or final. An unknown run lists its children's too.
+	// that is unknown or final. It lists its children's too.
 	UnknownEffects []Effect `json:"unknown_effects,omitempty"`
 	// Question is set while the run is waiting.
 	Question *Question `json:"question,omitempty"`
@@ -118,8 +118,8 @@ type Question struct {
 
 // An Answer lets a waiting run go on.
 type Answer struct {
-	// Question is the question's id, which makes an answer safe to repeat. If
-	// it is empty, the answer is for the question that the run now shows.
+	// Question is the question's id. With it a repeat is refused, and cannot answer
+	// the next question. If it is empty, the answer is for the question that the run now shows.
 	Question string `json:"question,omitempty"`
 	Text     string `json:"answer"`
 }

@@ -33,10 +33,10 @@ func (c *Catalog) Withdrawn(o *run.Origin, plan *Plan, tool string) string {
 		}
 		return ""
 	}
-	return c.toolWithdrawn(o, tool)
+	return c.toolWithdrawn(o, plan, tool)
 }
 
-func (c *Catalog) toolWithdrawn(o *run.Origin, tool string) string {
+func (c *Catalog) toolWithdrawn(o *run.Origin, plan *Plan, tool string) string {
 	switch t, exists := c.Tools[tool]; {
 	case tool == name.Delegate || tool == name.ReportFindings:
 		return ""
@@ -47,8 +47,8 @@ func (c *Catalog) toolWithdrawn(o *run.Origin, tool string) string {
 		return t.Missing
 	case t.LiveOnly && len(o.Lineage)+len(o.Above) > 0:
 		return fmt.Sprintf("tool %q is now live-only, so no fork or child may call it", tool)
-	case o.Duty != "" && t.Class != run.Repeatable:
-		return fmt.Sprintf("tool %q is no longer repeatable, so %s may not call it", tool, o.Duty)
+	case !plan.Policy.Writes && t.Class != run.Repeatable:
+		return fmt.Sprintf("tool %q is no longer repeatable, and this run may only read; put that back, or cancel the run", tool)
 	}
 	// An agent that has gone has no list to hold the run to: its runs drain.
 	for _, agent := range append([]string{Base(o.Agent, o.Lineage)}, o.Above...) {

@@ -51,7 +51,7 @@ func (e *Engine) readPast(ctx context.Context, m *member) (messages []abi.Messag
 				sameModel[earlier.Policy] = then.Provider == now.Provider && then.Plugin == now.Plugin && then.PluginConfig == now.PluginConfig
 			}
 			for _, message := range earlier.Transcript(sameModel[earlier.Policy]) {
-				messages = append(messages, message)
+				messages, size = append(messages, message), size+config.Size(len(message.Context))
 				for _, part := range message.Parts {
 					size += config.Size(len(part.Text) + len(part.Opaque))
 				}

@@ -75,7 +75,7 @@ func (w *world) Obstacle(o *run.Origin, tool string) string {
 	}
 	ctx, cancel := context.WithTimeout(e.ctx, hookWait)
 	defer cancel()
-	err := e.Authorize(ctx, api.Access{Caller: o.Caller(), Action: api.ActionEffect, Agent: o.Agent, RunID: o.ID, Thread: o.Thread, Tool: tool})
+	err := e.Authorize(ctx, api.Access{Caller: o.Caller(), Action: api.ActionEffect, Agent: o.Agent, RunID: o.ID, Thread: o.ThreadID(), Tool: tool})
 	if err == nil {
 		return ""
 	}

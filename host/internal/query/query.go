@@ -113,7 +113,28 @@ func (q *Reader) View(ctx context.Context, c *store.Commit) (api.Run, error) {
 	if view.Findings != nil {
 		view.Findings.AcceptedOmitted, view.Findings.RefusedOmitted = h.FindingsOmitted, h.RefusalsOmitted
 	}
+	if h.State.Final() {
+		below, err := q.unknownBelow(ctx, h)
+		if err != nil {
+			return api.Run{}, err
+		}
+		view.UnknownEffects = append(view.UnknownEffects, below...)
+	}
 	return view, nil
+}
+
+// unknownBelow goes by the children's own heads, since a late result changes only those.
+func (q *Reader) unknownBelow(ctx context.Context, h *run.Head) (effects []api.Effect, _ error) {
+	for _, id := range h.InDoubt {
+		child, err := q.Store.Head(ctx, h.Tenant, id)
+		if err != nil {
+			return nil, err
+		}
+		if child != nil {
+			effects = append(effects, Summary(child).UnknownEffects...)
+		}
+	}
+	return effects, nil
 }
 
 func (q *Reader) event(ctx context.Context, c *store.Commit, offset int64) (e run.Event, err error) {

@@ -77,7 +77,7 @@ func (r *Roster) Find(tenant, agent string) (Agent, error) {
 	found.Info.Writes = found.Plan != nil && found.Plan.Policy.Writes
 
 	if s, ok := r.seals.Find(tenant, agent, fork.Lineage); ok {
-		found.Plan, found.Info.State = nil, api.AgentSealed
+		found.Plan, found.Info.State, found.Info.Unavailable = nil, api.AgentSealed, ""
 		found.Info.Seal = &api.Seal{Agent: s.Agent, Reason: s.Reason, By: s.By, At: time.UnixMicro(s.At).UTC()}
 	} else if base == nil {
 		return Agent{}, api.Errorf(api.CodeAgentUnknown, "there is no agent %q; agents are set under [agents] in the config", agent)

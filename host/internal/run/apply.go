@@ -50,7 +50,7 @@ func (s *State) apply(e *Event) error {
 		s.Note = e.Note
 	case api.EventPaused:
 		s.enter(api.Paused)
-		s.Note, s.PausedBy = e.Note, e.pauser()
+		s.Note, s.PausedBy = e.Note, e.Pauser
 	case api.EventResumed:
 		s.enter(api.Queued)
 	case api.EventWaiting:
@@ -98,14 +98,6 @@ func (s *State) apply(e *Event) error {
 		s.Unknown = append(s.unknownCalls(), s.showing.Below...)
 	}
 	return err
-}
-
-// pauser goes by By for an event that was stored before there was a Pauser.
-func (e *Event) pauser() Pauser {
-	if e.By == "" {
-		return cmp.Or(e.Pauser, ByHost)
-	}
-	return cmp.Or(e.Pauser, ByPerson)
 }
 
 // enter is for any state but running.
@@ -173,7 +165,7 @@ func (s *State) applyToCall(e *Event) error {
 		c.child, c.reserved = e.Run, *e.Reserved
 	case api.EventToolReturned, api.EventAnswered:
 		if e.Spent != nil {
-			s.Usage = s.plus(*e.Spent)
+			s.Usage, s.InDoubt = s.plus(*e.Spent), append(s.InDoubt, e.InDoubt...)
 		}
 		c.inFlight, c.question, c.child, c.reserved, c.ends, s.crashes = false, "", "", Budget{}, e.Ends, 0
 		c.result = &abi.Part{Kind: abi.PartToolResult, CallID: c.part.CallID, Name: c.part.Name, Text: e.Text, IsError: e.IsError}

@@ -55,7 +55,7 @@ func (st *step) childOrigin(agent string) (Origin, error) {
 		return Origin{}, err
 	}
 	o.Tenant, o.Subject, o.Role, o.ByToken = s.Tenant, s.Subject, s.Role, s.ByToken
-	o.Parent, o.Root, o.Depth, o.Above = s.ID, s.RootID(), s.Depth+1, above
+	o.Parent, o.Root, o.RootThread, o.Depth, o.Above = s.ID, s.RootID(), s.ThreadID(), s.Depth+1, above
 	if st.world.Sealed(&o) {
 		return Origin{}, fmt.Errorf("agent %q is sealed, and will not run again", agent)
 	}
@@ -127,6 +127,9 @@ func (st *step) collectChildren() {
 		}
 		e := c.resultEvent(toJSON(result), s.State != api.Succeeded)
 		e.Run, e.Spent, e.Masked = s.ID, new(s.Usage), s.Masked
+		if e.InDoubt = slices.Clip(s.InDoubt); len(s.Unknown) > 0 {
+			e.InDoubt = append(e.InDoubt, s.ID)
+		}
 		st.emitResult(e)
 	}
 }

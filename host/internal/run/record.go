@@ -46,6 +46,8 @@ type Origin struct {
 	Depth  int    `msg:"depth,omitempty"`
 	// Above has the agents of the runs above this one, and their lineages.
 	Above []string `msg:"above,omitempty"`
+	// RootThread is the root's Thread.
+	RootThread string `msg:"root_thread,omitempty"`
 	// Duty is the built-in role that the run plays for its parent's agent.
 	Duty string `msg:"duty,omitempty"`
 
@@ -86,9 +88,11 @@ type Progress struct {
 	InFlight bool `msg:"in_flight,omitempty"`
 	// Unknown lists the calls that were sent and have no result, once the run
 	// is unknown or final.
-	Unknown   []CallRef `msg:"unknown,omitempty"`
-	Truncated bool      `msg:"truncated,omitempty"`
-	Usage     `msg:",flatten"`
+	Unknown []CallRef `msg:"unknown,omitempty"`
+	// InDoubt lists the runs below this one that ended with such calls.
+	InDoubt   []string `msg:"in_doubt,omitempty"`
+	Truncated bool     `msg:"truncated,omitempty"`
+	Usage     `msg:"usage"`
 	Masked    int `msg:"masked,omitempty"`
 	// Offset is that of the last event.
 	Offset int64 `msg:"offset"`
@@ -167,6 +171,8 @@ type Event struct {
 	// Reserved is a child's budget, and Spent what it used of that.
 	Reserved *Budget `msg:"reserved,omitempty"`
 	Spent    *Usage  `msg:"spent,omitempty"`
+	// InDoubt lists the child and the runs below it, if they ended with calls of unknown outcome.
+	InDoubt []string `msg:"in_doubt,omitempty"`
 	// Below lists the children's calls that make the run unknown.
 	Below []CallRef `msg:"below,omitempty"`
 

@@ -285,8 +285,8 @@ func (z *Contract) Msgsize() (s int) {
 func (z *Event) MarshalMsg(b []byte) (o []byte, err error) {
 	o = msgp.Require(b, z.Msgsize())
 	// check for omitted fields
-	zb0001Len := uint32(27)
-	var zb0001Mask uint32 /* 27 bits */
+	zb0001Len := uint32(28)
+	var zb0001Mask uint32 /* 28 bits */
 	_ = zb0001Mask
 	if z.Text == "" {
 		zb0001Len--
@@ -360,29 +360,33 @@ func (z *Event) MarshalMsg(b []byte) (o []byte, err error) {
 		zb0001Len--
 		zb0001Mask |= 0x100000
 	}
-	if z.Below == nil {
+	if z.InDoubt == nil {
 		zb0001Len--
 		zb0001Mask |= 0x200000
 	}
-	if z.Prints == nil {
+	if z.Below == nil {
 		zb0001Len--
 		zb0001Mask |= 0x400000
 	}
-	if z.Drift == nil {
+	if z.Prints == nil {
 		zb0001Len--
 		zb0001Mask |= 0x800000
 	}
-	if z.Reply == nil {
+	if z.Drift == nil {
 		zb0001Len--
 		zb0001Mask |= 0x1000000
 	}
-	if z.Findings == nil {
+	if z.Reply == nil {
 		zb0001Len--
 		zb0001Mask |= 0x2000000
 	}
-	if z.Failure == nil {
+	if z.Findings == nil {
 		zb0001Len--
 		zb0001Mask |= 0x4000000
+	}
+	if z.Failure == nil {
+		zb0001Len--
+		zb0001Mask |= 0x8000000
 	}
 	// variable map header, size zb0001Len
 	o = msgp.AppendMapHeader(o, zb0001Len)
@@ -525,40 +529,48 @@ func (z *Event) MarshalMsg(b []byte) (o []byte, err error) {
 			}
 		}
 		if (zb0001Mask & 0x200000) == 0 { // if not omitted
+			// string "in_doubt"
+			o = append(o, 0xa8, 0x69, 0x6e, 0x5f, 0x64, 0x6f, 0x75, 0x62, 0x74)
+			o = msgp.AppendArrayHeader(o, uint32(len(z.InDoubt)))
+			for za0001 := range z.InDoubt {
+				o = msgp.AppendString(o, z.InDoubt[za0001])
+			}
+		}
+		if (zb0001Mask & 0x400000) == 0 { // if not omitted
 			// string "below"
 			o = append(o, 0xa5, 0x62, 0x65, 0x6c, 0x6f, 0x77)
 			o = msgp.AppendArrayHeader(o, uint32(len(z.Below)))
-			for za0001 := range z.Below {
-				o, err = z.Below[za0001].MarshalMsg(o)
+			for za0002 := range z.Below {
+				o, err = z.Below[za0002].MarshalMsg(o)
 				if err != nil {
-					err = msgp.WrapError(err, "Below", za0001)
+					err = msgp.WrapError(err, "Below", za0002)
 					return
 				}
 			}
 		}
-		if (zb0001Mask & 0x400000) == 0 { // if not omitted
+		if (zb0001Mask & 0x800000) == 0 { // if not omitted
 			// string "prints"
 			o = append(o, 0xa6, 0x70, 0x72, 0x69, 0x6e, 0x74, 0x73)
 			o = msgp.AppendArrayHeader(o, uint32(len(z.Prints)))
-			for za0002 := range z.Prints {
+			for za0003 := range z.Prints {
 				// map header, size 2
 				// string "name"
 				o = append(o, 0x82, 0xa4, 0x6e, 0x61, 0x6d, 0x65)
-				o = msgp.AppendString(o, z.Prints[za0002].Name)
+				o = msgp.AppendString(o, z.Prints[za0003].Name)
 				// string "sum"
 				o = append(o, 0xa3, 0x73, 0x75, 0x6d)
-				o = msgp.AppendString(o, z.Prints[za0002].Sum)
-			}
-		}
-		if (zb0001Mask & 0x800000) == 0 { // if not omitted
-			// string "drift"
-			o = append(o, 0xa5, 0x64, 0x72, 0x69, 0x66, 0x74)
-			o = msgp.AppendArrayHeader(o, uint32(len(z.Drift)))
-			for za0003 := range z.Drift {
-				o = msgp.AppendString(o, z.Drift[za0003])
+				o = msgp.AppendString(o, z.Prints[za0003].Sum)
 			}
 		}
 		if (zb0001Mask & 0x1000000) == 0 { // if not omitted
+			// string "drift"
+			o = append(o, 0xa5, 0x64, 0x72, 0x69, 0x66, 0x74)
+			o = msgp.AppendArrayHeader(o, uint32(len(z.Drift)))
+			for za0004 := range z.Drift {
+				o = msgp.AppendString(o, z.Drift[za0004])
+			}
+		}
+		if (zb0001Mask & 0x2000000) == 0 { // if not omitted
 			// string "reply"
 			o = append(o, 0xa5, 0x72, 0x65, 0x70, 0x6c, 0x79)
 			if z.Reply == nil {
@@ -571,7 +583,7 @@ func (z *Event) MarshalMsg(b []byte) (o []byte, err error) {
 				}
 			}
 		}
-		if (zb0001Mask & 0x2000000) == 0 { // if not omitted
+		if (zb0001Mask & 0x4000000) == 0 { // if not omitted
 			// string "findings"
 			o = append(o, 0xa8, 0x66, 0x69, 0x6e, 0x64, 0x69, 0x6e, 0x67, 0x73)
 			if z.Findings == nil {
@@ -584,7 +596,7 @@ func (z *Event) MarshalMsg(b []byte) (o []byte, err error) {
 				}
 			}
 		}
-		if (zb0001Mask & 0x4000000) == 0 { // if not omitted
+		if (zb0001Mask & 0x8000000) == 0 { // if not omitted
 			// string "failure"
 			o = append(o, 0xa7, 0x66, 0x61, 0x69, 0x6c, 0x75, 0x72, 0x65)
 			if z.Failure == nil {
@@ -820,89 +832,108 @@ func (z *Event) UnmarshalMsg(bts []byte) (o []byte, err error) {
 					return
 				}
 			}
-		case "below":
+		case "in_doubt":
 			var zb0007 uint32
 			zb0007, bts, err = msgp.ReadArrayHeaderBytes(bts)
+			if err != nil {
+				err = msgp.WrapError(err, "InDoubt")
+				return
+			}
+			if cap(z.InDoubt) >= int(zb0007) {
+				z.InDoubt = (z.InDoubt)[:zb0007]
+			} else {
+				z.InDoubt = make([]string, zb0007)
+			}
+			for za0001 := range z.InDoubt {
+				z.InDoubt[za0001], bts, err = msgp.ReadStringBytes(bts)
+				if err != nil {
+					err = msgp.WrapError(err, "InDoubt", za0001)
+					return
+				}
+			}
+		case "below":
+			var zb0008 uint32
+			zb0008, bts, err = msgp.ReadArrayHeaderBytes(bts)
 			if err != nil {
 				err = msgp.WrapError(err, "Below")
 				return
 			}
-			if cap(z.Below) >= int(zb0007) {
-				z.Below = (z.Below)[:zb0007]
+			if cap(z.Below) >= int(zb0008) {
+				z.Below = (z.Below)[:zb0008]
 			} else {
-				z.Below = make([]CallRef, zb0007)
+				z.Below = make([]CallRef, zb0008)
 			}
-			for za0001 := range z.Below {
-				bts, err = z.Below[za0001].UnmarshalMsg(bts)
+			for za0002 := range z.Below {
+				bts, err = z.Below[za0002].UnmarshalMsg(bts)
 				if err != nil {
-					err = msgp.WrapError(err, "Below", za0001)
+					err = msgp.WrapError(err, "Below", za0002)
 					return
 				}
 			}
 		case "prints":
-			var zb0008 uint32
-			zb0008, bts, err = msgp.ReadArrayHeaderBytes(bts)
+			var zb0009 uint32
+			zb0009, bts, err = msgp.ReadArrayHeaderBytes(bts)
 			if err != nil {
 				err = msgp.WrapError(err, "Prints")
 				return
 			}
-			if cap(z.Prints) >= int(zb0008) {
-				z.Prints = (z.Prints)[:zb0008]
+			if cap(z.Prints) >= int(zb0009) {
+				z.Prints = (z.Prints)[:zb0009]
 			} else {
-				z.Prints = make([]Print, zb0008)
+				z.Prints = make([]Print, zb0009)
 			}
-			for za0002 := range z.Prints {
-				var zb0009 uint32
-				zb0009, bts, err = msgp.ReadMapHeaderBytes(bts)
+			for za0003 := range z.Prints {
+				var zb0010 uint32
+				zb0010, bts, err = msgp.ReadMapHeaderBytes(bts)
 				if err != nil {
-					err = msgp.WrapError(err, "Prints", za0002)
+					err = msgp.WrapError(err, "Prints", za0003)
 					return
 				}
-				for zb0009 > 0 {
-					zb0009--
+				for zb0010 > 0 {
+					zb0010--
 					field, bts, err = msgp.ReadMapKeyZC(bts)
 					if err != nil {
-						err = msgp.WrapError(err, "Prints", za0002)
+						err = msgp.WrapError(err, "Prints", za0003)
 						return
 					}
 					switch msgp.UnsafeString(field) {
 					case "name":
-						z.Prints[za0002].Name, bts, err = msgp.ReadStringBytes(bts)
+						z.Prints[za0003].Name, bts, err = msgp.ReadStringBytes(bts)
 						if err != nil {
-							err = msgp.WrapError(err, "Prints", za0002, "Name")
+							err = msgp.WrapError(err, "Prints", za0003, "Name")
 							return
 						}
 					case "sum":
-						z.Prints[za0002].Sum, bts, err = msgp.ReadStringBytes(bts)
+						z.Prints[za0003].Sum, bts, err = msgp.ReadStringBytes(bts)
 						if err != nil {
-							err = msgp.WrapError(err, "Prints", za0002, "Sum")
+							err = msgp.WrapError(err, "Prints", za0003, "Sum")
 							return
 						}
 					default:
 						bts, err = msgp.Skip(bts)
 						if err != nil {
-							err = msgp.WrapError(err, "Prints", za0002)
+							err = msgp.WrapError(err, "Prints", za0003)
 							return
 						}
 					}
 				}
 			}
 		case "drift":
-			var zb0010 uint32
-			zb0010, bts, err = msgp.ReadArrayHeaderBytes(bts)
+			var zb0011 uint32
+			zb0011, bts, err = msgp.ReadArrayHeaderBytes(bts)
 			if err != nil {
 				err = msgp.WrapError(err, "Drift")
 				return
 			}
-			if cap(z.Drift) >= int(zb0010) {
-				z.Drift = (z.Drift)[:zb0010]
+			if cap(z.Drift) >= int(zb0011) {
+				z.Drift = (z.Drift)[:zb0011]
 			} else {
-				z.Drift = make([]string, zb0010)
+				z.Drift = make([]string, zb0011)
 			}
-			for za0003 := range z.Drift {
-				z.Drift[za0003], bts, err = msgp.ReadStringBytes(bts)
+			for za0004 := range z.Drift {
+				z.Drift[za0004], bts, err = msgp.ReadStringBytes(bts)
 				if err != nil {
-					err = msgp.WrapError(err, "Drift", za0003)
+					err = msgp.WrapError(err, "Drift", za0004)
 					return
 				}
 			}
@@ -951,14 +982,14 @@ func (z *Event) UnmarshalMsg(bts []byte) (o []byte, err error) {
 				if z.Failure == nil {
 					z.Failure = new(Failure)
 				}
-				var zb0011 uint32
-				zb0011, bts, err = msgp.ReadMapHeaderBytes(bts)
+				var zb0012 uint32
+				zb0012, bts, err = msgp.ReadMapHeaderBytes(bts)
 				if err != nil {
 					err = msgp.WrapError(err, "Failure")
 					return
 				}
-				for zb0011 > 0 {
-					zb0011--
+				for zb0012 > 0 {
+					zb0012--
 					field, bts, err = msgp.ReadMapKeyZC(bts)
 					if err != nil {
 						err = msgp.WrapError(err, "Failure")
@@ -967,13 +998,13 @@ func (z *Event) UnmarshalMsg(bts []byte) (o []byte, err error) {
 					switch msgp.UnsafeString(field) {
 					case "code":
 						{
-							var zb0012 string
-							zb0012, bts, err = msgp.ReadStringBytes(bts)
+							var zb0013 string
+							zb0013, bts, err = msgp.ReadStringBytes(bts)
 							if err != nil {
 								err = msgp.WrapError(err, "Failure", "Code")
 								return
 							}
-							z.Failure.Code = api.Code(zb0012)
+							z.Failure.Code = api.Code(zb0013)
 						}
 					case "message":
 						z.Failure.Message, bts, err = msgp.ReadStringBytes(bts)
@@ -1016,17 +1047,21 @@ func (z *Event) Msgsize() (s int) {
 	} else {
 		s += z.Spent.Msgsize()
 	}
+	s += 9 + msgp.ArrayHeaderSize
+	for za0001 := range z.InDoubt {
+		s += msgp.StringPrefixSize + len(z.InDoubt[za0001])
+	}
 	s += 6 + msgp.ArrayHeaderSize
-	for za0001 := range z.Below {
-		s += z.Below[za0001].Msgsize()
+	for za0002 := range z.Below {
+		s += z.Below[za0002].Msgsize()
 	}
 	s += 7 + msgp.ArrayHeaderSize
-	for za0002 := range z.Prints {
-		s += 1 + 5 + msgp.StringPrefixSize + len(z.Prints[za0002].Name) + 4 + msgp.StringPrefixSize + len(z.Prints[za0002].Sum)
+	for za0003 := range z.Prints {
+		s += 1 + 5 + msgp.StringPrefixSize + len(z.Prints[za0003].Name) + 4 + msgp.StringPrefixSize + len(z.Prints[za0003].Sum)
 	}
 	s += 6 + msgp.ArrayHeaderSize
-	for za0003 := range z.Drift {
-		s += msgp.StringPrefixSize + len(z.Drift[za0003])
+	for za0004 := range z.Drift {
+		s += msgp.StringPrefixSize + len(z.Drift[za0004])
 	}
 	s += 6
 	if z.Reply == nil {
@@ -1574,8 +1609,8 @@ func (z *Log) Msgsize() (s int) {
 func (z *Origin) MarshalMsg(b []byte) (o []byte, err error) {
 	o = msgp.Require(b, z.Msgsize())
 	// check for omitted fields
-	zb0001Len := uint32(21)
-	var zb0001Mask uint32 /* 21 bits */
+	zb0001Len := uint32(22)
+	var zb0001Mask uint32 /* 22 bits */
 	_ = zb0001Mask
 	if z.ByToken == false {
 		zb0001Len--
@@ -1605,29 +1640,33 @@ func (z *Origin) MarshalMsg(b []byte) (o []byte, err error) {
 		zb0001Len--
 		zb0001Mask |= 0x1000
 	}
-	if z.Duty == "" {
+	if z.RootThread == "" {
 		zb0001Len--
 		zb0001Mask |= 0x2000
 	}
-	if z.Thread == "" {
+	if z.Duty == "" {
 		zb0001Len--
 		zb0001Mask |= 0x4000
 	}
-	if z.Seq == 0 {
+	if z.Thread == "" {
 		zb0001Len--
 		zb0001Mask |= 0x8000
 	}
-	if z.Past == nil {
+	if z.Seq == 0 {
 		zb0001Len--
 		zb0001Mask |= 0x10000
 	}
+	if z.Past == nil {
+		zb0001Len--
+		zb0001Mask |= 0x20000
+	}
 	if z.Stock == false {
 		zb0001Len--
-		zb0001Mask |= 0x80000
+		zb0001Mask |= 0x100000
 	}
 	if z.Tracked == false {
 		zb0001Len--
-		zb0001Mask |= 0x100000
+		zb0001Mask |= 0x200000
 	}
 	// variable map header, size zb0001Len
 	o = msgp.AppendMapHeader(o, zb0001Len)
@@ -1718,21 +1757,26 @@ func (z *Origin) MarshalMsg(b []byte) (o []byte, err error) {
 			}
 		}
 		if (zb0001Mask & 0x2000) == 0 { // if not omitted
+			// string "root_thread"
+			o = append(o, 0xab, 0x72, 0x6f, 0x6f, 0x74, 0x5f, 0x74, 0x68, 0x72, 0x65, 0x61, 0x64)
+			o = msgp.AppendString(o, z.RootThread)
+		}
+		if (zb0001Mask & 0x4000) == 0 { // if not omitted
 			// string "duty"
 			o = append(o, 0xa4, 0x64, 0x75, 0x74, 0x79)
 			o = msgp.AppendString(o, z.Duty)
 		}
-		if (zb0001Mask & 0x4000) == 0 { // if not omitted
+		if (zb0001Mask & 0x8000) == 0 { // if not omitted
 			// string "thread"
 			o = append(o, 0xa6, 0x74, 0x68, 0x72, 0x65, 0x61, 0x64)
 			o = msgp.AppendString(o, z.Thread)
 		}
-		if (zb0001Mask & 0x8000) == 0 { // if not omitted
+		if (zb0001Mask & 0x10000) == 0 { // if not omitted
 			// string "seq"
 			o = append(o, 0xa3, 0x73, 0x65, 0x71)
 			o = msgp.AppendInt(o, z.Seq)
 		}
-		if (zb0001Mask & 0x10000) == 0 { // if not omitted
+		if (zb0001Mask & 0x20000) == 0 { // if not omitted
 			// string "past"
 			o = append(o, 0xa4, 0x70, 0x61, 0x73, 0x74)
 			o = msgp.AppendArrayHeader(o, uint32(len(z.Past)))
@@ -1752,12 +1796,12 @@ func (z *Origin) MarshalMsg(b []byte) (o []byte, err error) {
 		// string "plugin"
 		o = append(o, 0xa6, 0x70, 0x6c, 0x75, 0x67, 0x69, 0x6e)
 		o = msgp.AppendString(o, z.Plugin)
-		if (zb0001Mask & 0x80000) == 0 { // if not omitted
+		if (zb0001Mask & 0x100000) == 0 { // if not omitted
 			// string "stock"
 			o = append(o, 0xa5, 0x73, 0x74, 0x6f, 0x63, 0x6b)
 			o = msgp.AppendBool(o, z.Stock)
 		}
-		if (zb0001Mask & 0x100000) == 0 { // if not omitted
+		if (zb0001Mask & 0x200000) == 0 { // if not omitted
 			// string "tracked"
 			o = append(o, 0xa7, 0x74, 0x72, 0x61, 0x63, 0x6b, 0x65, 0x64)
 			o = msgp.AppendBool(o, z.Tracked)
@@ -1927,6 +1971,12 @@ func (z *Origin) UnmarshalMsg(bts []byte) (o []byte, err error) {
 					return
 				}
 			}
+		case "root_thread":
+			z.RootThread, bts, err = msgp.ReadStringBytes(bts)
+			if err != nil {
+				err = msgp.WrapError(err, "RootThread")
+				return
+			}
 		case "duty":
 			z.Duty, bts, err = msgp.ReadStringBytes(bts)
 			if err != nil {
@@ -2039,7 +2089,7 @@ func (z *Origin) Msgsize() (s int) {
 	for za0002 := range z.Above {
 		s += msgp.StringPrefixSize + len(z.Above[za0002])
 	}
-	s += 5 + msgp.StringPrefixSize + len(z.Duty) + 7 + msgp.StringPrefixSize + len(z.Thread) + 4 + msgp.IntSize + 5 + msgp.ArrayHeaderSize
+	s += 12 + msgp.StringPrefixSize + len(z.RootThread) + 5 + msgp.StringPrefixSize + len(z.Duty) + 7 + msgp.StringPrefixSize + len(z.Thread) + 4 + msgp.IntSize + 5 + msgp.ArrayHeaderSize
 	for za0003 := range z.Past {
 		s += 1 + 7 + msgp.StringPrefixSize + len(z.Past[za0003].Thread) + 5 + msgp.IntSize
 	}
@@ -2610,8 +2660,8 @@ func (z Print) Msgsize() (s int) {
 func (z *Progress) MarshalMsg(b []byte) (o []byte, err error) {
 	o = msgp.Require(b, z.Msgsize())
 	// check for omitted fields
-	zb0001Len := uint32(23)
-	var zb0001Mask uint32 /* 23 bits */
+	zb0001Len := uint32(21)
+	var zb0001Mask uint32 /* 21 bits */
 	_ = zb0001Mask
 	if z.Note == "" {
 		zb0001Len--
@@ -2633,57 +2683,45 @@ func (z *Progress) MarshalMsg(b []byte) (o []byte, err error) {
 		zb0001Len--
 		zb0001Mask |= 0x40
 	}
-	if z.Truncated == false {
+	if z.InDoubt == nil {
 		zb0001Len--
 		zb0001Mask |= 0x80
 	}
-	if z.ModelCalls == 0 {
+	if z.Truncated == false {
 		zb0001Len--
 		zb0001Mask |= 0x100
 	}
-	if z.ToolCalls == 0 {
-		zb0001Len--
-		zb0001Mask |= 0x200
-	}
-	if z.InputTokens == 0 {
+	if z.Masked == 0 {
 		zb0001Len--
 		zb0001Mask |= 0x400
 	}
-	if z.OutputTokens == 0 {
-		zb0001Len--
-		zb0001Mask |= 0x800
-	}
-	if z.Masked == 0 {
+	if z.OutputFrom == 0 {
 		zb0001Len--
 		zb0001Mask |= 0x1000
 	}
-	if z.OutputFrom == 0 {
-		zb0001Len--
-		zb0001Mask |= 0x4000
-	}
 	if z.OutputTo == 0 {
 		zb0001Len--
-		zb0001Mask |= 0x8000
+		zb0001Mask |= 0x2000
 	}
 	if z.FindingsAt == nil {
 		zb0001Len--
-		zb0001Mask |= 0x10000
+		zb0001Mask |= 0x4000
 	}
 	if z.FindingsOmitted == 0 {
 		zb0001Len--
-		zb0001Mask |= 0x20000
+		zb0001Mask |= 0x8000
 	}
 	if z.RefusalsOmitted == 0 {
 		zb0001Len--
-		zb0001Mask |= 0x40000
+		zb0001Mask |= 0x10000
 	}
 	if z.QuestionAt == 0 {
 		zb0001Len--
-		zb0001Mask |= 0x80000
+		zb0001Mask |= 0x20000
 	}
 	if z.Drift == nil {
 		zb0001Len--
-		zb0001Mask |= 0x100000
+		zb0001Mask |= 0x40000
 	}
 	// variable map header, size zb0001Len
 	o = msgp.AppendMapHeader(o, zb0001Len)
@@ -2739,31 +2777,26 @@ func (z *Progress) MarshalMsg(b []byte) (o []byte, err error) {
 			}
 		}
 		if (zb0001Mask & 0x80) == 0 { // if not omitted
+			// string "in_doubt"
+			o = append(o, 0xa8, 0x69, 0x6e, 0x5f, 0x64, 0x6f, 0x75, 0x62, 0x74)
+			o = msgp.AppendArrayHeader(o, uint32(len(z.InDoubt)))
+			for za0002 := range z.InDoubt {
+				o = msgp.AppendString(o, z.InDoubt[za0002])
+			}
+		}
+		if (zb0001Mask & 0x100) == 0 { // if not omitted
 			// string "truncated"
 			o = append(o, 0xa9, 0x74, 0x72, 0x75, 0x6e, 0x63, 0x61, 0x74, 0x65, 0x64)
 			o = msgp.AppendBool(o, z.Truncated)
 		}
-		if (zb0001Mask & 0x100) == 0 { // if not omitted
-			// string "model_calls"
-			o = append(o, 0xab, 0x6d, 0x6f, 0x64, 0x65, 0x6c, 0x5f, 0x63, 0x61, 0x6c, 0x6c, 0x73)
-			o = msgp.AppendInt(o, z.ModelCalls)
-		}
-		if (zb0001Mask & 0x200) == 0 { // if not omitted
-			// string "tool_calls"
-			o = append(o, 0xaa, 0x74, 0x6f, 0x6f, 0x6c, 0x5f, 0x63, 0x61, 0x6c, 0x6c, 0x73)
-			o = msgp.AppendInt(o, z.ToolCalls)
+		// string "usage"
+		o = append(o, 0xa5, 0x75, 0x73, 0x61, 0x67, 0x65)
+		o, err = z.Usage.MarshalMsg(o)
+		if err != nil {
+			err = msgp.WrapError(err, "Usage")
+			return
 		}
 		if (zb0001Mask & 0x400) == 0 { // if not omitted
-			// string "in_tokens"
-			o = append(o, 0xa9, 0x69, 0x6e, 0x5f, 0x74, 0x6f, 0x6b, 0x65, 0x6e, 0x73)
-			o = msgp.AppendInt64(o, z.InputTokens)
-		}
-		if (zb0001Mask & 0x800) == 0 { // if not omitted
-			// string "out_tokens"
-			o = append(o, 0xaa, 0x6f, 0x75, 0x74, 0x5f, 0x74, 0x6f, 0x6b, 0x65, 0x6e, 0x73)
-			o = msgp.AppendInt64(o, z.OutputTokens)
-		}
-		if (zb0001Mask & 0x1000) == 0 { // if not omitted
 			// string "masked"
 			o = append(o, 0xa6, 0x6d, 0x61, 0x73, 0x6b, 0x65, 0x64)
 			o = msgp.AppendInt(o, z.Masked)
@@ -2771,45 +2804,45 @@ func (z *Progress) MarshalMsg(b []byte) (o []byte, err error) {
 		// string "offset"
 		o = append(o, 0xa6, 0x6f, 0x66, 0x66, 0x73, 0x65, 0x74)
 		o = msgp.AppendInt64(o, z.Offset)
-		if (zb0001Mask & 0x4000) == 0 { // if not omitted
+		if (zb0001Mask & 0x1000) == 0 { // if not omitted
 			// string "output_from"
 			o = append(o, 0xab, 0x6f, 0x75, 0x74, 0x70, 0x75, 0x74, 0x5f, 0x66, 0x72, 0x6f, 0x6d)
 			o = msgp.AppendInt64(o, z.OutputFrom)
 		}
-		if (zb0001Mask & 0x8000) == 0 { // if not omitted
+		if (zb0001Mask & 0x2000) == 0 { // if not omitted
 			// string "output_to"
 			o = append(o, 0xa9, 0x6f, 0x75, 0x74, 0x70, 0x75, 0x74, 0x5f, 0x74, 0x6f)
 			o = msgp.AppendInt64(o, z.OutputTo)
 		}
-		if (zb0001Mask & 0x10000) == 0 { // if not omitted
+		if (zb0001Mask & 0x4000) == 0 { // if not omitted
 			// string "findings_at"
 			o = append(o, 0xab, 0x66, 0x69, 0x6e, 0x64, 0x69, 0x6e, 0x67, 0x73, 0x5f, 0x61, 0x74)
 			o = msgp.AppendArrayHeader(o, uint32(len(z.FindingsAt)))
-			for za0002 := range z.FindingsAt {
-				o = msgp.AppendInt64(o, z.FindingsAt[za0002])
+			for za0003 := range z.FindingsAt {
+				o = msgp.AppendInt64(o, z.FindingsAt[za0003])
 			}
 		}
-		if (zb0001Mask & 0x20000) == 0 { // if not omitted
+		if (zb0001Mask & 0x8000) == 0 { // if not omitted
 			// string "findings_omitted"
 			o = append(o, 0xb0, 0x66, 0x69, 0x6e, 0x64, 0x69, 0x6e, 0x67, 0x73, 0x5f, 0x6f, 0x6d, 0x69, 0x74, 0x74, 0x65, 0x64)
 			o = msgp.AppendInt(o, z.FindingsOmitted)
 		}
-		if (zb0001Mask & 0x40000) == 0 { // if not omitted
+		if (zb0001Mask & 0x10000) == 0 { // if not omitted
 			// string "refusals_omitted"
 			o = append(o, 0xb0, 0x72, 0x65, 0x66, 0x75, 0x73, 0x61, 0x6c, 0x73, 0x5f, 0x6f, 0x6d, 0x69, 0x74, 0x74, 0x65, 0x64)
 			o = msgp.AppendInt(o, z.RefusalsOmitted)
 		}
-		if (zb0001Mask & 0x80000) == 0 { // if not omitted
+		if (zb0001Mask & 0x20000) == 0 { // if not omitted
 			// string "question_at"
 			o = append(o, 0xab, 0x71, 0x75, 0x65, 0x73, 0x74, 0x69, 0x6f, 0x6e, 0x5f, 0x61, 0x74)
 			o = msgp.AppendInt64(o, z.QuestionAt)
 		}
-		if (zb0001Mask & 0x100000) == 0 { // if not omitted
+		if (zb0001Mask & 0x40000) == 0 { // if not omitted
 			// string "drift"
 			o = append(o, 0xa5, 0x64, 0x72, 0x69, 0x66, 0x74)
 			o = msgp.AppendArrayHeader(o, uint32(len(z.Drift)))
-			for za0003 := range z.Drift {
-				o = msgp.AppendString(o, z.Drift[za0003])
+			for za0004 := range z.Drift {
+				o = msgp.AppendString(o, z.Drift[za0004])
 			}
 		}
 		// string "created"
@@ -2947,34 +2980,35 @@ func (z *Progress) UnmarshalMsg(bts []byte) (o []byte, err error) {
 					return
 				}
 			}
+		case "in_doubt":
+			var zb0007 uint32
+			zb0007, bts, err = msgp.ReadArrayHeaderBytes(bts)
+			if err != nil {
+				err = msgp.WrapError(err, "InDoubt")
+				return
+			}
+			if cap(z.InDoubt) >= int(zb0007) {
+				z.InDoubt = (z.InDoubt)[:zb0007]
+			} else {
+				z.InDoubt = make([]string, zb0007)
+			}
+			for za0002 := range z.InDoubt {
+				z.InDoubt[za0002], bts, err = msgp.ReadStringBytes(bts)
+				if err != nil {
+					err = msgp.WrapError(err, "InDoubt", za0002)
+					return
+				}
+			}
 		case "truncated":
 			z.Truncated, bts, err = msgp.ReadBoolBytes(bts)
 			if err != nil {
 				err = msgp.WrapError(err, "Truncated")
 				return
 			}
-		case "model_calls":
-			z.ModelCalls, bts, err = msgp.ReadIntBytes(bts)
+		case "usage":
+			bts, err = z.Usage.UnmarshalMsg(bts)
 			if err != nil {
-				err = msgp.WrapError(err, "ModelCalls")
-				return
-			}
-		case "tool_calls":
-			z.ToolCalls, bts, err = msgp.ReadIntBytes(bts)
-			if err != nil {
-				err = msgp.WrapError(err, "ToolCalls")
-				return
-			}
-		case "in_tokens":
-			z.InputTokens, bts, err = msgp.ReadInt64Bytes(bts)
-			if err != nil {
-				err = msgp.WrapError(err, "InputTokens")
-				return
-			}
-		case "out_tokens":
-			z.OutputTokens, bts, err = msgp.ReadInt64Bytes(bts)
-			if err != nil {
-				err = msgp.WrapError(err, "OutputTokens")
+				err = msgp.WrapError(err, "Usage")
 				return
 			}
 		case "masked":
@@ -3002,21 +3036,21 @@ func (z *Progress) UnmarshalMsg(bts []byte) (o []byte, err error) {
 				return
 			}
 		case "findings_at":
-			var zb0007 uint32
-			zb0007, bts, err = msgp.ReadArrayHeaderBytes(bts)
+			var zb0008 uint32
+			zb0008, bts, err = msgp.ReadArrayHeaderBytes(bts)
 			if err != nil {
 				err = msgp.WrapError(err, "FindingsAt")
 				return
 			}
-			if cap(z.FindingsAt) >= int(zb0007) {
-				z.FindingsAt = (z.FindingsAt)[:zb0007]
+			if cap(z.FindingsAt) >= int(zb0008) {
+				z.FindingsAt = (z.FindingsAt)[:zb0008]
 			} else {
-				z.FindingsAt = make([]int64, zb0007)
+				z.FindingsAt = make([]int64, zb0008)
 			}
-			for za0002 := range z.FindingsAt {
-				z.FindingsAt[za0002], bts, err = msgp.ReadInt64Bytes(bts)
+			for za0003 := range z.FindingsAt {
+				z.FindingsAt[za0003], bts, err = msgp.ReadInt64Bytes(bts)
 				if err != nil {
-					err = msgp.WrapError(err, "FindingsAt", za0002)
+					err = msgp.WrapError(err, "FindingsAt", za0003)
 					return
 				}
 			}
@@ -3039,21 +3073,21 @@ func (z *Progress) UnmarshalMsg(bts []byte) (o []byte, err error) {
 				return
 			}
 		case "drift":
-			var zb0008 uint32
-			zb0008, bts, err = msgp.ReadArrayHeaderBytes(bts)
+			var zb0009 uint32
+			zb0009, bts, err = msgp.ReadArrayHeaderBytes(bts)
 			if err != nil {
 				err = msgp.WrapError(err, "Drift")
 				return
 			}
-			if cap(z.Drift) >= int(zb0008) {
-				z.Drift = (z.Drift)[:zb0008]
+			if cap(z.Drift) >= int(zb0009) {
+				z.Drift = (z.Drift)[:zb0009]
 			} else {
-				z.Drift = make([]string, zb0008)
+				z.Drift = make([]string, zb0009)
 			}
-			for za0003 := range z.Drift {
-				z.Drift[za0003], bts, err = msgp.ReadStringBytes(bts)
+			for za0004 := range z.Drift {
+				z.Drift[za0004], bts, err = msgp.ReadStringBytes(bts)
 				if err != nil {
-					err = msgp.WrapError(err, "Drift", za0003)
+					err = msgp.WrapError(err, "Drift", za0004)
 					return
 				}
 			}
@@ -3093,9 +3127,13 @@ func (z *Progress) Msgsize() (s int) {
 	for za0001 := range z.Unknown {
 		s += z.Unknown[za0001].Msgsize()
 	}
-	s += 10 + msgp.BoolSize + 12 + msgp.IntSize + 11 + msgp.IntSize + 10 + msgp.Int64Size + 11 + msgp.Int64Size + 7 + msgp.IntSize + 7 + msgp.Int64Size + 12 + msgp.Int64Size + 10 + msgp.Int64Size + 12 + msgp.ArrayHeaderSize + (len(z.FindingsAt) * (msgp.Int64Size)) + 17 + msgp.IntSize + 17 + msgp.IntSize + 12 + msgp.Int64Size + 6 + msgp.ArrayHeaderSize
-	for za0003 := range z.Drift {
-		s += msgp.StringPrefixSize + len(z.Drift[za0003])
+	s += 9 + msgp.ArrayHeaderSize
+	for za0002 := range z.InDoubt {
+		s += msgp.StringPrefixSize + len(z.InDoubt[za0002])
+	}
+	s += 10 + msgp.BoolSize + 6 + z.Usage.Msgsize() + 7 + msgp.IntSize + 7 + msgp.Int64Size + 12 + msgp.Int64Size + 10 + msgp.Int64Size + 12 + msgp.ArrayHeaderSize + (len(z.FindingsAt) * (msgp.Int64Size)) + 17 + msgp.IntSize + 17 + msgp.IntSize + 12 + msgp.Int64Size + 6 + msgp.ArrayHeaderSize
+	for za0004 := range z.Drift {
+		s += msgp.StringPrefixSize + len(z.Drift[za0004])
 	}
 	s += 8 + msgp.Int64Size + 8 + msgp.Int64Size
 	return

@@ -71,13 +71,13 @@ func (s *State) Settled() bool { return s.State.Final() && !s.InFlight }
 func (s *State) AtRest() bool { return s.State != api.Running && !s.InFlight }
 
 // Blocked reports whether the host has paused the run for want of something.
-// A head that was stored with no pauser may be, and a replay tells.
-func (p *Progress) Blocked() bool {
-	return p.State == api.Paused && cmp.Or(p.PausedBy, ByHost) == ByHost
-}
+func (p *Progress) Blocked() bool { return p.PausedBy == ByHost }
 
 // RootID returns the id of the run at the top of this one's tree.
 func (o *Origin) RootID() string { return cmp.Or(o.Root, o.ID) }
+
+// ThreadID returns the thread that the run is in, or works for.
+func (o *Origin) ThreadID() string { return cmp.Or(o.Thread, o.RootThread) }
 
 // Ancestry lists the agents besides its own whose seal ends the run.
 func (o *Origin) Ancestry() []string {

@@ -15,10 +15,7 @@ func (s *State) Transcript(opaque bool) []abi.Message {
 		return nil
 	}
 	messages := slices.Clone(s.History)
-	if s.Context != "" {
-		context := abi.Part{Kind: abi.PartText, Text: "\n\nThe context that came with this task, as JSON:\n" + s.Context}
-		messages[0].Parts = append(slices.Clip(messages[0].Parts), context)
-	}
+	messages[0].Context = s.Context
 	if len(s.calls) > 0 {
 		results := abi.Message{Role: abi.RoleTool}
 		for _, c := range s.calls {

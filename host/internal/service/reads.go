@@ -92,5 +92,5 @@ func (s *Service) release(ctx context.Context, by api.Caller, c *store.Commit) (
 }
 
 func (s *Service) mayRead(ctx context.Context, by api.Caller, h *run.Head) error {
-	return s.authorize(ctx, api.Access{Caller: by, Action: api.ActionRead, Agent: h.Agent, RunID: h.ID, Thread: h.Thread})
+	return s.authorize(ctx, api.Access{Caller: by, Action: api.ActionRead, Agent: h.Agent, RunID: h.ID, Thread: h.ThreadID()})
 }

@@ -110,7 +110,7 @@ func (s *Service) apply(ctx context.Context, by api.Caller, id string, action ap
 	if err != nil {
 		return api.Run{}, err
 	}
-	if err := s.authorize(ctx, api.Access{Caller: by, Action: action, Agent: before.Head.Agent, RunID: id, Thread: before.Head.Thread}); err != nil {
+	if err := s.authorize(ctx, api.Access{Caller: by, Action: action, Agent: before.Head.Agent, RunID: id, Thread: before.Head.ThreadID()}); err != nil {
 		return api.Run{}, err
 	}
 	if err := s.engine.Apply(ctx, &before.Head.Origin, in); err != nil {

@@ -116,7 +116,7 @@ func (l *link) explain(err error) string {
 	case timedOut:
 		remedy = "check that it speaks MCP, or raise its timeout"
 	case len(l.opts.Command) > 0:
-		remedy = "check its command, directory and environment, and see the log for its standard error"
+		remedy = "check its command, directory and environment, and see its standard error in the output of doctor or the log of serve"
 	}
 	return fmt.Sprintf("%v; %s", plain(err), remedy)
 }

@@ -18,7 +18,7 @@ const noResult = "The run ended before this call had a result. It may or may not
 //   - a reply with calls is followed by one result for each, in their order,
 //     and there are no other results;
 //   - a user's message is one text part, and never follows another;
-//   - the last user's message ends with the turn's context.
+//   - each task is followed by its context.
 func Tidy(turn *abi.Turn) []abi.Message {
 	var (
 		tidy  = make([]abi.Message, 0, len(turn.Messages))
@@ -33,7 +33,7 @@ func Tidy(turn *abi.Turn) []abi.Message {
 	for i, m := range turn.Messages {
 		switch {
 		case m.Role == abi.RoleUser:
-			tasks = append(tasks, Text(m.Parts))
+			tasks = append(tasks, Text(m.Parts)+fenced(m.Context))
 		case m.Role == abi.RoleAssistant && slices.ContainsFunc(m.Parts, Speaks):
 			endTasks()
 			tidy = append(tidy, m)
