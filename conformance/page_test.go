@@ -45,7 +45,7 @@ func requirements(t *testing.T, page string) map[string]string {
 func TestRequirementsAndTagsMatch(t *testing.T) {
 	page, scenarios := pageAndScenarios(t)
 	claims := requirements(t, page)
-	prefixes := map[string]string{"admission": "ADM-", "recovery": "REC-", "seal": "SEAL-", "redaction": "RED-", "holdfast": "HF-"}
+	prefixes := map[string]string{"admission": "ADM-", "recovery": "REC-", "seal": "SEAL-", "redaction": "RED-", "agents": "AGT-", "threads": "THR-", "holdfast": "HF-"}
 	tagged := map[string]bool{}
 	for _, s := range scenarios {
 		if !slices.Contains(allProfiles(), s.Profile) || len(s.Requirements) == 0 {
@@ -96,11 +96,21 @@ func TestThePageListsEveryClaim(t *testing.T) {
 
 func TestThePageShowsTheRealSetup(t *testing.T) {
 	page, _ := pageAndScenarios(t)
-	_, shown, _ := strings.Cut(page, "```json\n")
-	shown, _, _ = strings.Cut(shown, "```")
-	given, err := json.Marshal(setup.New(setup.Addresses{
+	at := setup.Addresses{
 		DataDir: "/tmp/conform-1/data", Listen: "127.0.0.1:21456", ModelURL: "http://127.0.0.1:40001/v1", ToolsURL: "http://127.0.0.1:40002",
-	}))
+	}
+	checkShown(t, page, "### The set-up", setup.New(at))
+	added := Setup{}.WithAgents(at)
+	checkShown(t, page, "### The profile `agents`", map[string]any{"delegation_depth": added.DelegationDepth, "tools": added.Tools, "agents": added.Agents})
+}
+
+// checkShown compares a value with the first JSON after a heading.
+func checkShown(t *testing.T, page, heading string, value any) {
+	t.Helper()
+	_, shown, _ := strings.Cut(page, heading+"\n")
+	_, shown, _ = strings.Cut(shown, "```json\n")
+	shown, _, _ = strings.Cut(shown, "```")
+	given, err := json.Marshal(value)
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -112,6 +122,6 @@ func TestThePageShowsTheRealSetup(t *testing.T) {
 		t.Fatal(err)
 	}
 	if diff := cmp.Diff(want, got); diff != "" {
-		t.Errorf("the set-up differs (-kit +page):\n%s", diff)
+		t.Errorf("%s differs (-kit +page):\n%s", heading, diff)
 	}
 }

@@ -7,6 +7,7 @@ import (
 	"github.com/pelletier/go-toml/v2"
 
 	"github.com/holdfast/holdfast/conformance"
+	"github.com/holdfast/holdfast/host/config"
 )
 
 // conformConfig is the part of a config file that the suite's set-up fills in.
@@ -20,6 +21,10 @@ type (
 		Providers map[string]conformProvider `toml:"providers"`
 		Tools     map[string]conformTool     `toml:"tools"`
 		Agents    map[string]conformAgent    `toml:"agents"`
+		Limits    conformLimits              `toml:"limits,omitempty"`
+	}
+	conformLimits struct {
+		DelegationDepth int `toml:"delegation_depth"`
 	}
 	conformToken struct {
 		Env    string `toml:"env"`
@@ -39,14 +44,23 @@ type (
 		URL         string `toml:"url"`
 		Secret      string `toml:"secret"`
 		Description string `toml:"description"`
-		Effect      string `toml:"effect"`
+		Effect      string `toml:"effect,omitempty"`
 		Schema      string `toml:"schema"`
+		LiveOnly    bool   `toml:"live_only,omitempty"`
 	}
 	conformAgent struct {
 		Provider     string   `toml:"provider"`
 		Instructions string   `toml:"instructions"`
 		Tools        []string `toml:"tools"`
 		Sealable     bool     `toml:"sealable"`
+
+		Delegates       []string         `toml:"delegates,omitempty"`
+		Findings        *config.Contract `toml:"findings,omitempty"`
+		Budget          *config.Budget   `toml:"budget,omitempty"`
+		Capabilities    []string         `toml:"capabilities,omitempty"`
+		Exclusions      []string         `toml:"exclusions,omitempty"`
+		RequiredContext []string         `toml:"required_context,omitempty"`
+		Writes          bool             `toml:"writes,omitempty"`
 	}
 )
 
@@ -64,6 +78,7 @@ func writeConformConfig(s conformance.Setup, dir string) ([]string, error) {
 		}},
 		Tools:  map[string]conformTool{},
 		Agents: map[string]conformAgent{},
+		Limits: conformLimits{s.DelegationDepth},
 	}
 	for _, t := range s.Tokens {
 		c.Tokens[t.Subject] = conformToken{Env: t.Env, Tenant: t.Tenant, Role: t.Role}
@@ -72,10 +87,20 @@ func writeConformConfig(s conformance.Setup, dir string) ([]string, error) {
 		c.Secrets[secret.Name] = conformSecret{Env: secret.Env}
 	}
 	for _, t := range s.Tools {
-		c.Tools[t.Name] = conformTool{URL: t.URL, Secret: t.Secret, Description: t.Description, Effect: t.Effect, Schema: string(t.Schema)}
+		c.Tools[t.Name] = conformTool{
+			URL: t.URL, Secret: t.Secret, Description: t.Description, Effect: t.Effect, Schema: string(t.Schema), LiveOnly: t.LiveOnly,
+		}
 	}
 	for _, a := range s.Agents {
-		c.Agents[a.Name] = conformAgent{Provider: provider, Instructions: a.Instructions, Tools: a.Tools, Sealable: a.Sealable}
+		agent := conformAgent{
+			Provider: provider, Instructions: a.Instructions, Tools: a.Tools, Sealable: a.Sealable,
+			Delegates: a.Delegates, Findings: (*config.Contract)(a.Findings),
+			Capabilities: a.Capabilities, Exclusions: a.Exclusions, RequiredContext: a.RequiredContext, Writes: a.Writes,
+		}
+		if a.Budget != nil {
+			agent.Budget = &config.Budget{ModelCalls: a.Budget.ModelCalls, ToolCalls: a.Budget.ToolCalls}
+		}
+		c.Agents[a.Name] = agent
 	}
 	data, err := toml.Marshal(c)
 	if err != nil {

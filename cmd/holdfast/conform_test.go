@@ -89,7 +89,7 @@ func conformPython(t *testing.T, script string, args ...string) []string {
 
 func testHoldfastConforms(t *testing.T, binary string) {
 	dir := t.TempDir()
-	r, status, output := conformReport(t, binary, dir, "--profile", strings.Join(conformance.Profiles(), ",")+",holdfast")
+	r, status, output := conformReport(t, binary, dir, "--profile", strings.Join(conformance.Profiles(), ",")+",agents,threads,holdfast")
 	want := conformance.VerdictConformant
 	for _, s := range r.Scenarios {
 		// Only CI must have FUSE and SIGTERM.

@@ -29,6 +29,8 @@ type Setup struct {
 	Model   Model    `json:"model"`
 	Tools   []Tool   `json:"tools"`
 	Agents  []Agent  `json:"agents"`
+	// DelegationDepth is set only beyond the core, as is every member below that may be left out.
+	DelegationDepth int `json:"delegation_depth,omitzero"`
 }
 
 // A Token lets one caller in. Its value is in the environment variable Env.
@@ -56,12 +58,13 @@ type Model struct {
 // A Tool is an HTTP endpoint that a model may call.
 type Tool struct {
 	Name        string `json:"name"`
-	Effect      string `json:"effect"`
+	Effect      string `json:"effect,omitempty"`
 	URL         string `json:"url"`
 	Secret      string `json:"secret"`
 	Description string `json:"description"`
 	// Schema is a JSON Schema for the arguments.
-	Schema json.RawMessage `json:"schema"`
+	Schema   json.RawMessage `json:"schema"`
+	LiveOnly bool            `json:"live_only,omitzero"`
 }
 
 // An Agent is instructions and tools under a name.
@@ -70,6 +73,14 @@ type Agent struct {
 	Instructions string   `json:"instructions"`
 	Tools        []string `json:"tools"`
 	Sealable     bool     `json:"sealable"`
+
+	Delegates       []string  `json:"delegates,omitempty"`
+	Findings        *Contract `json:"findings,omitempty"`
+	Budget          *Budget   `json:"budget,omitempty"`
+	Capabilities    []string  `json:"capabilities,omitempty"`
+	Exclusions      []string  `json:"exclusions,omitempty"`
+	RequiredContext []string  `json:"required_context,omitempty"`
+	Writes          bool      `json:"writes,omitzero"`
 }
 
 // The names that the kit's own code relies on.
@@ -86,19 +97,20 @@ type Addresses struct {
 	DataDir, Listen, ModelURL, ToolsURL string
 }
 
-// New returns the set-up that every scenario begins with.
+func (at Addresses) tool(name, effect, description string) Tool {
+	return Tool{
+		Name: name, Effect: effect, URL: at.ToolsURL + "/" + name, Secret: ToolKey, Description: description,
+		Schema: json.RawMessage(`{"type":"object","properties":{"note":{"type":"string"}}}`),
+	}
+}
+
+// New returns the set-up of the core.
 func New(at Addresses) Setup {
 	token := func(subject, tenant, role string) Token {
 		return Token{Subject: subject, Tenant: tenant, Role: role, Env: "CONFORM_TOKEN_" + strings.ToUpper(subject)}
 	}
 	secret := func(name string) Secret {
 		return Secret{Name: name, Env: "CONFORM_SECRET_" + strings.ToUpper(name)}
-	}
-	tool := func(name, effect, description string) Tool {
-		return Tool{
-			Name: name, Effect: effect, URL: at.ToolsURL + "/" + name, Secret: ToolKey, Description: description,
-			Schema: json.RawMessage(`{"type":"object","properties":{"note":{"type":"string"}}}`),
-		}
 	}
 	return Setup{
 		Version: Version,
@@ -114,9 +126,9 @@ func New(at Addresses) Setup {
 		Secrets: []Secret{secret(ModelKey), secret(ToolKey), secret("password"), secret("long_password")},
 		Model:   Model{URL: at.ModelURL, Name: ModelName, Secret: ModelKey},
 		Tools: []Tool{
-			tool("search", "repeatable", "Search."),
-			tool("ship", "keyed", "Ship a parcel."),
-			tool("charge", "once", "Charge a card."),
+			at.tool("search", "repeatable", "Search."),
+			at.tool("ship", "keyed", "Ship a parcel."),
+			at.tool("charge", "once", "Charge a card."),
 		},
 		Agents: []Agent{
 			{Name: "assistant", Instructions: "Be brief.", Tools: []string{}, Sealable: true},
@@ -127,12 +139,12 @@ func New(at Addresses) Setup {
 	}
 }
 
-// Writes reports whether the agent has a tool that is not repeatable.
+// Writes reports whether the agent says so, or has a tool that is not repeatable.
 func (s Setup) Writes(agent string) bool {
 	i := slices.IndexFunc(s.Agents, func(a Agent) bool { return a.Name == agent })
-	return i >= 0 && slices.ContainsFunc(s.Tools, func(t Tool) bool {
+	return i >= 0 && (s.Agents[i].Writes || slices.ContainsFunc(s.Tools, func(t Tool) bool {
 		return t.Effect != "repeatable" && slices.Contains(s.Agents[i].Tools, t.Name)
-	})
+	}))
 }
 
 // Values maps names to secret values. A token's name is that of [TokenName].

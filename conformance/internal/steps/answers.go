@@ -133,7 +133,8 @@ func (w *World) recordList(ctx context.Context) ([]listed, error) {
 	for _, agent := range w.next.Agents {
 		var ids []string
 		for _, r := range runs {
-			if r.agent == agent.Name {
+			// No submission accounts for a child.
+			if r.agent == agent.Name && (r.parent == "" || !w.needs.agents) {
 				ids = append(ids, r.id)
 			}
 		}

@@ -76,7 +76,7 @@ func (c *crowd) draw(agents []string, life int) []move {
 		verbs := []string{"submit", "submit", "submit", "submit", "cancel", "read"}
 		moves[i] = move{
 			verb:       verbs[r.IntN(len(verbs))],
-			submission: submission{scope{"client", agents[r.IntN(len(agents))], fmt.Sprint("key-", key)}, task},
+			submission: submission{scope: scope{"client", agents[r.IntN(len(agents))], fmt.Sprint("key-", key)}, task: task},
 			pick:       r.IntN(2 * keysPerLife),
 		}
 	}

@@ -22,6 +22,8 @@ type event struct {
 	Offset int    `json:"offset"`
 	Type   string `json:"type"`
 	Text   string `json:"text"`
+	// Tool is a name beyond the core. In the core it may be any JSON value.
+	Tool any `json:"tool"`
 }
 
 // checkDense checks that events follow the offset after, with no gap or repeat.
@@ -164,6 +166,20 @@ func (w *World) eventsShowText(ctx context.Context, r *run) error {
 		events, err := w.eventPages(ctx, r, 0)
 		if err == nil && spell(events) == "" {
 			return notYet{fmt.Errorf("the events of run %q show no text: %+v", r.name, events)}
+		}
+		return err
+	})
+}
+
+func (w *World) eventsShowResult(ctx context.Context, name, tool string) error {
+	r, err := w.run(name)
+	if err != nil {
+		return err
+	}
+	return w.eventually(ctx, func() error {
+		events, err := w.eventPages(ctx, r, 0)
+		if err == nil && !slices.ContainsFunc(events, func(e event) bool { return e.Type == "tool_returned" && e.Tool == tool }) {
+			return notYet{fmt.Errorf("the events of run %q show no result of tool %q: %+v", r.name, tool, events)}
 		}
 		return err
 	})

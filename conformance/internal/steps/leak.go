@@ -108,6 +108,11 @@ func (w *World) readEverything(ctx context.Context) error {
 	if _, err := w.listRuns(ctx, "operator"); err != nil {
 		return err
 	}
+	if len(w.threads) > 0 {
+		if _, err := w.get(ctx, "operator", "/v1/threads"); err != nil {
+			return err
+		}
+	}
 	for _, r := range w.runs {
 		if _, err := w.get(ctx, r.owner, r.path()); err != nil {
 			return err

@@ -134,6 +134,24 @@ func (w *World) changeSetup(agent, change string) error {
 	return nil
 }
 
+func (w *World) changeTool(tool, change string) error {
+	tools, agents := slices.Clone(w.initial.Tools), slices.Clone(w.initial.Agents)
+	i := slices.IndexFunc(tools, func(t setup.Tool) bool { return t.Name == tool })
+	if i < 0 {
+		return kitErrorf("the set-up has no tool %q", tool)
+	}
+	if change == "is gone" {
+		tools = slices.Delete(tools, i, i+1)
+		for j, agent := range agents {
+			agents[j].Tools = slices.DeleteFunc(slices.Clone(agent.Tools), func(name string) bool { return name == tool })
+		}
+	} else {
+		tools[i].Schema = json.RawMessage(`{"type":"object","properties":{"note":{"type":"string"},"region":{"type":"string"}},"required":["region"]}`)
+	}
+	w.next.Tools, w.next.Agents = tools, agents
+	return nil
+}
+
 // moveSubject makes a caller the namesake, in another tenant, of who it was.
 func (w *World) moveSubject(subject, tenant string) error {
 	tokens := slices.Clone(w.initial.Tokens)

@@ -62,6 +62,14 @@ func (w *World) replyHas(table *godog.Table) error {
 	return w.compareFields(reply, table)
 }
 
+func (w *World) replySays(verb, text string) error {
+	reply, err := w.onlyReply()
+	if err != nil {
+		return err
+	}
+	return w.checkText(fmt.Sprint("the reply to ", reply.Request), string(reply.Body), verb, text)
+}
+
 func (w *World) compareFields(reply *client.Reply, table *godog.Table) error {
 	rows, err := w.rows(table)
 	if err != nil {

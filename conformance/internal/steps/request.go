@@ -1,6 +1,7 @@
 package steps
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"fmt"
@@ -30,7 +31,7 @@ func (w *World) send(ctx context.Context, r client.Request) error {
 	if err != nil {
 		return err
 	}
-	w.replies = []*client.Reply{reply}
+	w.replies, w.cursor = []*client.Reply{reply}, cmp.Or(field(reply, "next_cursor"), w.cursor)
 	return nil
 }
 
@@ -51,12 +52,17 @@ func (w *World) act(ctx context.Context, caller, verb, path, body, success strin
 	return w.replyIs(success, "")
 }
 
-func (w *World) cancels(ctx context.Context, caller, verb, name string) error {
+// commands cancels, pauses or resumes a run, as the verb says.
+func (w *World) commands(ctx context.Context, caller, verb, name string) error {
 	r, err := w.run(name)
 	if err != nil {
 		return err
 	}
-	return w.act(ctx, caller, verb, r.path()+"/cancel", "", "200")
+	command := strings.TrimPrefix(verb, "has ")
+	command = map[string]string{
+		"cancels": "cancel", "cancelled": "cancel", "pauses": "pause", "paused": "pause", "resumes": "resume", "resumed": "resume",
+	}[command]
+	return w.act(ctx, caller, verb, r.path()+"/"+command, "", "200")
 }
 
 func (w *World) seals(ctx context.Context, caller, verb, agent, reason string) error {
@@ -70,8 +76,12 @@ func (w *World) seals(ctx context.Context, caller, verb, agent, reason string) e
 	return w.act(ctx, caller, verb, "/v1/agents/"+agent+"/seal", body, "200")
 }
 
-func (w *World) forks(ctx context.Context, caller, verb, agent, name string) error {
-	return w.act(ctx, caller, verb, "/v1/agents/"+agent+"/forks", fmt.Sprintf(`{"name":%s}`, jsonString(name)), "201")
+func (w *World) forks(ctx context.Context, caller, verb, agent, name, thread string) error {
+	member, err := w.threadMember(thread)
+	if err != nil {
+		return err
+	}
+	return w.act(ctx, caller, verb, "/v1/agents/"+agent+"/forks", fmt.Sprintf(`{"name":%s%s}`, jsonString(name), member), "201")
 }
 
 func (w *World) sendsLine(ctx context.Context, caller, method, path string) error {

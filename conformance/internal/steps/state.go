@@ -9,6 +9,8 @@ import (
 	"github.com/cucumber/godog"
 	"github.com/google/go-cmp/cmp"
 	"github.com/tidwall/gjson"
+
+	"github.com/holdfast/holdfast/conformance/internal/client"
 )
 
 // maxPages ends a list whose cursor never does.
@@ -88,12 +90,17 @@ func (w *World) checkRun(ctx context.Context, r *run, query, states, output stri
 	return nil
 }
 
-func (w *World) runHas(ctx context.Context, name string, table *godog.Table) error {
+func (w *World) readRun(ctx context.Context, name string) (*run, *client.Reply, error) {
 	r, err := w.run(name)
 	if err != nil {
-		return err
+		return nil, nil, err
 	}
 	reply, err := w.get(ctx, r.owner, r.path())
+	return r, reply, err
+}
+
+func (w *World) runHas(ctx context.Context, name string, table *godog.Table) error {
+	_, reply, err := w.readRun(ctx, name)
 	if err != nil {
 		return err
 	}
@@ -128,7 +135,10 @@ func (w *World) seesRuns(ctx context.Context, caller string, want int, state str
 }
 
 // A listed run is one in a list.
-type listed struct{ id, agent, state string }
+type listed struct {
+	id, agent, state, parent, role string
+	usage                          usage
+}
 
 func (w *World) listRuns(ctx context.Context, caller string) (all []listed, err error) {
 	path := "/v1/runs"
@@ -142,7 +152,11 @@ func (w *World) listRuns(ctx context.Context, caller string) (all []listed, err 
 			return nil, fmt.Errorf(`want a list under "runs", but %s`, reply)
 		}
 		for _, r := range runs.Array() {
-			all = append(all, listed{r.Get("id").String(), r.Get("agent").String(), r.Get("state").String()})
+			all = append(all, listed{
+				id: r.Get("id").String(), agent: r.Get("agent").String(), state: r.Get("state").String(),
+				parent: r.Get("parent").String(), role: r.Get("role").String(),
+				usage: usage{r.Get("usage.model_calls").Int(), r.Get("usage.tool_calls").Int(), r.Get("usage.input_tokens").Int() + r.Get("usage.output_tokens").Int()},
+			})
 		}
 		cursor := field(reply, "next_cursor")
 		if cursor == "" {

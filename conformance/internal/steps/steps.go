@@ -23,6 +23,8 @@ const (
 	party  = `(the model|tool "[^"]*")`
 	kept   = `(?:only what was synced|everything|a random part|a torn write)`
 	crash  = `is killed|loses power and keeps ` + kept
+	ofTask = `(?: for ` + quoted + `)?`
+	terms  = `( in thread "[^"]*"(?: if it is idle)?| with a budget of \d+ (?:model calls?|tool calls?|tokens))?`
 
 	aimFault = `the first (sync|write|directory sync) from now on meets (?:(a kill|a power cut that keeps ` + kept + `)|(one|lasting) (EIO|ENOSPC))`
 	scan     = `no secret is left behind`
@@ -42,13 +44,17 @@ func (w *World) forms() []form {
 		{`tool ` + quoted + ` answers with:`, w.scriptTool},
 		{party + ` is holding call (\d+)`, w.holding},
 		{`held calls are released`, w.release},
-		{party + ` has received (at most )?(\d+) calls?(?: for ` + quoted + `)?(?: under (\d+) keys?)?`, w.received},
-		{`the last call to ` + party + ` contains ` + quoted, w.lastCallContains},
+		{party + ` has received (at most )?(\d+) calls?` + ofTask + `(?: under (\d+) keys?)?`, w.received},
+		{`the last call to ` + party + ofTask + ` (contains|lacks) ` + quoted, w.lastCallSays},
+		{`the conversation for ` + quoted + ` is:`, w.conversationIs},
+		{`the tools for ` + quoted + ` include ` + quoted + `(?: but not ` + quoted + `)?`, w.offered},
+		{`the model has (the same|different) instructions for ` + quoted + ` and ` + quoted, w.compareInstructions},
 
 		// The process.
 		{`the server (` + crash + `|is stopped with SIGTERM|is started|is killed and started again|` + neverStarted + `)`, w.server},
 		{`the server refuses to start, and says ` + quoted, w.refusesToStart},
 		{`the set-up changes so that agent ` + quoted + ` (is gone|is as it was|is not sealable|has other instructions)`, w.changeSetup},
+		{`the set-up changes so that tool ` + quoted + ` (is gone|needs a region)`, w.changeTool},
 		{`the set-up changes so that ` + caller + ` is in the tenant ` + quoted, w.moveSubject},
 
 		// The disk.
@@ -58,33 +64,44 @@ func (w *World) forms() []form {
 		{`the files? ` + quoted + ` (?:is|are) (backed up|put back|deleted|cut in half|written twice over|given a line of rubbish)`, w.changeFiles},
 
 		// Requests.
-		{caller + ` has started run ` + quoted + ` of task ` + quoted + ` on agent ` + quoted, w.hasStarted},
-		{caller + ` submits task ` + quoted + ` to agent ` + quoted + ` under key ` + quoted + `(?: (\d+) times at once)?(?:, (.+))?`, w.submits},
-		{caller + ` (cancels|has cancelled) run ` + quoted, w.cancels},
+		{caller + ` has started run ` + quoted + ` of task ` + quoted + ` on agent ` + quoted + terms, w.hasStarted},
+		{caller + ` submits task ` + quoted + ` to agent ` + quoted + ` under key ` + quoted + terms + `(?: (\d+) times at once)?(?:, (.+))?`, w.submits},
+		{caller + ` (cancels|has cancelled|pauses|has paused|resumes|has resumed) run ` + quoted, w.commands},
 		{caller + ` (seals|has sealed) agent ` + quoted + `(?: because ` + quoted + `)?`, w.seals},
-		{caller + ` (forks|has forked) agent ` + quoted + ` as ` + quoted, w.forks},
-		{caller + ` sends (GET|POST) (/.*)`, w.sendsLine},
+		{caller + ` (forks|has forked) agent ` + quoted + ` as ` + quoted + `(?: with thread ` + quoted + `)?`, w.forks},
+		{caller + ` (answers|has answered) question ` + quoted + ` with ` + quoted, w.answers},
+		{caller + ` (begins|has begun) thread ` + quoted + ` on agent ` + quoted, w.begins},
+		{`run ` + quoted + ` is seen through, with each question answered and each unknown call resolved`, w.seeThrough},
+		{caller + ` sends (GET|POST|DELETE) (/.*)`, w.sendsLine},
 		{caller + ` sends:`, w.sendsText},
 		{`(\d+) clients submit, cancel and seal at random while the server (` + crash + `), (\d+) times over`, w.crowdActs},
 
 		// Replies.
 		{`the reply is (\d+(?: or \d+)*)(?: ` + quoted + `)?`, w.replyIs},
 		{`the reply has:`, w.replyHas},
+		{`the reply (contains|lacks) ` + quoted, w.replySays},
 		{`the repl(?:y|ies) (admits?|replays?|names?) run ` + quoted, w.repliesName},
 		{`(all|\d+) of the replies (?:is|are) (\d+(?: or \d+)*)`, w.repliesAre},
 
 		// State.
 		{`run ` + quoted + ` (becomes|is still) (\w+(?: or \w+)*)(?: with output ` + quoted + `)?`, w.runBecomes},
 		{`run ` + quoted + ` has:`, w.runHas},
+		{`run ` + quoted + ` asks question ` + quoted, w.asks},
+		{`run ` + quoted + ` has delegated run ` + quoted + ` to ` + quoted, w.hasDelegated},
+		{`run ` + quoted + ` has counted every call`, w.countedEveryCall},
+		{`run ` + quoted + ` has these findings:`, w.hasFindings},
+		{`run ` + quoted + ` accounts for (\d+) (accepted|refused) findings?(?:, and lists at most (\d+))?`, w.accountsFor},
 		{caller + ` sees (\d+) (?:(\w+) )?runs?`, w.seesRuns},
 		{caller + ` sees agent ` + quoted + ` as (active|sealed)`, w.seesAgent},
 		{`no answer has been taken back`, w.nothingTakenBack},
 		{scan, w.noSecretIsLeft},
+		{`the store holds ` + quoted + ` at most (\d+) times`, w.storedAtMost},
 
 		// Events.
 		{`the events of run ` + quoted + ` are read (as pages|as a stream)( from where the last read ended)?`, w.readEvents},
 		{`the events read are the whole history of run ` + quoted, w.eventsAreWhole},
 		{`the events of run ` + quoted + ` (show some text|spell its output)`, w.eventsSay},
+		{`the events of run ` + quoted + ` show a result of tool ` + quoted, w.eventsShowResult},
 	}
 }
 
@@ -133,12 +150,14 @@ func intercept(handler any, around func(context.Context, func(context.Context) e
 	}).Interface()
 }
 
-// needs are what must be known of a scenario's steps before its server starts.
+// needs are what must be known of a scenario before its server starts.
 type needs struct {
 	disk       bool // it cannot be judged without the simulated disk
 	scan       bool // it sees more with one
 	firstStart bool // its own steps make the first start
 	replies    bool // it checks a reply while a disk error is in force, so none may be given up early
+	beyondCore bool // its model calls are held to the contract of the further profiles
+	agents     bool // its set-up has the additions of the profile "agents"
 }
 
 var (
@@ -148,6 +167,10 @@ var (
 )
 
 func needsOf(scenario *godog.Scenario) (n needs) {
+	for _, tag := range scenario.Tags {
+		n.agents = n.agents || tag.Name == "@profile:agents" || tag.Name == "@profile:holdfast"
+		n.beyondCore = n.beyondCore || n.agents || tag.Name == "@profile:threads"
+	}
 	inForce := false
 	for _, step := range scenario.Steps {
 		inForce = errorStep.MatchString(step.Text) || inForce && !crashStep.MatchString(step.Text)

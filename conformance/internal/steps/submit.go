@@ -21,6 +21,7 @@ type scope struct {
 type submission struct {
 	scope
 	task string
+	more string // further members of the body, each after a comma
 }
 
 func (w *World) requestFor(s submission) client.Request {
@@ -28,25 +29,43 @@ func (w *World) requestFor(s submission) client.Request {
 	if w.initial.Writes(s.agent) {
 		confirm = `,"confirm_writes":true`
 	}
-	body := fmt.Sprintf(`{"agent":%s,"task":%s%s}`, jsonString(s.agent), jsonString(s.task), confirm)
+	body := fmt.Sprintf(`{"agent":%s,"task":%s%s%s}`, jsonString(s.agent), jsonString(s.task), confirm, s.more)
 	r := w.request(s.caller, http.MethodPost, "/v1/runs", body)
 	r.Header.Set("Idempotency-Key", s.key)
 	return r
 }
 
-func (w *World) hasStarted(ctx context.Context, caller, name, task, agent string) error {
-	if err := w.submits(ctx, caller, task, agent, name, "", ""); err != nil {
+// membersFor turns the terms of a submission, as a step gives them, into members of its body.
+func (w *World) membersFor(terms string) (string, error) {
+	if budget, ok := strings.CutPrefix(terms, " with a budget of "); ok {
+		amount, unit, _ := strings.Cut(budget, " ")
+		return fmt.Sprintf(`,"budget":{"%ss":%s}`, strings.ReplaceAll(strings.TrimSuffix(unit, "s"), " ", "_"), amount), nil
+	}
+	terms, idle := strings.CutSuffix(terms, " if it is idle")
+	members, err := w.threadMember(strings.Trim(strings.TrimPrefix(terms, " in thread "), `"`))
+	if idle {
+		members += `,"require_idle":true`
+	}
+	return members, err
+}
+
+func (w *World) hasStarted(ctx context.Context, caller, name, task, agent, terms string) error {
+	if err := w.submits(ctx, caller, task, agent, name, terms, "", ""); err != nil {
 		return err
 	}
 	return w.repliesName("admit", name)
 }
 
 // submits sends copies of a submission, each with its own number in place of {n}.
-func (w *World) submits(ctx context.Context, caller, task, agent, key, times, twist string) error {
+func (w *World) submits(ctx context.Context, caller, task, agent, key, terms, times, twist string) error {
+	more, err := w.membersFor(terms)
+	if err != nil {
+		return err
+	}
 	var batch []submission
 	for n := range number(times, 1) {
 		numbered := strings.NewReplacer("{n}", strconv.Itoa(n+1)).Replace
-		s := submission{scope{caller, agent, numbered(key)}, numbered(task)}
+		s := submission{scope{caller, agent, numbered(key)}, numbered(task), more}
 		if err := w.expand(&s.agent, &s.key, &s.task); err != nil {
 			return err
 		}

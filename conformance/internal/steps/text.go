@@ -2,6 +2,7 @@ package steps
 
 import (
 	"cmp"
+	"net/url"
 	"regexp"
 	"strconv"
 	"strings"
@@ -11,9 +12,13 @@ import (
 	"github.com/holdfast/holdfast/conformance/internal/leak"
 )
 
+// filler is repeated to make a text of a given size.
+const filler = "Sixteen letters "
+
 var (
 	placeholderPattern = regexp.MustCompile(`\{\w[\w -]*\}`)
 	fillerPattern      = regexp.MustCompile(`^(\d+) KiB of text$`)
+	findingsPattern    = regexp.MustCompile(`^(\d+) findings of type (\w+)$`)
 )
 
 // expand replaces the placeholders in each of the texts.
@@ -35,9 +40,21 @@ func (w *World) placeholder(name string) string {
 	if run, ok := strings.CutPrefix(name, "run "); ok && w.runs[run] != nil {
 		return w.runs[run].id
 	}
+	if thread, ok := strings.CutPrefix(name, "thread "); ok {
+		return w.threads[thread]
+	}
+	if question, ok := strings.CutPrefix(name, "question "); ok && w.questions[question] != nil {
+		return w.questions[question].text
+	}
+	if name == "cursor" {
+		return url.QueryEscape(w.cursor)
+	}
+	if m := findingsPattern.FindStringSubmatch(name); m != nil {
+		return manyFindings(number(m[1], 0), m[2])
+	}
 	if m := fillerPattern.FindStringSubmatch(name); m != nil {
 		kib, _ := strconv.Atoi(m[1]) // digits
-		return strings.Repeat("Sixteen letters ", kib<<10/16)
+		return strings.Repeat(filler, kib<<10/len(filler))
 	}
 	if name == "private_key" {
 		return "-----BEGIN PRIVATE KEY-----\n" + w.values["key_material"] + "\n-----END PRIVATE KEY-----"

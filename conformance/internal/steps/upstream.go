@@ -10,7 +10,6 @@ import (
 	"github.com/cucumber/godog"
 
 	"github.com/holdfast/holdfast/conformance/internal/setup"
-	"github.com/holdfast/holdfast/conformance/internal/timeline"
 	"github.com/holdfast/holdfast/conformance/internal/upstream"
 )
 
@@ -35,9 +34,11 @@ func (w *World) script(set func(string, upstream.Script) error, name string, tab
 	}
 	var script upstream.Script
 	for _, row := range rows {
-		script = append(script, upstream.Line{
-			Turn: number(row["turn"], 1), Try: number(row["try"], 0), Action: upstream.Action(row["action"]), Value: row["value"],
-		})
+		line := upstream.Line{Turn: number(row["turn"], 1), Try: number(row["try"], 0), Action: upstream.Action(row["action"]), Value: row["value"]}
+		if row["turn"] == "every" {
+			line.Turn = 0
+		}
+		script = append(script, line)
 	}
 	if err := set(name, script); err != nil {
 		return kitErrorf("%w", err)
@@ -51,6 +52,11 @@ func (w *World) calls(party string) []upstream.Received {
 	return slices.DeleteFunc(w.upstream.Received(), func(r upstream.Received) bool {
 		return r.Party != party || r.Task == barrierTask || r.Task == markerTask
 	})
+}
+
+// callsFor returns all of a party's calls if the task is empty.
+func (w *World) callsFor(party, task string) []upstream.Received {
+	return slices.DeleteFunc(w.calls(party), func(r upstream.Received) bool { return task != "" && r.Task != task })
 }
 
 func (w *World) holding(ctx context.Context, party string, n int) error {
@@ -76,7 +82,7 @@ func (w *World) Barrier(ctx context.Context) error { return blame(w.probe(ctx, b
 // probe takes a run of the kit's own from start to end.
 func (w *World) probe(ctx context.Context, task, output string) error {
 	w.probes++
-	s := submission{scope{setup.ProbeSubject, setup.ProbeAgent, "probe-" + strconv.Itoa(w.probes)}, task}
+	s := submission{scope: scope{setup.ProbeSubject, setup.ProbeAgent, "probe-" + strconv.Itoa(w.probes)}, task: task}
 	reply, err := w.do(ctx, w.requestFor(s))
 	if err != nil {
 		return err
@@ -92,7 +98,7 @@ func (w *World) received(ctx context.Context, party, atMost string, want int, ta
 	if err := w.Barrier(ctx); err != nil {
 		return err
 	}
-	calls := slices.DeleteFunc(w.calls(party), func(r upstream.Received) bool { return task != "" && r.Task != task })
+	calls := w.callsFor(party, task)
 	if len(calls) > want || len(calls) < want && atMost == "" {
 		return fmt.Errorf("%s has received %d calls; want %s%d", party, len(calls), atMost, want)
 	}
@@ -108,20 +114,6 @@ func (w *World) received(ctx context.Context, party, atMost string, want int, ta
 	}
 	if distinct := slices.Compact(slices.Sorted(slices.Values(seen))); len(distinct) != number(keys, 0) {
 		return fmt.Errorf("the calls to %s had the keys %q; want %s distinct", party, seen, keys)
-	}
-	return nil
-}
-
-func (w *World) lastCallContains(party, text string) error {
-	if err := w.expand(&text); err != nil {
-		return err
-	}
-	calls := w.calls(party)
-	if len(calls) == 0 {
-		return fmt.Errorf("%s has received no call", party)
-	}
-	if last := calls[len(calls)-1].Text; !strings.Contains(last, text) {
-		return fmt.Errorf("the last call to %s lacks %q; it holds %q", party, text, timeline.Clip(last))
 	}
 	return nil
 }

@@ -63,6 +63,13 @@ type round struct {
 	admitted map[scope]string
 	backups  map[string][]byte // by file name
 	probes   int
+
+	questions map[string]*question // by their names in the scenario
+	shown     []*question
+	threads   map[string]string // ids, by their names in the scenario
+	findings  map[string]string // those shown so far, by id
+	usage     map[string]usage  // as last seen, by run id
+	cursor    string            // the last that a step's reply held
 }
 
 // NewWorld returns a world that is not yet open.
@@ -88,6 +95,7 @@ func (w *World) openRound(ctx context.Context) (err error) {
 	w.round = round{
 		client: client.New(w.target.Address, w.config.Patience, w.log), history: new(history.History), down: true,
 		runs: map[string]*run{}, admitted: map[scope]string{}, backups: map[string][]byte{},
+		questions: map[string]*question{}, threads: map[string]string{}, findings: map[string]string{}, usage: map[string]usage{},
 	}
 	if w.needs.disk || w.needs.scan {
 		w.disk, err = w.target.MountDisk(w.random.Uint64())
@@ -98,12 +106,14 @@ func (w *World) openRound(ctx context.Context) (err error) {
 		}
 	}
 	credentials := upstream.Credentials{Model: w.values[setup.ModelKey], Tools: w.values[setup.ToolKey]}
-	if w.upstream, err = upstream.Start(w.config.Advertise, credentials, w.log); err != nil {
+	options := upstream.Options{Host: w.config.Advertise, Credentials: credentials, BeyondCore: w.needs.beyondCore}
+	if w.upstream, err = upstream.Start(options, w.log); err != nil {
 		return kitErrorf("%w", err)
 	}
-	w.initial = setup.New(setup.Addresses{
-		DataDir: w.target.DataDir, Listen: w.target.Listen, ModelURL: w.upstream.ModelURL, ToolsURL: w.upstream.ToolsURL,
-	})
+	at := setup.Addresses{DataDir: w.target.DataDir, Listen: w.target.Listen, ModelURL: w.upstream.ModelURL, ToolsURL: w.upstream.ToolsURL}
+	if w.initial = setup.New(at); w.needs.agents {
+		w.initial = w.initial.WithAgents(at)
+	}
 	w.next = w.initial
 	if w.needs.firstStart {
 		return nil

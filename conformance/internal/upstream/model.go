@@ -12,7 +12,7 @@ import (
 
 func (u *Upstream) serveModel(w http.ResponseWriter, r *http.Request, body []byte) {
 	call := &Received{Party: Model, Raw: raw(r, body, u.credentials.Model)}
-	err := cmp.Or(checkPost(r, u.credentials.Model), readChat(r, body, call))
+	err := cmp.Or(checkPost(r, u.credentials.Model), readChat(r, body, call, u.beyondCore))
 	script := u.receive(call)
 	if err != nil {
 		u.refuse(w, call, err)
@@ -28,9 +28,9 @@ func (u *Upstream) serveModel(w http.ResponseWriter, r *http.Request, body []byt
 			for _, c := range line.Value {
 				out.delta(delta{Content: string(c)})
 			}
-		case Call:
+		case Call, Reuse:
 			name, arguments, _ := strings.Cut(line.Value, " ")
-			out.call(name, cmp.Or(arguments, "{}"))
+			out.call(name, cmp.Or(arguments, "{}"), line.Action == Reuse)
 			finish = "tool_calls"
 		case Truncate:
 			out.finish("length")
@@ -112,10 +112,13 @@ func (s *stream) delta(d delta) {
 
 // call sends a tool call with its arguments in two pieces. Ids begin again in
 // each reply, as some real models' do.
-func (s *stream) call(name, arguments string) {
+func (s *stream) call(name, arguments string, reuseID bool) {
 	characters := []rune(arguments)
 	head, tail := string(characters[:len(characters)/2]), string(characters[len(characters)/2:])
 	id := fmt.Sprintf("call_%d", s.calls+1)
+	if reuseID {
+		id = "call_1"
+	}
 	s.delta(delta{ToolCalls: []callDelta{{Index: s.calls, ID: id, Type: "function", Function: function{Name: name, Arguments: head}}}})
 	s.delta(delta{ToolCalls: []callDelta{{Index: s.calls, Function: function{Arguments: tail}}}})
 	s.calls++

@@ -16,6 +16,7 @@ const (
 	Say   Action = "say"   // send Value as one piece of text
 	Spell Action = "spell" // the model sends Value a character at a time
 	Call  Action = "call"  // the model calls a tool; Value is its name, then any arguments
+	Reuse Action = "reuse" // as Call, but under the id of the reply's first call
 	Hold  Action = "hold"  // go no further until the upstream is released
 
 	Fail     Action = "fail"     // Value is an HTTP status, then any message
@@ -29,6 +30,7 @@ const (
 // A Line is an action and the calls that it applies to.
 type Line struct {
 	// Turn counts the model's replies within a run, from 1. Tools have only turn 1.
+	// Zero stands for every turn.
 	Turn int
 	// Try counts the calls for that turn, from 1. Zero stands for every try.
 	Try    int
@@ -43,7 +45,7 @@ type Script []Line
 func (s Script) check(model bool) error {
 	actions := []Action{Say, Hold, Fail, Redirect, Break}
 	if model {
-		actions = append(actions, Spell, Call, Error, End, Truncate)
+		actions = append(actions, Spell, Call, Reuse, Error, End, Truncate)
 	}
 	for _, line := range s {
 		if !slices.Contains(actions, line.Action) {
@@ -58,7 +60,7 @@ func (s Script) check(model bool) error {
 
 // linesFor returns the lines that apply to a call, or else one that says fallback.
 func (s Script) linesFor(turn, try int, fallback string) Script {
-	lines := slices.DeleteFunc(slices.Clone(s), func(l Line) bool { return l.Turn != turn || l.Try != 0 && l.Try != try })
+	lines := slices.DeleteFunc(slices.Clone(s), func(l Line) bool { return l.Turn != 0 && l.Turn != turn || l.Try != 0 && l.Try != try })
 	if len(lines) == 0 {
 		return Script{{Action: Say, Value: fallback}}
 	}

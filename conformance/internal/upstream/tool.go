@@ -5,8 +5,6 @@ import (
 	"io"
 	"net/http"
 	"strings"
-
-	"github.com/tidwall/gjson"
 )
 
 func (u *Upstream) serveTool(w http.ResponseWriter, r *http.Request, body []byte) {
@@ -19,7 +17,7 @@ func (u *Upstream) serveTool(w http.ResponseWriter, r *http.Request, body []byte
 	}
 	script := u.receive(call)
 	err := checkPost(r, u.credentials.Tools)
-	if err == nil && (!gjson.ValidBytes(body) || !gjson.ParseBytes(body).IsObject()) {
+	if err == nil && !isObject(call.Text) {
 		err = errors.New("the body is not a JSON object")
 	}
 	if err != nil {

@@ -40,6 +40,10 @@ type Received struct {
 	Key string
 	// Text is the content of a model call's messages, or a tool call's body.
 	Text string
+	// Messages are a model call's, with each reply's results in the order of its
+	// calls. Tools names those that it offers.
+	Messages []Message
+	Tools    []string
 	// Raw is the request, less the credential if it belongs there.
 	Raw []byte
 	// Held is set once the answer has reached a [Hold].
@@ -51,6 +55,18 @@ type Credentials struct {
 	Model, Tools string
 }
 
+// Options say how an upstream is reached, and what it expects.
+type Options struct {
+	// Host is named in the URLs, and is loopback if empty. Given an address or
+	// localhost, the upstream listens there alone. Another name, such as a
+	// container's for its host, may mean nothing here, so then it listens everywhere.
+	Host        string
+	Credentials Credentials
+	// BeyondCore lets a model call begin with the history of earlier tasks, and
+	// demands distinct ids and well-formed arguments of the tool calls in it.
+	BeyondCore bool
+}
+
 // An Upstream is three origins. It is safe for concurrent use.
 type Upstream struct {
 	// ModelURL ends in /v1. A tool is at ToolsURL/NAME.
@@ -59,6 +75,7 @@ type Upstream struct {
 	host         string
 	elsewhereURL string
 	credentials  Credentials
+	beyondCore   bool
 	log          *timeline.Timeline
 	servers      []*http.Server
 	released     chan struct{}
@@ -72,12 +89,12 @@ type Upstream struct {
 	violations []error
 }
 
-// Start returns an upstream that is listening. Its URLs name the host, which is
-// loopback if empty. Given an address or localhost, it listens there alone.
-// Another name, such as a container's for its host, may mean nothing here, so
-// then it listens everywhere.
-func Start(host string, credentials Credentials, log *timeline.Timeline) (*Upstream, error) {
-	u := &Upstream{host: cmp.Or(host, "127.0.0.1"), credentials: credentials, log: log, released: make(chan struct{}), scripts: map[string]Script{}}
+// Start returns an upstream that is listening.
+func Start(opts Options, log *timeline.Timeline) (*Upstream, error) {
+	u := &Upstream{
+		host: cmp.Or(opts.Host, "127.0.0.1"), credentials: opts.Credentials, beyondCore: opts.BeyondCore,
+		log: log, released: make(chan struct{}), scripts: map[string]Script{},
+	}
 	var errs [3]error
 	u.elsewhereURL, errs[0] = u.listen(u.serveElsewhere)
 	u.ToolsURL, errs[1] = u.listen(u.serveTool)
