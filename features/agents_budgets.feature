@@ -104,7 +104,7 @@ Feature: A budget bounds a run and all its children
       | turn  | action | value                                              |
       | 1     | call   | delegate {"agent": "researcher", "task": "#greet"} |
       | every | call   | search                                             |
-    And the client has started run "A" of task "#lead" on agent "manager" with a budget of 8 model calls
+    And the client has started run "A" of task "#lead" on agent "manager" with a budget of 12 model calls
     Then run "A" becomes failed
     And the model has received 1 call for "#greet"
-    And the model has received 7 calls for "#lead"
+    And the model has received 11 calls for "#lead"

@@ -14,14 +14,21 @@ import (
 // Encoding a whole config.Config would spell out every zero value as well.
 type (
 	conformConfig struct {
-		DataDir   string                     `toml:"data_dir"`
-		Listen    string                     `toml:"listen"`
-		Tokens    map[string]conformToken    `toml:"tokens"`
-		Secrets   map[string]conformSecret   `toml:"secrets"`
-		Providers map[string]conformProvider `toml:"providers"`
-		Tools     map[string]conformTool     `toml:"tools"`
-		Agents    map[string]conformAgent    `toml:"agents"`
-		Limits    conformLimits              `toml:"limits,omitempty"`
+		DataDir    string                     `toml:"data_dir"`
+		Listen     string                     `toml:"listen"`
+		Tokens     map[string]conformToken    `toml:"tokens"`
+		Secrets    map[string]conformSecret   `toml:"secrets"`
+		Providers  map[string]conformProvider `toml:"providers"`
+		Tools      map[string]conformTool     `toml:"tools"`
+		Agents     map[string]conformAgent    `toml:"agents"`
+		Limits     conformLimits              `toml:"limits,omitempty"`
+		Retirement *conformRetirement         `toml:"retirement,omitempty"`
+	}
+	conformRetirement struct {
+		Delay     string `toml:"delay"`
+		Expires   string `toml:"expires"`
+		HealthURL string `toml:"health_url"`
+		NotifyURL string `toml:"notify_url"`
 	}
 	conformLimits struct {
 		DelegationDepth int `toml:"delegation_depth"`
@@ -76,9 +83,10 @@ func writeConformConfig(s conformance.Setup, dir string) ([]string, error) {
 		Providers: map[string]conformProvider{provider: {
 			Plugin: "openai", URL: s.Model.URL, Secret: s.Model.Secret, Config: map[string]string{"model": s.Model.Name},
 		}},
-		Tools:  map[string]conformTool{},
-		Agents: map[string]conformAgent{},
-		Limits: conformLimits{s.DelegationDepth},
+		Tools:      map[string]conformTool{},
+		Agents:     map[string]conformAgent{},
+		Limits:     conformLimits{s.DelegationDepth},
+		Retirement: (*conformRetirement)(s.Retirement),
 	}
 	for _, t := range s.Tokens {
 		c.Tokens[t.Subject] = conformToken{Env: t.Env, Tenant: t.Tenant, Role: t.Role}

@@ -30,7 +30,8 @@ type Setup struct {
 	Tools   []Tool   `json:"tools"`
 	Agents  []Agent  `json:"agents"`
 	// DelegationDepth is set only beyond the core, as is every member below that may be left out.
-	DelegationDepth int `json:"delegation_depth,omitzero"`
+	DelegationDepth int         `json:"delegation_depth,omitzero"`
+	Retirement      *Retirement `json:"retirement,omitempty"`
 }
 
 // A Token lets one caller in. Its value is in the environment variable Env.

@@ -152,6 +152,16 @@ func (w *World) changeTool(tool, change string) error {
 	return nil
 }
 
+func (w *World) changeRetirement(delay, expires string) error {
+	if w.initial.Retirement == nil {
+		return kitErrorf("only the profile holdfast has retirement")
+	}
+	changed := *w.initial.Retirement
+	changed.Delay, changed.Expires = delay, expires
+	w.next.Retirement = &changed
+	return nil
+}
+
 // moveSubject makes a caller the namesake, in another tenant, of who it was.
 func (w *World) moveSubject(subject, tenant string) error {
 	tokens := slices.Clone(w.initial.Tokens)

@@ -81,7 +81,11 @@ func (w *World) forks(ctx context.Context, caller, verb, agent, name, thread str
 	if err != nil {
 		return err
 	}
-	return w.act(ctx, caller, verb, "/v1/agents/"+agent+"/forks", fmt.Sprintf(`{"name":%s%s}`, jsonString(name), member), "201")
+	err = w.act(ctx, caller, verb, "/v1/agents/"+agent+"/forks", fmt.Sprintf(`{"name":%s%s}`, jsonString(name), member), "201")
+	if err == nil && w.replies[0].Status == http.StatusCreated {
+		w.origins[name] = cmp.Or(w.origins[agent], agent)
+	}
+	return err
 }
 
 func (w *World) sendsLine(ctx context.Context, caller, method, path string) error {

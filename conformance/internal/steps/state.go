@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"net/url"
 	"slices"
+	"strings"
 
 	"github.com/cucumber/godog"
 	"github.com/google/go-cmp/cmp"
@@ -22,9 +23,16 @@ const finalStates = "succeeded or failed or cancelled"
 type run struct {
 	name, id, owner string
 	events          []event // those read so far, from offset 1
+	output          string  // as last seen in a state that a step asked for
 }
 
 func (r *run) path() string { return "/v1/runs/" + url.PathEscape(r.id) }
+
+// challenge returns what a request for retirement has put in the run's output, or "".
+func (r *run) challenge() string {
+	_, value, _ := strings.Cut(r.output, "\nChallenge: ")
+	return value
+}
 
 func (w *World) run(name string) (*run, error) {
 	if r := w.runs[name]; r != nil {
@@ -84,7 +92,8 @@ func (w *World) checkRun(ctx context.Context, r *run, query, states, output stri
 		}
 		return err
 	}
-	if diff := cmp.Diff(output, field(reply, "output")); output != "" && diff != "" {
+	r.output = field(reply, "output")
+	if diff := cmp.Diff(output, r.output); output != "" && diff != "" {
 		return fmt.Errorf("the output of run %q differs (-want +got):\n%s", r.name, diff)
 	}
 	return nil

@@ -20,7 +20,7 @@ import (
 const (
 	caller = `the (client|colleague|operator|outsider|stranger|anonymous caller)`
 	quoted = `"([^"]*)"`
-	party  = `(the model|tool "[^"]*")`
+	party  = `(the model|(?:tool|hook) "[^"]*")`
 	kept   = `(?:only what was synced|everything|a random part|a torn write)`
 	crash  = `is killed|loses power and keeps ` + kept
 	ofTask = `(?: for ` + quoted + `)?`
@@ -41,7 +41,7 @@ func (w *World) forms() []form {
 	return []form{
 		// The upstream.
 		{`the model answers task ` + quoted + ` with:`, w.scriptModel},
-		{`tool ` + quoted + ` answers with:`, w.scriptTool},
+		{`(?:tool|hook) ` + quoted + ` answers with:`, w.scriptTool},
 		{party + ` is holding call (\d+)`, w.holding},
 		{`held calls are released`, w.release},
 		{party + ` has received (at most )?(\d+) calls?` + ofTask + `(?: under (\d+) keys?)?`, w.received},
@@ -55,6 +55,7 @@ func (w *World) forms() []form {
 		{`the server refuses to start, and says ` + quoted, w.refusesToStart},
 		{`the set-up changes so that agent ` + quoted + ` (is gone|is as it was|is not sealable|has other instructions)`, w.changeSetup},
 		{`the set-up changes so that tool ` + quoted + ` (is gone|needs a region)`, w.changeTool},
+		{`the set-up changes so that retirement has a delay of (\w+) and expires after (\w+)`, w.changeRetirement},
 		{`the set-up changes so that ` + caller + ` is in the tenant ` + quoted, w.moveSubject},
 
 		// The disk.
@@ -158,6 +159,7 @@ type needs struct {
 	replies    bool // it checks a reply while a disk error is in force, so none may be given up early
 	beyondCore bool // its model calls are held to the contract of the further profiles
 	agents     bool // its set-up has the additions of the profile "agents"
+	retirement bool // and those of the profile "holdfast"
 }
 
 var (
@@ -168,7 +170,8 @@ var (
 
 func needsOf(scenario *godog.Scenario) (n needs) {
 	for _, tag := range scenario.Tags {
-		n.agents = n.agents || tag.Name == "@profile:agents" || tag.Name == "@profile:holdfast"
+		n.retirement = n.retirement || tag.Name == "@profile:holdfast"
+		n.agents = n.agents || n.retirement || tag.Name == "@profile:agents"
 		n.beyondCore = n.beyondCore || n.agents || tag.Name == "@profile:threads"
 	}
 	inForce := false

@@ -26,7 +26,7 @@ type submission struct {
 
 func (w *World) requestFor(s submission) client.Request {
 	confirm := ""
-	if w.initial.Writes(s.agent) {
+	if w.initial.Writes(cmp.Or(w.origins[s.agent], s.agent)) {
 		confirm = `,"confirm_writes":true`
 	}
 	body := fmt.Sprintf(`{"agent":%s,"task":%s%s%s}`, jsonString(s.agent), jsonString(s.task), confirm, s.more)

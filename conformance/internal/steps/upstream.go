@@ -48,7 +48,9 @@ func (w *World) script(set func(string, upstream.Script) error, name string, tab
 
 // calls returns what the scenario's own runs have sent to a party, as steps name it.
 func (w *World) calls(party string) []upstream.Received {
-	party = strings.Trim(strings.TrimPrefix(party, "tool "), `"`)
+	if _, name, quoted := strings.Cut(party, `"`); quoted {
+		party = strings.TrimSuffix(name, `"`)
+	}
 	return slices.DeleteFunc(w.upstream.Received(), func(r upstream.Received) bool {
 		return r.Party != party || r.Task == barrierTask || r.Task == markerTask
 	})

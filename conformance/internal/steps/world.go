@@ -63,6 +63,7 @@ type round struct {
 	admitted map[scope]string
 	backups  map[string][]byte // by file name
 	probes   int
+	origins  map[string]string // the set-up's agent that each fork comes from
 
 	questions map[string]*question // by their names in the scenario
 	shown     []*question
@@ -94,7 +95,7 @@ func (w *World) Open(ctx context.Context, scenario string) (err error) {
 func (w *World) openRound(ctx context.Context) (err error) {
 	w.round = round{
 		client: client.New(w.target.Address, w.config.Patience, w.log), history: new(history.History), down: true,
-		runs: map[string]*run{}, admitted: map[scope]string{}, backups: map[string][]byte{},
+		runs: map[string]*run{}, admitted: map[scope]string{}, backups: map[string][]byte{}, origins: map[string]string{},
 		questions: map[string]*question{}, threads: map[string]string{}, findings: map[string]string{}, usage: map[string]usage{},
 	}
 	if w.needs.disk || w.needs.scan {
@@ -113,6 +114,9 @@ func (w *World) openRound(ctx context.Context) (err error) {
 	at := setup.Addresses{DataDir: w.target.DataDir, Listen: w.target.Listen, ModelURL: w.upstream.ModelURL, ToolsURL: w.upstream.ToolsURL}
 	if w.initial = setup.New(at); w.needs.agents {
 		w.initial = w.initial.WithAgents(at)
+	}
+	if w.needs.retirement {
+		w.initial = w.initial.WithRetirement(at)
 	}
 	w.next = w.initial
 	if w.needs.firstStart {

@@ -5,11 +5,15 @@ import (
 	"io"
 	"net/http"
 	"strings"
+
+	"github.com/holdfast/holdfast/conformance/internal/setup"
 )
 
+// serveTool also serves the hooks, which are tools that take any request.
 func (u *Upstream) serveTool(w http.ResponseWriter, r *http.Request, body []byte) {
+	path, isHook := strings.CutPrefix(r.URL.Path, setup.HookPath)
 	call := &Received{
-		Party: strings.TrimPrefix(r.URL.Path, "/"),
+		Party: strings.TrimPrefix(path, "/"),
 		Turn:  1,
 		Key:   r.Header.Get("Idempotency-Key"),
 		Text:  string(body),
@@ -20,7 +24,7 @@ func (u *Upstream) serveTool(w http.ResponseWriter, r *http.Request, body []byte
 	if err == nil && !isObject(call.Text) {
 		err = errors.New("the body is not a JSON object")
 	}
-	if err != nil {
+	if err != nil && !isHook {
 		u.refuse(w, call, err)
 		return
 	}
