@@ -110,6 +110,14 @@ Feature: A run can hand work to children, which can do no more than it can
       | an agent that is already above     | manager |
       | an agent that the parent is denied | clerk   |
 
+  @AGT-15
+  Scenario: Work is not delegated to a sealed agent
+    Given the operator has sealed agent "buyer"
+    And the client has started run "A" of task "#lead" on agent "manager"
+    Then run "A" becomes succeeded
+    And the model has received 0 calls for "#buy"
+    And the model has received 1 call for "#look"
+
   @AGT-16
   Scenario: The questions of two children are shown one at a time, and each gets its own answer
     Given the model answers task "#buy" with:
@@ -233,14 +241,6 @@ Feature: A run can hand work to children, which can do no more than it can
       | what                        | ended                |
       | its child is cancelled      | cancelled run "B"    |
       | its child's agent is sealed | sealed agent "buyer" |
-
-  @AGT-15
-  Scenario: Work is not delegated to a sealed agent
-    Given the operator has sealed agent "buyer"
-    And the client has started run "A" of task "#lead" on agent "manager"
-    Then run "A" becomes succeeded
-    And the model has received 0 calls for "#buy"
-    And the model has received 1 call for "#look"
 
   @AGT-18
   Scenario Outline: The role <role> reads, cannot write, and has a fixed objective

@@ -10,7 +10,7 @@ Feature: A tree of runs survives a power cut at any moment
       | 2    | say    | All done.                                    |
 
   @AGT-25
-  Scenario: Two children, each with parallel calls and a question, finish alike after a cut in any sync
+  Scenario Outline: Two children, each with parallel calls and a question, finish alike after a cut in any sync that keeps <kept>
     Given the model answers task "#buy" with:
       | turn | action | value                                                                 |
       | 1    | call   | search                                                                |
@@ -27,7 +27,7 @@ Feature: A tree of runs survives a power cut at any moment
       | 2    | say    | Filed.                                                                 |
     And the client has started run "A" of task "#lead" on agent "manager"
     And the model is holding call 1
-    And the first sync from now on meets a power cut that keeps a random part
+    And the first sync from now on meets a power cut that keeps <kept>
     When held calls are released
     And run "A" is seen through, with each question answered and each unknown call resolved
     And the work goes on until the fault strikes
@@ -55,6 +55,11 @@ Feature: A tree of runs survives a power cut at any moment
     And run "A" has counted every call
     And no answer has been taken back
     And the same holds for every later one
+
+    Examples:
+      | kept                 |
+      | only what was synced |
+      | everything           |
 
   @AGT-25
   Scenario Outline: No child outlives <ending> after a cut in any sync

@@ -54,7 +54,7 @@ Feature: Findings pass a contract, and outlast crashes and changes
       | turn | try | action | value                                                                                                          |
       | 1    |     | call   | report_findings {"findings": [{"type": "defect", "summary": "Leaks."}, {"type": "note", "summary": "Old."}]}   |
       | 2    | 1   | hold   |                                                                                                                |
-      | 2    | 2   | call   | report_findings {"findings": [{"type": "note", "summary": "Brass."}, {"type": "defect", "summary": "Leaks."}]} |
+      | 2    | 2   | call   | report_findings {"findings": [{"type": "defect", "summary": "Leaks."}, {"type": "note", "summary": "Brass."}]} |
     And the client has started run "A" of task "#lead" on agent "manager"
     And the model is holding call 3
     And run "A" has delegated run "B" to "researcher"
@@ -115,6 +115,24 @@ Feature: Findings pass a contract, and outlast crashes and changes
     And run "A" has these findings:
       | type | subject | summary |
       | note |         | Cheap.  |
+
+  @AGT-21
+  Scenario: A change keeps a child's open question, and its answer
+    Given the model answers task "#look" with:
+      | action | value                           |
+      | call   | ask_user {"question": "Where?"} |
+    And the client has started run "A" of task "#lead" on agent "manager"
+    And run "A" asks question "Q"
+    When the set-up changes so that tool "search" needs a region
+    And the server is killed and started again
+    Then run "A" asks question "Q"
+    When the client has answered question "Q" with "In the cellar."
+    Then run "A" becomes succeeded
+    And the last call to the model for "#look" contains "In the cellar."
+    And run "A" has delegated run "B" to "researcher"
+    And run "B" has:
+      | field   | value       |
+      | drift.0 | tool:search |
 
   @AGT-21
   Scenario: A change does not hide a call that may have had its effect

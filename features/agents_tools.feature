@@ -208,6 +208,7 @@ Feature: Every tool call is an effect of its own, and gets one result
     And tool "diary" is holding call 1
     # The tool acts with an operator's token.
     When the operator has sealed agent "researcher"
-    And held calls are released
+    Then run "A" is still cancelled
+    When held calls are released
     Then the model has received 1 call
     And run "A" is still cancelled

@@ -9,6 +9,8 @@ Feature: An agent can retire itself, by a request and a later confirmation
       | call   | request_retirement {"reason": "my work is done"} |
     And the client has started run "R" of task "#request" on agent "veteran"
     And run "R" becomes succeeded
+    And the client sends GET /v1/runs/{run R}
+    And the reply contains "\nChallenge: "
     And the model answers task "#confirm" with:
       | action | value                                                    |
       | call   | confirm_retirement {"challenge": "{challenge of run R}"} |

@@ -91,9 +91,11 @@ Feature: A thread is runs in order, with one history
     And the client has started run "A" of task "#order" on agent "clerk" in thread "T"
     And tool "search" is holding call 1
     And the client has cancelled run "A"
-    When the server is killed and started again
-    And the client has started run "B" of task "#second" on agent "clerk" in thread "T"
+    When the client has started run "B" of task "#first" on agent "clerk" in thread "T" if it is idle
     Then run "B" becomes succeeded
+    When the server is killed and started again
+    And the client has started run "C" of task "#second" on agent "clerk" in thread "T"
+    Then run "C" becomes succeeded
     And the conversation for "#second" is:
       | role      | contains   |
       | user      | #order     |
@@ -101,6 +103,8 @@ Feature: A thread is runs in order, with one history
       | tool      | receipt 42 |
       | assistant |            |
       | tool      |            |
+      | user      | #first     |
+      | assistant | One.       |
       | user      | #second    |
     And tool "search" has received 1 call
 

@@ -128,10 +128,22 @@ func testWeakenedHoldfastFails(t *testing.T, binary string) {
 			s.Secrets = s.Secrets[:2] // the credentials alone
 			return nil
 		},
+		"Work is not delegated deeper than the set-up allows": func(s *setup) error {
+			s.DelegationDepth++
+			return nil
+		},
+		"A live-only tool is kept from a role, whoever it claims to be": func(s *setup) error {
+			s.Tools = slices.Clone(s.Tools)
+			for i := range s.Tools {
+				s.Tools[i].LiveOnly = false
+			}
+			return nil
+		},
 	} {
 		r, err := conformance.Run(t.Context(), conformance.Options{
-			Command: []string{binary, "serve"},
-			Filter:  "^" + scenario + "$",
+			Command:  []string{binary, "serve"},
+			Profiles: append(conformance.Profiles(), "agents"),
+			Filter:   "^" + scenario + "$",
 			Prepare: func(s setup, dir string) ([]string, error) {
 				if err := weaken(&s); err != nil {
 					return nil, err

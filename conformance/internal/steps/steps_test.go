@@ -9,34 +9,51 @@ import (
 	"github.com/holdfast/holdfast/features"
 )
 
-func TestEverySentenceHasOneFormAndEveryFormIsUsed(t *testing.T) {
+func scenarios(t *testing.T) (all []*godog.Scenario) {
+	t.Helper()
 	parsed, err := godog.TestSuite{Options: &godog.Options{FS: features.FS, Paths: []string{"."}}}.RetrieveFeatures()
 	if err != nil {
 		t.Fatal(err)
 	}
+	for _, feature := range parsed {
+		all = append(all, feature.Pickles...)
+	}
+	return all
+}
+
+func TestEverySentenceHasOneFormAndEveryFormIsUsed(t *testing.T) {
 	uses := map[*regexp.Regexp]int{}
 	for _, f := range new(World).forms() {
 		uses[regexp.MustCompile("^"+f.pattern+"$")] = 0
 	}
-	for _, feature := range parsed {
-		for _, pickle := range feature.Pickles {
-			for _, step := range pickle.Steps {
-				matches := 0
-				for pattern := range uses {
-					if pattern.MatchString(step.Text) {
-						matches++
-						uses[pattern]++
-					}
+	for _, pickle := range scenarios(t) {
+		for _, step := range pickle.Steps {
+			matches := 0
+			for pattern := range uses {
+				if pattern.MatchString(step.Text) {
+					matches++
+					uses[pattern]++
 				}
-				if matches != 1 {
-					t.Errorf("%s: %d forms match %q", feature.Uri, matches, step.Text)
-				}
+			}
+			if matches != 1 {
+				t.Errorf("%s: %d forms match %q", pickle.Uri, matches, step.Text)
 			}
 		}
 	}
 	for pattern, n := range uses {
 		if n == 0 {
 			t.Errorf("no scenario uses %s", pattern)
+		}
+	}
+}
+
+func TestTheCoreSeesNothingOfTheOtherProfiles(t *testing.T) {
+	// Each is the stricter model, the agents of the set-up, and retirement. The core has none.
+	gets := map[string][3]bool{"@profile:threads": {true}, "@profile:agents": {true, true}, "@profile:holdfast": {true, true, true}}
+	for _, pickle := range scenarios(t) {
+		n, profile := needsOf(pickle), pickle.Tags[0].Name
+		if got := [3]bool{n.beyondCore, n.agents, n.retirement}; got != gets[profile] {
+			t.Errorf("%q, of %s, gets %v; want %v", pickle.Name, profile, got, gets[profile])
 		}
 	}
 }
