@@ -5,10 +5,13 @@ import (
 	"fmt"
 	"net/url"
 	"slices"
+	"strings"
 
 	"github.com/cucumber/godog"
 	"github.com/google/go-cmp/cmp"
 	"github.com/tidwall/gjson"
+
+	"github.com/holdfast/holdfast/conformance/internal/client"
 )
 
 // maxPages ends a list whose cursor never does.
@@ -20,9 +23,16 @@ const finalStates = "succeeded or failed or cancelled"
 type run struct {
 	name, id, owner string
 	events          []event // those read so far, from offset 1
+	output          string  // as last seen in a state that a step asked for
 }
 
 func (r *run) path() string { return "/v1/runs/" + url.PathEscape(r.id) }
+
+// challenge returns what a request for retirement has put in the run's output, or "".
+func (r *run) challenge() string {
+	_, value, _ := strings.Cut(r.output, "\nChallenge: ")
+	return value
+}
 
 func (w *World) run(name string) (*run, error) {
 	if r := w.runs[name]; r != nil {
@@ -82,18 +92,24 @@ func (w *World) checkRun(ctx context.Context, r *run, query, states, output stri
 		}
 		return err
 	}
-	if diff := cmp.Diff(output, field(reply, "output")); output != "" && diff != "" {
+	r.output = field(reply, "output")
+	if diff := cmp.Diff(output, r.output); output != "" && diff != "" {
 		return fmt.Errorf("the output of run %q differs (-want +got):\n%s", r.name, diff)
 	}
 	return nil
 }
 
-func (w *World) runHas(ctx context.Context, name string, table *godog.Table) error {
+func (w *World) readRun(ctx context.Context, name string) (*run, *client.Reply, error) {
 	r, err := w.run(name)
 	if err != nil {
-		return err
+		return nil, nil, err
 	}
 	reply, err := w.get(ctx, r.owner, r.path())
+	return r, reply, err
+}
+
+func (w *World) runHas(ctx context.Context, name string, table *godog.Table) error {
+	_, reply, err := w.readRun(ctx, name)
 	if err != nil {
 		return err
 	}
@@ -128,7 +144,10 @@ func (w *World) seesRuns(ctx context.Context, caller string, want int, state str
 }
 
 // A listed run is one in a list.
-type listed struct{ id, agent, state string }
+type listed struct {
+	id, agent, state, parent, role string
+	usage                          usage
+}
 
 func (w *World) listRuns(ctx context.Context, caller string) (all []listed, err error) {
 	path := "/v1/runs"
@@ -142,7 +161,11 @@ func (w *World) listRuns(ctx context.Context, caller string) (all []listed, err 
 			return nil, fmt.Errorf(`want a list under "runs", but %s`, reply)
 		}
 		for _, r := range runs.Array() {
-			all = append(all, listed{r.Get("id").String(), r.Get("agent").String(), r.Get("state").String()})
+			all = append(all, listed{
+				id: r.Get("id").String(), agent: r.Get("agent").String(), state: r.Get("state").String(),
+				parent: r.Get("parent").String(), role: r.Get("role").String(),
+				usage: usage{r.Get("usage.model_calls").Int(), r.Get("usage.tool_calls").Int(), r.Get("usage.input_tokens").Int() + r.Get("usage.output_tokens").Int()},
+			})
 		}
 		cursor := field(reply, "next_cursor")
 		if cursor == "" {

@@ -6,12 +6,14 @@ import (
 	"net/http"
 	"strings"
 
-	"github.com/tidwall/gjson"
+	"github.com/holdfast/holdfast/conformance/internal/setup"
 )
 
+// serveTool also serves the hooks, which are tools that take any request.
 func (u *Upstream) serveTool(w http.ResponseWriter, r *http.Request, body []byte) {
+	path, isHook := strings.CutPrefix(r.URL.Path, setup.HookPath)
 	call := &Received{
-		Party: strings.TrimPrefix(r.URL.Path, "/"),
+		Party: strings.TrimPrefix(path, "/"),
 		Turn:  1,
 		Key:   r.Header.Get("Idempotency-Key"),
 		Text:  string(body),
@@ -19,10 +21,10 @@ func (u *Upstream) serveTool(w http.ResponseWriter, r *http.Request, body []byte
 	}
 	script := u.receive(call)
 	err := checkPost(r, u.credentials.Tools)
-	if err == nil && (!gjson.ValidBytes(body) || !gjson.ParseBytes(body).IsObject()) {
+	if err == nil && !isObject(call.Text) {
 		err = errors.New("the body is not a JSON object")
 	}
-	if err != nil {
+	if err != nil && !isHook {
 		u.refuse(w, call, err)
 		return
 	}
