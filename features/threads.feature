@@ -97,15 +97,16 @@ Feature: A thread is runs in order, with one history
     And the client has started run "C" of task "#second" on agent "clerk" in thread "T"
     Then run "C" becomes succeeded
     And the conversation for "#second" is:
-      | role      | contains   |
-      | user      | #order     |
-      | assistant |            |
-      | tool      | receipt 42 |
-      | assistant |            |
-      | tool      |            |
-      | user      | #first     |
-      | assistant | One.       |
-      | user      | #second    |
+      | role              | contains   |
+      | user              | #order     |
+      | assistant         |            |
+      | tool              | receipt 42 |
+      | assistant         |            |
+      | tool              |            |
+      | assistant, if any |            |
+      | user              | #first     |
+      | assistant         | One.       |
+      | user              | #second    |
     And tool "search" has received 1 call
 
   @THR-2 @THR-3

@@ -88,8 +88,12 @@ func conformPython(t *testing.T, script string, args ...string) []string {
 }
 
 func testHoldfastConforms(t *testing.T, binary string) {
-	dir := t.TempDir()
-	r, status, output := conformReport(t, binary, dir, "--profile", strings.Join(conformance.Profiles(), ",")+",agents,threads,holdfast")
+	// The core profiles take minutes, and are what the README's other command runs.
+	dir, profiles := t.TempDir(), []string{"agents", "threads", "holdfast"}
+	if os.Getenv("CI") == "true" {
+		profiles = append(conformance.Profiles(), profiles...)
+	}
+	r, status, output := conformReport(t, binary, dir, "--profile", strings.Join(profiles, ","))
 	want := conformance.VerdictConformant
 	for _, s := range r.Scenarios {
 		// Only CI must have FUSE and SIGTERM.

@@ -69,9 +69,7 @@ func (w *World) conversationIs(task string, table *godog.Table) error {
 			got = append(got, m)
 		}
 	}
-	if slices.EqualFunc(got, rows, func(m upstream.Message, row map[string]string) bool {
-		return m.Role == row["role"] && strings.Contains(m.Text, row["contains"])
-	}) {
+	if fitsRows(got, rows) {
 		return nil
 	}
 	var lines strings.Builder
@@ -79,6 +77,18 @@ func (w *World) conversationIs(task string, table *godog.Table) error {
 		fmt.Fprintf(&lines, "\n%s: %q", m.Role, timeline.Clip(m.Text))
 	}
 	return fmt.Errorf("the last call to the model%s has another conversation:%s", forTask(task), lines.String())
+}
+
+func fitsRows(messages []upstream.Message, rows []map[string]string) bool {
+	for _, row := range rows {
+		role, optional := strings.CutSuffix(row["role"], ", if any")
+		if len(messages) > 0 && messages[0].Role == role && strings.Contains(messages[0].Text, row["contains"]) {
+			messages = messages[1:]
+		} else if !optional {
+			return false
+		}
+	}
+	return len(messages) == 0
 }
 
 func (w *World) offered(task, present, absent string) error {

@@ -148,7 +148,10 @@ func TestARedeployedServerIsListedAgain(t *testing.T) {
 		r.redeploy()
 		r.web.CloseClientConnections()
 		r.until("the list changes", func() bool { return r.changes.Load() > 0 && !r.offers("fleeting") })
-		r.call("grow", `{"text":"extra"}`)
+		// Any other call may be lost on one of the connections that were just cut.
+		grow := toolCall(`{"text":"extra"}`)
+		grow.Once = true
+		r.expect(r.Call(r.t.Context(), "grow", grow), result, "")
 		r.until("change notices flow again", func() bool { return r.offers("extra") })
 	})
 }
