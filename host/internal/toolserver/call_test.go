@@ -86,7 +86,7 @@ func TestAHeaderMismatchIsNotResent(t *testing.T) {
 		// The SDK resends if a new listing shows other headers for the tool.
 		r.add("silent", "")
 		r.start()
-		r.add("list", `{"tools":[{"name":"echo","inputSchema":{"type":"object","properties":{"a":{"type":"string","x-mcp-header":"A"}}}}]}`)
+		r.add("list after a call", `{"tools":[{"name":"echo","inputSchema":{"type":"object","properties":{"a":{"type":"string","x-mcp-header":"A"}}}}]}`)
 		r.expect(r.call("echo", `{"code":-32020}`), refused, "-32020")
 		if n := r.count("echo"); n != 1 {
 			t.Errorf("the server saw %d calls, want 1", n)

@@ -191,6 +191,7 @@ func (d desk) server(version string) *mcp.Server {
 		return func(ctx context.Context, method string, req mcp.Request) (mcp.Result, error) {
 			if call, ok := req.(*mcp.CallToolRequest); ok {
 				d.add("calls", call.Params.Name)
+				_ = os.Rename(filepath.Join(string(d), "list after a call"), filepath.Join(string(d), "list"))
 				var args arguments
 				if _ = json.Unmarshal(call.Params.Arguments, &args); args.Result != nil {
 					return &rawResult{raw: args.Result}, nil
