@@ -9,7 +9,7 @@
 // The ABI grows without breaking. Fields are named, and a reader ignores those
 // it does not know. An operation, command, action or capability that a side
 // does not know gets the error [Unsupported]. A new kind of event goes only to
-// a plugin that lists the matching feature in its [Manifest].
+// a plugin that lists the matching [Feature].
 package abi
 
 //go:generate go tool msgp -file . -o codec_gen.go -io=false -tests=false
@@ -28,6 +28,8 @@ const (
 	OpDescribe Op = "describe" // every module
 	OpDecode   Op = "decode"   // adapters
 	OpEncode   Op = "encode"
+	OpDeliver  Op = "deliver"
+	OpRender   Op = "render"
 	OpStep     Op = "step" // providers
 	OpOpen     Op = "open" // ledgers
 	OpCommit   Op = "commit"
@@ -48,6 +50,8 @@ type Request struct {
 	Describe *Describe `json:"describe,omitempty"`
 	Decode   *Decode   `json:"decode,omitempty"`
 	Encode   *Encode   `json:"encode,omitempty"`
+	Deliver  *Deliver  `json:"deliver,omitempty"`
+	Render   *Render   `json:"render,omitempty"`
 	Step     *Step     `json:"step,omitempty"`
 	Commit   *Commit   `json:"commit,omitempty"`
 	Get      *Get      `json:"get,omitempty"`
@@ -61,6 +65,8 @@ type Reply struct {
 	Describe *Manifest     `json:"describe,omitempty"`
 	Decode   *Decoded      `json:"decode,omitempty"`
 	Encode   *ClientReply  `json:"encode,omitempty"`
+	Deliver  *HTTPRequest  `json:"deliver,omitempty"`
+	Render   *Rendered     `json:"render,omitempty"`
 	Step     *StepResult   `json:"step,omitempty"`
 	Open     *LedgerInfo   `json:"open,omitempty"`
 	Commit   *CommitResult `json:"commit,omitempty"`
@@ -77,6 +83,10 @@ func (r *Reply) Answers(op Op) bool {
 		return r.Decode != nil
 	case OpEncode:
 		return r.Encode != nil
+	case OpDeliver:
+		return r.Deliver != nil
+	case OpRender:
+		return r.Render != nil
 	case OpStep:
 		return r.Step != nil
 	case OpOpen:
@@ -93,16 +103,32 @@ func (r *Reply) Answers(op Op) bool {
 
 // Describe asks a module what it holds, and tells it about the host.
 type Describe struct {
-	ABI      int      `json:"abi"`
-	Features []string `json:"features,omitempty"`
+	ABI int `json:"abi"`
+	// Features are those that the host knows.
+	Features []Feature `json:"features,omitempty"`
 }
 
 // A Manifest describes a module.
 type Manifest struct {
-	ABI      int          `json:"abi"`
-	Features []string     `json:"features,omitempty"`
-	Plugins  []PluginInfo `json:"plugins"`
+	ABI     int          `json:"abi"`
+	Plugins []PluginInfo `json:"plugins"`
 }
+
+// A Feature is an optional part of the ABI.
+type Feature string
+
+// The features.
+const (
+	// FeatureHTTP: the adapter decodes HTTP requests, in place of MCP's.
+	FeatureHTTP Feature = "http"
+	// FeatureDeliver: the adapter takes the operation deliver.
+	FeatureDeliver Feature = "deliver"
+	// FeatureRender: the adapter takes the operation render.
+	FeatureRender Feature = "render"
+	// FeatureLookup: the provider's service runs a whole agent, and keeps a
+	// record of it that can be read. See [RemoteCall].
+	FeatureLookup Feature = "lookup"
+)
 
 // A Kind is the role that a plugin plays.
 type Kind string
@@ -124,4 +150,5 @@ type PluginInfo struct {
 	ConfigSchema string `json:"config_schema,omitempty"`
 	// Capabilities are those the plugin needs, besides log.
 	Capabilities []Capability `json:"capabilities,omitempty"`
+	Features     []Feature    `json:"features,omitempty"`
 }

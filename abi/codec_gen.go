@@ -10,8 +10,8 @@ import (
 func (z *Action) MarshalMsg(b []byte) (o []byte, err error) {
 	o = msgp.Require(b, z.Msgsize())
 	// check for omitted fields
-	zb0001Len := uint32(6)
-	var zb0001Mask uint8 /* 6 bits */
+	zb0001Len := uint32(9)
+	var zb0001Mask uint16 /* 9 bits */
 	_ = zb0001Mask
 	if z.Delta == nil {
 		zb0001Len--
@@ -32,6 +32,18 @@ func (z *Action) MarshalMsg(b []byte) (o []byte, err error) {
 	if z.Error == nil {
 		zb0001Len--
 		zb0001Mask |= 0x20
+	}
+	if z.Remote == nil {
+		zb0001Len--
+		zb0001Mask |= 0x40
+	}
+	if z.Checkpoint == nil {
+		zb0001Len--
+		zb0001Mask |= 0x80
+	}
+	if z.Question == nil {
+		zb0001Len--
+		zb0001Mask |= 0x100
 	}
 	// variable map header, size zb0001Len
 	o = append(o, 0x80|uint8(zb0001Len))
@@ -99,42 +111,10 @@ func (z *Action) MarshalMsg(b []byte) (o []byte, err error) {
 			if z.Finish == nil {
 				o = msgp.AppendNil(o)
 			} else {
-				// check for omitted fields
-				zb0003Len := uint32(3)
-				var zb0003Mask uint8 /* 3 bits */
-				_ = zb0003Mask
-				if z.Finish.Truncated == false {
-					zb0003Len--
-					zb0003Mask |= 0x1
-				}
-				if z.Finish.InputTokens == 0 {
-					zb0003Len--
-					zb0003Mask |= 0x2
-				}
-				if z.Finish.OutputTokens == 0 {
-					zb0003Len--
-					zb0003Mask |= 0x4
-				}
-				// variable map header, size zb0003Len
-				o = append(o, 0x80|uint8(zb0003Len))
-
-				// skip if no fields are to be emitted
-				if zb0003Len != 0 {
-					if (zb0003Mask & 0x1) == 0 { // if not omitted
-						// string "truncated"
-						o = append(o, 0xa9, 0x74, 0x72, 0x75, 0x6e, 0x63, 0x61, 0x74, 0x65, 0x64)
-						o = msgp.AppendBool(o, z.Finish.Truncated)
-					}
-					if (zb0003Mask & 0x2) == 0 { // if not omitted
-						// string "input_tokens"
-						o = append(o, 0xac, 0x69, 0x6e, 0x70, 0x75, 0x74, 0x5f, 0x74, 0x6f, 0x6b, 0x65, 0x6e, 0x73)
-						o = msgp.AppendInt64(o, z.Finish.InputTokens)
-					}
-					if (zb0003Mask & 0x4) == 0 { // if not omitted
-						// string "output_tokens"
-						o = append(o, 0xad, 0x6f, 0x75, 0x74, 0x70, 0x75, 0x74, 0x5f, 0x74, 0x6f, 0x6b, 0x65, 0x6e, 0x73)
-						o = msgp.AppendInt64(o, z.Finish.OutputTokens)
-					}
+				o, err = z.Finish.MarshalMsg(o)
+				if err != nil {
+					err = msgp.WrapError(err, "Finish")
+					return
 				}
 			}
 		}
@@ -151,6 +131,70 @@ func (z *Action) MarshalMsg(b []byte) (o []byte, err error) {
 				// string "message"
 				o = append(o, 0xa7, 0x6d, 0x65, 0x73, 0x73, 0x61, 0x67, 0x65)
 				o = msgp.AppendString(o, z.Error.Message)
+			}
+		}
+		if (zb0001Mask & 0x40) == 0 { // if not omitted
+			// string "remote"
+			o = append(o, 0xa6, 0x72, 0x65, 0x6d, 0x6f, 0x74, 0x65)
+			if z.Remote == nil {
+				o = msgp.AppendNil(o)
+			} else {
+				// map header, size 2
+				// string "identity"
+				o = append(o, 0x82, 0xa8, 0x69, 0x64, 0x65, 0x6e, 0x74, 0x69, 0x74, 0x79)
+				o = msgp.AppendString(o, z.Remote.Identity)
+				// string "agent"
+				o = append(o, 0xa5, 0x61, 0x67, 0x65, 0x6e, 0x74)
+				o, err = z.Remote.Agent.MarshalMsg(o)
+				if err != nil {
+					err = msgp.WrapError(err, "Remote", "Agent")
+					return
+				}
+			}
+		}
+		if (zb0001Mask & 0x80) == 0 { // if not omitted
+			// string "checkpoint"
+			o = append(o, 0xaa, 0x63, 0x68, 0x65, 0x63, 0x6b, 0x70, 0x6f, 0x69, 0x6e, 0x74)
+			if z.Checkpoint == nil {
+				o = msgp.AppendNil(o)
+			} else {
+				// check for omitted fields
+				zb0005Len := uint32(2)
+				var zb0005Mask uint8 /* 2 bits */
+				_ = zb0005Mask
+				if z.Checkpoint.Data == "" {
+					zb0005Len--
+					zb0005Mask |= 0x2
+				}
+				// variable map header, size zb0005Len
+				o = append(o, 0x80|uint8(zb0005Len))
+
+				// skip if no fields are to be emitted
+				if zb0005Len != 0 {
+					// string "run_id"
+					o = append(o, 0xa6, 0x72, 0x75, 0x6e, 0x5f, 0x69, 0x64)
+					o = msgp.AppendString(o, z.Checkpoint.RunID)
+					if (zb0005Mask & 0x2) == 0 { // if not omitted
+						// string "data"
+						o = append(o, 0xa4, 0x64, 0x61, 0x74, 0x61)
+						o = msgp.AppendString(o, z.Checkpoint.Data)
+					}
+				}
+			}
+		}
+		if (zb0001Mask & 0x100) == 0 { // if not omitted
+			// string "question"
+			o = append(o, 0xa8, 0x71, 0x75, 0x65, 0x73, 0x74, 0x69, 0x6f, 0x6e)
+			if z.Question == nil {
+				o = msgp.AppendNil(o)
+			} else {
+				// map header, size 2
+				// string "id"
+				o = append(o, 0x82, 0xa2, 0x69, 0x64)
+				o = msgp.AppendString(o, z.Question.ID)
+				// string "text"
+				o = append(o, 0xa4, 0x74, 0x65, 0x78, 0x74)
+				o = msgp.AppendString(o, z.Question.Text)
 			}
 		}
 	}
@@ -265,45 +309,10 @@ func (z *Action) UnmarshalMsg(bts []byte) (o []byte, err error) {
 				if z.Finish == nil {
 					z.Finish = new(Finish)
 				}
-				var zb0004 uint32
-				zb0004, bts, err = msgp.ReadMapHeaderBytes(bts)
+				bts, err = z.Finish.UnmarshalMsg(bts)
 				if err != nil {
 					err = msgp.WrapError(err, "Finish")
 					return
-				}
-				for zb0004 > 0 {
-					zb0004--
-					field, bts, err = msgp.ReadMapKeyZC(bts)
-					if err != nil {
-						err = msgp.WrapError(err, "Finish")
-						return
-					}
-					switch msgp.UnsafeString(field) {
-					case "truncated":
-						z.Finish.Truncated, bts, err = msgp.ReadBoolBytes(bts)
-						if err != nil {
-							err = msgp.WrapError(err, "Finish", "Truncated")
-							return
-						}
-					case "input_tokens":
-						z.Finish.InputTokens, bts, err = msgp.ReadInt64Bytes(bts)
-						if err != nil {
-							err = msgp.WrapError(err, "Finish", "InputTokens")
-							return
-						}
-					case "output_tokens":
-						z.Finish.OutputTokens, bts, err = msgp.ReadInt64Bytes(bts)
-						if err != nil {
-							err = msgp.WrapError(err, "Finish", "OutputTokens")
-							return
-						}
-					default:
-						bts, err = msgp.Skip(bts)
-						if err != nil {
-							err = msgp.WrapError(err, "Finish")
-							return
-						}
-					}
 				}
 			}
 		case "error":
@@ -317,14 +326,14 @@ func (z *Action) UnmarshalMsg(bts []byte) (o []byte, err error) {
 				if z.Error == nil {
 					z.Error = new(Error)
 				}
-				var zb0005 uint32
-				zb0005, bts, err = msgp.ReadMapHeaderBytes(bts)
+				var zb0004 uint32
+				zb0004, bts, err = msgp.ReadMapHeaderBytes(bts)
 				if err != nil {
 					err = msgp.WrapError(err, "Error")
 					return
 				}
-				for zb0005 > 0 {
-					zb0005--
+				for zb0004 > 0 {
+					zb0004--
 					field, bts, err = msgp.ReadMapKeyZC(bts)
 					if err != nil {
 						err = msgp.WrapError(err, "Error")
@@ -333,13 +342,13 @@ func (z *Action) UnmarshalMsg(bts []byte) (o []byte, err error) {
 					switch msgp.UnsafeString(field) {
 					case "code":
 						{
-							var zb0006 string
-							zb0006, bts, err = msgp.ReadStringBytes(bts)
+							var zb0005 string
+							zb0005, bts, err = msgp.ReadStringBytes(bts)
 							if err != nil {
 								err = msgp.WrapError(err, "Error", "Code")
 								return
 							}
-							z.Error.Code = Code(zb0006)
+							z.Error.Code = Code(zb0005)
 						}
 					case "message":
 						z.Error.Message, bts, err = msgp.ReadStringBytes(bts)
@@ -351,6 +360,144 @@ func (z *Action) UnmarshalMsg(bts []byte) (o []byte, err error) {
 						bts, err = msgp.Skip(bts)
 						if err != nil {
 							err = msgp.WrapError(err, "Error")
+							return
+						}
+					}
+				}
+			}
+		case "remote":
+			if msgp.IsNil(bts) {
+				bts, err = msgp.ReadNilBytes(bts)
+				if err != nil {
+					return
+				}
+				z.Remote = nil
+			} else {
+				if z.Remote == nil {
+					z.Remote = new(Remote)
+				}
+				var zb0006 uint32
+				zb0006, bts, err = msgp.ReadMapHeaderBytes(bts)
+				if err != nil {
+					err = msgp.WrapError(err, "Remote")
+					return
+				}
+				for zb0006 > 0 {
+					zb0006--
+					field, bts, err = msgp.ReadMapKeyZC(bts)
+					if err != nil {
+						err = msgp.WrapError(err, "Remote")
+						return
+					}
+					switch msgp.UnsafeString(field) {
+					case "identity":
+						z.Remote.Identity, bts, err = msgp.ReadStringBytes(bts)
+						if err != nil {
+							err = msgp.WrapError(err, "Remote", "Identity")
+							return
+						}
+					case "agent":
+						bts, err = z.Remote.Agent.UnmarshalMsg(bts)
+						if err != nil {
+							err = msgp.WrapError(err, "Remote", "Agent")
+							return
+						}
+					default:
+						bts, err = msgp.Skip(bts)
+						if err != nil {
+							err = msgp.WrapError(err, "Remote")
+							return
+						}
+					}
+				}
+			}
+		case "checkpoint":
+			if msgp.IsNil(bts) {
+				bts, err = msgp.ReadNilBytes(bts)
+				if err != nil {
+					return
+				}
+				z.Checkpoint = nil
+			} else {
+				if z.Checkpoint == nil {
+					z.Checkpoint = new(Checkpoint)
+				}
+				var zb0007 uint32
+				zb0007, bts, err = msgp.ReadMapHeaderBytes(bts)
+				if err != nil {
+					err = msgp.WrapError(err, "Checkpoint")
+					return
+				}
+				for zb0007 > 0 {
+					zb0007--
+					field, bts, err = msgp.ReadMapKeyZC(bts)
+					if err != nil {
+						err = msgp.WrapError(err, "Checkpoint")
+						return
+					}
+					switch msgp.UnsafeString(field) {
+					case "run_id":
+						z.Checkpoint.RunID, bts, err = msgp.ReadStringBytes(bts)
+						if err != nil {
+							err = msgp.WrapError(err, "Checkpoint", "RunID")
+							return
+						}
+					case "data":
+						z.Checkpoint.Data, bts, err = msgp.ReadStringBytes(bts)
+						if err != nil {
+							err = msgp.WrapError(err, "Checkpoint", "Data")
+							return
+						}
+					default:
+						bts, err = msgp.Skip(bts)
+						if err != nil {
+							err = msgp.WrapError(err, "Checkpoint")
+							return
+						}
+					}
+				}
+			}
+		case "question":
+			if msgp.IsNil(bts) {
+				bts, err = msgp.ReadNilBytes(bts)
+				if err != nil {
+					return
+				}
+				z.Question = nil
+			} else {
+				if z.Question == nil {
+					z.Question = new(Question)
+				}
+				var zb0008 uint32
+				zb0008, bts, err = msgp.ReadMapHeaderBytes(bts)
+				if err != nil {
+					err = msgp.WrapError(err, "Question")
+					return
+				}
+				for zb0008 > 0 {
+					zb0008--
+					field, bts, err = msgp.ReadMapKeyZC(bts)
+					if err != nil {
+						err = msgp.WrapError(err, "Question")
+						return
+					}
+					switch msgp.UnsafeString(field) {
+					case "id":
+						z.Question.ID, bts, err = msgp.ReadStringBytes(bts)
+						if err != nil {
+							err = msgp.WrapError(err, "Question", "ID")
+							return
+						}
+					case "text":
+						z.Question.Text, bts, err = msgp.ReadStringBytes(bts)
+						if err != nil {
+							err = msgp.WrapError(err, "Question", "Text")
+							return
+						}
+					default:
+						bts, err = msgp.Skip(bts)
+						if err != nil {
+							err = msgp.WrapError(err, "Question")
 							return
 						}
 					}
@@ -386,13 +533,31 @@ func (z *Action) Msgsize() (s int) {
 	if z.Finish == nil {
 		s += msgp.NilSize
 	} else {
-		s += 1 + 10 + msgp.BoolSize + 13 + msgp.Int64Size + 14 + msgp.Int64Size
+		s += z.Finish.Msgsize()
 	}
 	s += 6
 	if z.Error == nil {
 		s += msgp.NilSize
 	} else {
 		s += 1 + 5 + msgp.StringPrefixSize + len(string(z.Error.Code)) + 8 + msgp.StringPrefixSize + len(z.Error.Message)
+	}
+	s += 7
+	if z.Remote == nil {
+		s += msgp.NilSize
+	} else {
+		s += 1 + 9 + msgp.StringPrefixSize + len(z.Remote.Identity) + 6 + z.Remote.Agent.Msgsize()
+	}
+	s += 11
+	if z.Checkpoint == nil {
+		s += msgp.NilSize
+	} else {
+		s += 1 + 7 + msgp.StringPrefixSize + len(z.Checkpoint.RunID) + 5 + msgp.StringPrefixSize + len(z.Checkpoint.Data)
+	}
+	s += 9
+	if z.Question == nil {
+		s += msgp.NilSize
+	} else {
+		s += 1 + 3 + msgp.StringPrefixSize + len(z.Question.ID) + 5 + msgp.StringPrefixSize + len(z.Question.Text)
 	}
 	return
 }
@@ -429,8 +594,8 @@ func (z ActionKind) Msgsize() (s int) {
 func (z *Agent) MarshalMsg(b []byte) (o []byte, err error) {
 	o = msgp.Require(b, z.Msgsize())
 	// check for omitted fields
-	zb0001Len := uint32(6)
-	var zb0001Mask uint8 /* 6 bits */
+	zb0001Len := uint32(9)
+	var zb0001Mask uint16 /* 9 bits */
 	_ = zb0001Mask
 	if z.Description == "" {
 		zb0001Len--
@@ -451,6 +616,18 @@ func (z *Agent) MarshalMsg(b []byte) (o []byte, err error) {
 	if z.NeedsConfirmation == false {
 		zb0001Len--
 		zb0001Mask |= 0x20
+	}
+	if z.Writes == false {
+		zb0001Len--
+		zb0001Mask |= 0x40
+	}
+	if z.UsesTools == false {
+		zb0001Len--
+		zb0001Mask |= 0x80
+	}
+	if z.Draining == false {
+		zb0001Len--
+		zb0001Mask |= 0x100
 	}
 	// variable map header, size zb0001Len
 	o = append(o, 0x80|uint8(zb0001Len))
@@ -493,6 +670,21 @@ func (z *Agent) MarshalMsg(b []byte) (o []byte, err error) {
 			// string "needs_confirmation"
 			o = append(o, 0xb2, 0x6e, 0x65, 0x65, 0x64, 0x73, 0x5f, 0x63, 0x6f, 0x6e, 0x66, 0x69, 0x72, 0x6d, 0x61, 0x74, 0x69, 0x6f, 0x6e)
 			o = msgp.AppendBool(o, z.NeedsConfirmation)
+		}
+		if (zb0001Mask & 0x40) == 0 { // if not omitted
+			// string "writes"
+			o = append(o, 0xa6, 0x77, 0x72, 0x69, 0x74, 0x65, 0x73)
+			o = msgp.AppendBool(o, z.Writes)
+		}
+		if (zb0001Mask & 0x80) == 0 { // if not omitted
+			// string "uses_tools"
+			o = append(o, 0xaa, 0x75, 0x73, 0x65, 0x73, 0x5f, 0x74, 0x6f, 0x6f, 0x6c, 0x73)
+			o = msgp.AppendBool(o, z.UsesTools)
+		}
+		if (zb0001Mask & 0x100) == 0 { // if not omitted
+			// string "draining"
+			o = append(o, 0xa8, 0x64, 0x72, 0x61, 0x69, 0x6e, 0x69, 0x6e, 0x67)
+			o = msgp.AppendBool(o, z.Draining)
 		}
 	}
 	return
@@ -591,6 +783,24 @@ func (z *Agent) UnmarshalMsg(bts []byte) (o []byte, err error) {
 				err = msgp.WrapError(err, "NeedsConfirmation")
 				return
 			}
+		case "writes":
+			z.Writes, bts, err = msgp.ReadBoolBytes(bts)
+			if err != nil {
+				err = msgp.WrapError(err, "Writes")
+				return
+			}
+		case "uses_tools":
+			z.UsesTools, bts, err = msgp.ReadBoolBytes(bts)
+			if err != nil {
+				err = msgp.WrapError(err, "UsesTools")
+				return
+			}
+		case "draining":
+			z.Draining, bts, err = msgp.ReadBoolBytes(bts)
+			if err != nil {
+				err = msgp.WrapError(err, "Draining")
+				return
+			}
 		default:
 			bts, err = msgp.Skip(bts)
 			if err != nil {
@@ -617,7 +827,170 @@ func (z *Agent) Msgsize() (s int) {
 	for za0003 := range z.RequiredContext {
 		s += msgp.StringPrefixSize + len(z.RequiredContext[za0003])
 	}
-	s += 19 + msgp.BoolSize
+	s += 19 + msgp.BoolSize + 7 + msgp.BoolSize + 11 + msgp.BoolSize + 9 + msgp.BoolSize
+	return
+}
+
+// MarshalMsg implements msgp.Marshaler
+func (z Answer) MarshalMsg(b []byte) (o []byte, err error) {
+	o = msgp.Require(b, z.Msgsize())
+	// check for omitted fields
+	zb0001Len := uint32(3)
+	var zb0001Mask uint8 /* 3 bits */
+	_ = zb0001Mask
+	if z.Sent == false {
+		zb0001Len--
+		zb0001Mask |= 0x4
+	}
+	// variable map header, size zb0001Len
+	o = append(o, 0x80|uint8(zb0001Len))
+
+	// skip if no fields are to be emitted
+	if zb0001Len != 0 {
+		// string "question"
+		o = append(o, 0xa8, 0x71, 0x75, 0x65, 0x73, 0x74, 0x69, 0x6f, 0x6e)
+		o = msgp.AppendString(o, z.Question)
+		// string "text"
+		o = append(o, 0xa4, 0x74, 0x65, 0x78, 0x74)
+		o = msgp.AppendString(o, z.Text)
+		if (zb0001Mask & 0x4) == 0 { // if not omitted
+			// string "sent"
+			o = append(o, 0xa4, 0x73, 0x65, 0x6e, 0x74)
+			o = msgp.AppendBool(o, z.Sent)
+		}
+	}
+	return
+}
+
+// UnmarshalMsg implements msgp.Unmarshaler
+func (z *Answer) UnmarshalMsg(bts []byte) (o []byte, err error) {
+	var field []byte
+	_ = field
+	var zb0001 uint32
+	zb0001, bts, err = msgp.ReadMapHeaderBytes(bts)
+	if err != nil {
+		err = msgp.WrapError(err)
+		return
+	}
+	for zb0001 > 0 {
+		zb0001--
+		field, bts, err = msgp.ReadMapKeyZC(bts)
+		if err != nil {
+			err = msgp.WrapError(err)
+			return
+		}
+		switch msgp.UnsafeString(field) {
+		case "question":
+			z.Question, bts, err = msgp.ReadStringBytes(bts)
+			if err != nil {
+				err = msgp.WrapError(err, "Question")
+				return
+			}
+		case "text":
+			z.Text, bts, err = msgp.ReadStringBytes(bts)
+			if err != nil {
+				err = msgp.WrapError(err, "Text")
+				return
+			}
+		case "sent":
+			z.Sent, bts, err = msgp.ReadBoolBytes(bts)
+			if err != nil {
+				err = msgp.WrapError(err, "Sent")
+				return
+			}
+		default:
+			bts, err = msgp.Skip(bts)
+			if err != nil {
+				err = msgp.WrapError(err)
+				return
+			}
+		}
+	}
+	o = bts
+	return
+}
+
+// Msgsize returns an upper bound estimate of the number of bytes occupied by the serialized message
+func (z Answer) Msgsize() (s int) {
+	s = 1 + 9 + msgp.StringPrefixSize + len(z.Question) + 5 + msgp.StringPrefixSize + len(z.Text) + 5 + msgp.BoolSize
+	return
+}
+
+// MarshalMsg implements msgp.Marshaler
+func (z *Binding) MarshalMsg(b []byte) (o []byte, err error) {
+	o = msgp.Require(b, z.Msgsize())
+	// map header, size 3
+	// string "name"
+	o = append(o, 0x83, 0xa4, 0x6e, 0x61, 0x6d, 0x65)
+	o = msgp.AppendString(o, z.Name)
+	// string "agent"
+	o = append(o, 0xa5, 0x61, 0x67, 0x65, 0x6e, 0x74)
+	o, err = z.Agent.MarshalMsg(o)
+	if err != nil {
+		err = msgp.WrapError(err, "Agent")
+		return
+	}
+	// string "server"
+	o = append(o, 0xa6, 0x73, 0x65, 0x72, 0x76, 0x65, 0x72)
+	o, err = z.Server.MarshalMsg(o)
+	if err != nil {
+		err = msgp.WrapError(err, "Server")
+		return
+	}
+	return
+}
+
+// UnmarshalMsg implements msgp.Unmarshaler
+func (z *Binding) UnmarshalMsg(bts []byte) (o []byte, err error) {
+	var field []byte
+	_ = field
+	var zb0001 uint32
+	zb0001, bts, err = msgp.ReadMapHeaderBytes(bts)
+	if err != nil {
+		err = msgp.WrapError(err)
+		return
+	}
+	for zb0001 > 0 {
+		zb0001--
+		field, bts, err = msgp.ReadMapKeyZC(bts)
+		if err != nil {
+			err = msgp.WrapError(err)
+			return
+		}
+		switch msgp.UnsafeString(field) {
+		case "name":
+			z.Name, bts, err = msgp.ReadStringBytes(bts)
+			if err != nil {
+				err = msgp.WrapError(err, "Name")
+				return
+			}
+		case "agent":
+			bts, err = z.Agent.UnmarshalMsg(bts)
+			if err != nil {
+				err = msgp.WrapError(err, "Agent")
+				return
+			}
+		case "server":
+			bts, err = z.Server.UnmarshalMsg(bts)
+			if err != nil {
+				err = msgp.WrapError(err, "Server")
+				return
+			}
+		default:
+			bts, err = msgp.Skip(bts)
+			if err != nil {
+				err = msgp.WrapError(err)
+				return
+			}
+		}
+	}
+	o = bts
+	return
+}
+
+// Msgsize returns an upper bound estimate of the number of bytes occupied by the serialized message
+func (z *Binding) Msgsize() (s int) {
+	s = 1 + 5 + msgp.StringPrefixSize + len(z.Name) + 6 + z.Agent.Msgsize() + 7 + z.Server.Msgsize()
 	return
 }
 
@@ -726,11 +1099,148 @@ func (z *Check) Msgsize() (s int) {
 }
 
 // MarshalMsg implements msgp.Marshaler
+func (z Checkpoint) MarshalMsg(b []byte) (o []byte, err error) {
+	o = msgp.Require(b, z.Msgsize())
+	// check for omitted fields
+	zb0001Len := uint32(2)
+	var zb0001Mask uint8 /* 2 bits */
+	_ = zb0001Mask
+	if z.Data == "" {
+		zb0001Len--
+		zb0001Mask |= 0x2
+	}
+	// variable map header, size zb0001Len
+	o = append(o, 0x80|uint8(zb0001Len))
+
+	// skip if no fields are to be emitted
+	if zb0001Len != 0 {
+		// string "run_id"
+		o = append(o, 0xa6, 0x72, 0x75, 0x6e, 0x5f, 0x69, 0x64)
+		o = msgp.AppendString(o, z.RunID)
+		if (zb0001Mask & 0x2) == 0 { // if not omitted
+			// string "data"
+			o = append(o, 0xa4, 0x64, 0x61, 0x74, 0x61)
+			o = msgp.AppendString(o, z.Data)
+		}
+	}
+	return
+}
+
+// UnmarshalMsg implements msgp.Unmarshaler
+func (z *Checkpoint) UnmarshalMsg(bts []byte) (o []byte, err error) {
+	var field []byte
+	_ = field
+	var zb0001 uint32
+	zb0001, bts, err = msgp.ReadMapHeaderBytes(bts)
+	if err != nil {
+		err = msgp.WrapError(err)
+		return
+	}
+	for zb0001 > 0 {
+		zb0001--
+		field, bts, err = msgp.ReadMapKeyZC(bts)
+		if err != nil {
+			err = msgp.WrapError(err)
+			return
+		}
+		switch msgp.UnsafeString(field) {
+		case "run_id":
+			z.RunID, bts, err = msgp.ReadStringBytes(bts)
+			if err != nil {
+				err = msgp.WrapError(err, "RunID")
+				return
+			}
+		case "data":
+			z.Data, bts, err = msgp.ReadStringBytes(bts)
+			if err != nil {
+				err = msgp.WrapError(err, "Data")
+				return
+			}
+		default:
+			bts, err = msgp.Skip(bts)
+			if err != nil {
+				err = msgp.WrapError(err)
+				return
+			}
+		}
+	}
+	o = bts
+	return
+}
+
+// Msgsize returns an upper bound estimate of the number of bytes occupied by the serialized message
+func (z Checkpoint) Msgsize() (s int) {
+	s = 1 + 7 + msgp.StringPrefixSize + len(z.RunID) + 5 + msgp.StringPrefixSize + len(z.Data)
+	return
+}
+
+// MarshalMsg implements msgp.Marshaler
+func (z ClientFile) MarshalMsg(b []byte) (o []byte, err error) {
+	o = msgp.Require(b, z.Msgsize())
+	// map header, size 2
+	// string "path"
+	o = append(o, 0x82, 0xa4, 0x70, 0x61, 0x74, 0x68)
+	o = msgp.AppendString(o, z.Path)
+	// string "text"
+	o = append(o, 0xa4, 0x74, 0x65, 0x78, 0x74)
+	o = msgp.AppendString(o, z.Text)
+	return
+}
+
+// UnmarshalMsg implements msgp.Unmarshaler
+func (z *ClientFile) UnmarshalMsg(bts []byte) (o []byte, err error) {
+	var field []byte
+	_ = field
+	var zb0001 uint32
+	zb0001, bts, err = msgp.ReadMapHeaderBytes(bts)
+	if err != nil {
+		err = msgp.WrapError(err)
+		return
+	}
+	for zb0001 > 0 {
+		zb0001--
+		field, bts, err = msgp.ReadMapKeyZC(bts)
+		if err != nil {
+			err = msgp.WrapError(err)
+			return
+		}
+		switch msgp.UnsafeString(field) {
+		case "path":
+			z.Path, bts, err = msgp.ReadStringBytes(bts)
+			if err != nil {
+				err = msgp.WrapError(err, "Path")
+				return
+			}
+		case "text":
+			z.Text, bts, err = msgp.ReadStringBytes(bts)
+			if err != nil {
+				err = msgp.WrapError(err, "Text")
+				return
+			}
+		default:
+			bts, err = msgp.Skip(bts)
+			if err != nil {
+				err = msgp.WrapError(err)
+				return
+			}
+		}
+	}
+	o = bts
+	return
+}
+
+// Msgsize returns an upper bound estimate of the number of bytes occupied by the serialized message
+func (z ClientFile) Msgsize() (s int) {
+	s = 1 + 5 + msgp.StringPrefixSize + len(z.Path) + 5 + msgp.StringPrefixSize + len(z.Text)
+	return
+}
+
+// MarshalMsg implements msgp.Marshaler
 func (z *ClientReply) MarshalMsg(b []byte) (o []byte, err error) {
 	o = msgp.Require(b, z.Msgsize())
 	// check for omitted fields
-	zb0001Len := uint32(4)
-	var zb0001Mask uint8 /* 4 bits */
+	zb0001Len := uint32(6)
+	var zb0001Mask uint8 /* 6 bits */
 	_ = zb0001Mask
 	if z.Tools == nil {
 		zb0001Len--
@@ -748,6 +1258,14 @@ func (z *ClientReply) MarshalMsg(b []byte) (o []byte, err error) {
 		zb0001Len--
 		zb0001Mask |= 0x8
 	}
+	if z.HTTP == nil {
+		zb0001Len--
+		zb0001Mask |= 0x10
+	}
+	if z.State == nil {
+		zb0001Len--
+		zb0001Mask |= 0x20
+	}
 	// variable map header, size zb0001Len
 	o = append(o, 0x80|uint8(zb0001Len))
 
@@ -758,30 +1276,10 @@ func (z *ClientReply) MarshalMsg(b []byte) (o []byte, err error) {
 			o = append(o, 0xa5, 0x74, 0x6f, 0x6f, 0x6c, 0x73)
 			o = msgp.AppendArrayHeader(o, uint32(len(z.Tools)))
 			for za0001 := range z.Tools {
-				// check for omitted fields
-				zb0002Len := uint32(3)
-				var zb0002Mask uint8 /* 3 bits */
-				_ = zb0002Mask
-				if z.Tools[za0001].Description == "" {
-					zb0002Len--
-					zb0002Mask |= 0x2
-				}
-				// variable map header, size zb0002Len
-				o = append(o, 0x80|uint8(zb0002Len))
-
-				// skip if no fields are to be emitted
-				if zb0002Len != 0 {
-					// string "name"
-					o = append(o, 0xa4, 0x6e, 0x61, 0x6d, 0x65)
-					o = msgp.AppendString(o, z.Tools[za0001].Name)
-					if (zb0002Mask & 0x2) == 0 { // if not omitted
-						// string "description"
-						o = append(o, 0xab, 0x64, 0x65, 0x73, 0x63, 0x72, 0x69, 0x70, 0x74, 0x69, 0x6f, 0x6e)
-						o = msgp.AppendString(o, z.Tools[za0001].Description)
-					}
-					// string "schema"
-					o = append(o, 0xa6, 0x73, 0x63, 0x68, 0x65, 0x6d, 0x61)
-					o = msgp.AppendString(o, z.Tools[za0001].Schema)
+				o, err = z.Tools[za0001].MarshalMsg(o)
+				if err != nil {
+					err = msgp.WrapError(err, "Tools", za0001)
+					return
 				}
 			}
 		}
@@ -799,6 +1297,24 @@ func (z *ClientReply) MarshalMsg(b []byte) (o []byte, err error) {
 			// string "is_error"
 			o = append(o, 0xa8, 0x69, 0x73, 0x5f, 0x65, 0x72, 0x72, 0x6f, 0x72)
 			o = msgp.AppendBool(o, z.IsError)
+		}
+		if (zb0001Mask & 0x10) == 0 { // if not omitted
+			// string "http"
+			o = append(o, 0xa4, 0x68, 0x74, 0x74, 0x70)
+			if z.HTTP == nil {
+				o = msgp.AppendNil(o)
+			} else {
+				o, err = z.HTTP.MarshalMsg(o)
+				if err != nil {
+					err = msgp.WrapError(err, "HTTP")
+					return
+				}
+			}
+		}
+		if (zb0001Mask & 0x20) == 0 { // if not omitted
+			// string "state"
+			o = append(o, 0xa5, 0x73, 0x74, 0x61, 0x74, 0x65)
+			o = msgp.AppendBytes(o, z.State)
 		}
 	}
 	return
@@ -835,45 +1351,10 @@ func (z *ClientReply) UnmarshalMsg(bts []byte) (o []byte, err error) {
 				z.Tools = make([]Tool, zb0002)
 			}
 			for za0001 := range z.Tools {
-				var zb0003 uint32
-				zb0003, bts, err = msgp.ReadMapHeaderBytes(bts)
+				bts, err = z.Tools[za0001].UnmarshalMsg(bts)
 				if err != nil {
 					err = msgp.WrapError(err, "Tools", za0001)
 					return
-				}
-				for zb0003 > 0 {
-					zb0003--
-					field, bts, err = msgp.ReadMapKeyZC(bts)
-					if err != nil {
-						err = msgp.WrapError(err, "Tools", za0001)
-						return
-					}
-					switch msgp.UnsafeString(field) {
-					case "name":
-						z.Tools[za0001].Name, bts, err = msgp.ReadStringBytes(bts)
-						if err != nil {
-							err = msgp.WrapError(err, "Tools", za0001, "Name")
-							return
-						}
-					case "description":
-						z.Tools[za0001].Description, bts, err = msgp.ReadStringBytes(bts)
-						if err != nil {
-							err = msgp.WrapError(err, "Tools", za0001, "Description")
-							return
-						}
-					case "schema":
-						z.Tools[za0001].Schema, bts, err = msgp.ReadStringBytes(bts)
-						if err != nil {
-							err = msgp.WrapError(err, "Tools", za0001, "Schema")
-							return
-						}
-					default:
-						bts, err = msgp.Skip(bts)
-						if err != nil {
-							err = msgp.WrapError(err, "Tools", za0001)
-							return
-						}
-					}
 				}
 			}
 		case "text":
@@ -894,6 +1375,29 @@ func (z *ClientReply) UnmarshalMsg(bts []byte) (o []byte, err error) {
 				err = msgp.WrapError(err, "IsError")
 				return
 			}
+		case "http":
+			if msgp.IsNil(bts) {
+				bts, err = msgp.ReadNilBytes(bts)
+				if err != nil {
+					return
+				}
+				z.HTTP = nil
+			} else {
+				if z.HTTP == nil {
+					z.HTTP = new(ClientResponse)
+				}
+				bts, err = z.HTTP.UnmarshalMsg(bts)
+				if err != nil {
+					err = msgp.WrapError(err, "HTTP")
+					return
+				}
+			}
+		case "state":
+			z.State, bts, err = msgp.ReadBytesBytes(bts, z.State)
+			if err != nil {
+				err = msgp.WrapError(err, "State")
+				return
+			}
 		default:
 			bts, err = msgp.Skip(bts)
 			if err != nil {
@@ -910,9 +1414,473 @@ func (z *ClientReply) UnmarshalMsg(bts []byte) (o []byte, err error) {
 func (z *ClientReply) Msgsize() (s int) {
 	s = 1 + 6 + msgp.ArrayHeaderSize
 	for za0001 := range z.Tools {
-		s += 1 + 5 + msgp.StringPrefixSize + len(z.Tools[za0001].Name) + 12 + msgp.StringPrefixSize + len(z.Tools[za0001].Description) + 7 + msgp.StringPrefixSize + len(z.Tools[za0001].Schema)
+		s += z.Tools[za0001].Msgsize()
 	}
-	s += 5 + msgp.StringPrefixSize + len(z.Text) + 11 + msgp.StringPrefixSize + len(z.Structured) + 9 + msgp.BoolSize
+	s += 5 + msgp.StringPrefixSize + len(z.Text) + 11 + msgp.StringPrefixSize + len(z.Structured) + 9 + msgp.BoolSize + 5
+	if z.HTTP == nil {
+		s += msgp.NilSize
+	} else {
+		s += z.HTTP.Msgsize()
+	}
+	s += 6 + msgp.BytesPrefixSize + len(z.State)
+	return
+}
+
+// MarshalMsg implements msgp.Marshaler
+func (z *ClientRequest) MarshalMsg(b []byte) (o []byte, err error) {
+	o = msgp.Require(b, z.Msgsize())
+	// check for omitted fields
+	zb0001Len := uint32(7)
+	var zb0001Mask uint8 /* 7 bits */
+	_ = zb0001Mask
+	if z.Path == "" {
+		zb0001Len--
+		zb0001Mask |= 0x4
+	}
+	if z.Query == "" {
+		zb0001Len--
+		zb0001Mask |= 0x8
+	}
+	if z.Headers == nil {
+		zb0001Len--
+		zb0001Mask |= 0x10
+	}
+	if z.Body == nil {
+		zb0001Len--
+		zb0001Mask |= 0x20
+	}
+	if z.NotJSON == "" {
+		zb0001Len--
+		zb0001Mask |= 0x40
+	}
+	// variable map header, size zb0001Len
+	o = append(o, 0x80|uint8(zb0001Len))
+
+	// skip if no fields are to be emitted
+	if zb0001Len != 0 {
+		// string "method"
+		o = append(o, 0xa6, 0x6d, 0x65, 0x74, 0x68, 0x6f, 0x64)
+		o = msgp.AppendString(o, z.Method)
+		// string "mount"
+		o = append(o, 0xa5, 0x6d, 0x6f, 0x75, 0x6e, 0x74)
+		o = msgp.AppendString(o, z.Mount)
+		if (zb0001Mask & 0x4) == 0 { // if not omitted
+			// string "path"
+			o = append(o, 0xa4, 0x70, 0x61, 0x74, 0x68)
+			o = msgp.AppendString(o, z.Path)
+		}
+		if (zb0001Mask & 0x8) == 0 { // if not omitted
+			// string "query"
+			o = append(o, 0xa5, 0x71, 0x75, 0x65, 0x72, 0x79)
+			o = msgp.AppendString(o, z.Query)
+		}
+		if (zb0001Mask & 0x10) == 0 { // if not omitted
+			// string "headers"
+			o = append(o, 0xa7, 0x68, 0x65, 0x61, 0x64, 0x65, 0x72, 0x73)
+			o = msgp.AppendArrayHeader(o, uint32(len(z.Headers)))
+			for za0001 := range z.Headers {
+				// map header, size 2
+				// string "name"
+				o = append(o, 0x82, 0xa4, 0x6e, 0x61, 0x6d, 0x65)
+				o = msgp.AppendString(o, z.Headers[za0001].Name)
+				// string "value"
+				o = append(o, 0xa5, 0x76, 0x61, 0x6c, 0x75, 0x65)
+				o = msgp.AppendString(o, z.Headers[za0001].Value)
+			}
+		}
+		if (zb0001Mask & 0x20) == 0 { // if not omitted
+			// string "body"
+			o = append(o, 0xa4, 0x62, 0x6f, 0x64, 0x79)
+			o = msgp.AppendBytes(o, z.Body)
+		}
+		if (zb0001Mask & 0x40) == 0 { // if not omitted
+			// string "not_json"
+			o = append(o, 0xa8, 0x6e, 0x6f, 0x74, 0x5f, 0x6a, 0x73, 0x6f, 0x6e)
+			o = msgp.AppendString(o, z.NotJSON)
+		}
+	}
+	return
+}
+
+// UnmarshalMsg implements msgp.Unmarshaler
+func (z *ClientRequest) UnmarshalMsg(bts []byte) (o []byte, err error) {
+	var field []byte
+	_ = field
+	var zb0001 uint32
+	zb0001, bts, err = msgp.ReadMapHeaderBytes(bts)
+	if err != nil {
+		err = msgp.WrapError(err)
+		return
+	}
+	for zb0001 > 0 {
+		zb0001--
+		field, bts, err = msgp.ReadMapKeyZC(bts)
+		if err != nil {
+			err = msgp.WrapError(err)
+			return
+		}
+		switch msgp.UnsafeString(field) {
+		case "method":
+			z.Method, bts, err = msgp.ReadStringBytes(bts)
+			if err != nil {
+				err = msgp.WrapError(err, "Method")
+				return
+			}
+		case "mount":
+			z.Mount, bts, err = msgp.ReadStringBytes(bts)
+			if err != nil {
+				err = msgp.WrapError(err, "Mount")
+				return
+			}
+		case "path":
+			z.Path, bts, err = msgp.ReadStringBytes(bts)
+			if err != nil {
+				err = msgp.WrapError(err, "Path")
+				return
+			}
+		case "query":
+			z.Query, bts, err = msgp.ReadStringBytes(bts)
+			if err != nil {
+				err = msgp.WrapError(err, "Query")
+				return
+			}
+		case "headers":
+			var zb0002 uint32
+			zb0002, bts, err = msgp.ReadArrayHeaderBytes(bts)
+			if err != nil {
+				err = msgp.WrapError(err, "Headers")
+				return
+			}
+			if cap(z.Headers) >= int(zb0002) {
+				z.Headers = (z.Headers)[:zb0002]
+			} else {
+				z.Headers = make([]Header, zb0002)
+			}
+			for za0001 := range z.Headers {
+				var zb0003 uint32
+				zb0003, bts, err = msgp.ReadMapHeaderBytes(bts)
+				if err != nil {
+					err = msgp.WrapError(err, "Headers", za0001)
+					return
+				}
+				for zb0003 > 0 {
+					zb0003--
+					field, bts, err = msgp.ReadMapKeyZC(bts)
+					if err != nil {
+						err = msgp.WrapError(err, "Headers", za0001)
+						return
+					}
+					switch msgp.UnsafeString(field) {
+					case "name":
+						z.Headers[za0001].Name, bts, err = msgp.ReadStringBytes(bts)
+						if err != nil {
+							err = msgp.WrapError(err, "Headers", za0001, "Name")
+							return
+						}
+					case "value":
+						z.Headers[za0001].Value, bts, err = msgp.ReadStringBytes(bts)
+						if err != nil {
+							err = msgp.WrapError(err, "Headers", za0001, "Value")
+							return
+						}
+					default:
+						bts, err = msgp.Skip(bts)
+						if err != nil {
+							err = msgp.WrapError(err, "Headers", za0001)
+							return
+						}
+					}
+				}
+			}
+		case "body":
+			z.Body, bts, err = msgp.ReadBytesBytes(bts, z.Body)
+			if err != nil {
+				err = msgp.WrapError(err, "Body")
+				return
+			}
+		case "not_json":
+			z.NotJSON, bts, err = msgp.ReadStringBytes(bts)
+			if err != nil {
+				err = msgp.WrapError(err, "NotJSON")
+				return
+			}
+		default:
+			bts, err = msgp.Skip(bts)
+			if err != nil {
+				err = msgp.WrapError(err)
+				return
+			}
+		}
+	}
+	o = bts
+	return
+}
+
+// Msgsize returns an upper bound estimate of the number of bytes occupied by the serialized message
+func (z *ClientRequest) Msgsize() (s int) {
+	s = 1 + 7 + msgp.StringPrefixSize + len(z.Method) + 6 + msgp.StringPrefixSize + len(z.Mount) + 5 + msgp.StringPrefixSize + len(z.Path) + 6 + msgp.StringPrefixSize + len(z.Query) + 8 + msgp.ArrayHeaderSize
+	for za0001 := range z.Headers {
+		s += 1 + 5 + msgp.StringPrefixSize + len(z.Headers[za0001].Name) + 6 + msgp.StringPrefixSize + len(z.Headers[za0001].Value)
+	}
+	s += 5 + msgp.BytesPrefixSize + len(z.Body) + 9 + msgp.StringPrefixSize + len(z.NotJSON)
+	return
+}
+
+// MarshalMsg implements msgp.Marshaler
+func (z *ClientResponse) MarshalMsg(b []byte) (o []byte, err error) {
+	o = msgp.Require(b, z.Msgsize())
+	// check for omitted fields
+	zb0001Len := uint32(5)
+	var zb0001Mask uint8 /* 5 bits */
+	_ = zb0001Mask
+	if z.Status == 0 {
+		zb0001Len--
+		zb0001Mask |= 0x1
+	}
+	if z.Headers == nil {
+		zb0001Len--
+		zb0001Mask |= 0x2
+	}
+	if z.Body == "" {
+		zb0001Len--
+		zb0001Mask |= 0x4
+	}
+	if z.Events == nil {
+		zb0001Len--
+		zb0001Mask |= 0x8
+	}
+	if z.Close == false {
+		zb0001Len--
+		zb0001Mask |= 0x10
+	}
+	// variable map header, size zb0001Len
+	o = append(o, 0x80|uint8(zb0001Len))
+
+	// skip if no fields are to be emitted
+	if zb0001Len != 0 {
+		if (zb0001Mask & 0x1) == 0 { // if not omitted
+			// string "status"
+			o = append(o, 0xa6, 0x73, 0x74, 0x61, 0x74, 0x75, 0x73)
+			o = msgp.AppendInt(o, z.Status)
+		}
+		if (zb0001Mask & 0x2) == 0 { // if not omitted
+			// string "headers"
+			o = append(o, 0xa7, 0x68, 0x65, 0x61, 0x64, 0x65, 0x72, 0x73)
+			o = msgp.AppendArrayHeader(o, uint32(len(z.Headers)))
+			for za0001 := range z.Headers {
+				// map header, size 2
+				// string "name"
+				o = append(o, 0x82, 0xa4, 0x6e, 0x61, 0x6d, 0x65)
+				o = msgp.AppendString(o, z.Headers[za0001].Name)
+				// string "value"
+				o = append(o, 0xa5, 0x76, 0x61, 0x6c, 0x75, 0x65)
+				o = msgp.AppendString(o, z.Headers[za0001].Value)
+			}
+		}
+		if (zb0001Mask & 0x4) == 0 { // if not omitted
+			// string "body"
+			o = append(o, 0xa4, 0x62, 0x6f, 0x64, 0x79)
+			o = msgp.AppendString(o, z.Body)
+		}
+		if (zb0001Mask & 0x8) == 0 { // if not omitted
+			// string "events"
+			o = append(o, 0xa6, 0x65, 0x76, 0x65, 0x6e, 0x74, 0x73)
+			o = msgp.AppendArrayHeader(o, uint32(len(z.Events)))
+			for za0002 := range z.Events {
+				// check for omitted fields
+				zb0003Len := uint32(2)
+				var zb0003Mask uint8 /* 2 bits */
+				_ = zb0003Mask
+				if z.Events[za0002].Event == "" {
+					zb0003Len--
+					zb0003Mask |= 0x1
+				}
+				if z.Events[za0002].Data == nil {
+					zb0003Len--
+					zb0003Mask |= 0x2
+				}
+				// variable map header, size zb0003Len
+				o = append(o, 0x80|uint8(zb0003Len))
+
+				// skip if no fields are to be emitted
+				if zb0003Len != 0 {
+					if (zb0003Mask & 0x1) == 0 { // if not omitted
+						// string "event"
+						o = append(o, 0xa5, 0x65, 0x76, 0x65, 0x6e, 0x74)
+						o = msgp.AppendString(o, z.Events[za0002].Event)
+					}
+					if (zb0003Mask & 0x2) == 0 { // if not omitted
+						// string "data"
+						o = append(o, 0xa4, 0x64, 0x61, 0x74, 0x61)
+						o = msgp.AppendBytes(o, z.Events[za0002].Data)
+					}
+				}
+			}
+		}
+		if (zb0001Mask & 0x10) == 0 { // if not omitted
+			// string "close"
+			o = append(o, 0xa5, 0x63, 0x6c, 0x6f, 0x73, 0x65)
+			o = msgp.AppendBool(o, z.Close)
+		}
+	}
+	return
+}
+
+// UnmarshalMsg implements msgp.Unmarshaler
+func (z *ClientResponse) UnmarshalMsg(bts []byte) (o []byte, err error) {
+	var field []byte
+	_ = field
+	var zb0001 uint32
+	zb0001, bts, err = msgp.ReadMapHeaderBytes(bts)
+	if err != nil {
+		err = msgp.WrapError(err)
+		return
+	}
+	for zb0001 > 0 {
+		zb0001--
+		field, bts, err = msgp.ReadMapKeyZC(bts)
+		if err != nil {
+			err = msgp.WrapError(err)
+			return
+		}
+		switch msgp.UnsafeString(field) {
+		case "status":
+			z.Status, bts, err = msgp.ReadIntBytes(bts)
+			if err != nil {
+				err = msgp.WrapError(err, "Status")
+				return
+			}
+		case "headers":
+			var zb0002 uint32
+			zb0002, bts, err = msgp.ReadArrayHeaderBytes(bts)
+			if err != nil {
+				err = msgp.WrapError(err, "Headers")
+				return
+			}
+			if cap(z.Headers) >= int(zb0002) {
+				z.Headers = (z.Headers)[:zb0002]
+			} else {
+				z.Headers = make([]Header, zb0002)
+			}
+			for za0001 := range z.Headers {
+				var zb0003 uint32
+				zb0003, bts, err = msgp.ReadMapHeaderBytes(bts)
+				if err != nil {
+					err = msgp.WrapError(err, "Headers", za0001)
+					return
+				}
+				for zb0003 > 0 {
+					zb0003--
+					field, bts, err = msgp.ReadMapKeyZC(bts)
+					if err != nil {
+						err = msgp.WrapError(err, "Headers", za0001)
+						return
+					}
+					switch msgp.UnsafeString(field) {
+					case "name":
+						z.Headers[za0001].Name, bts, err = msgp.ReadStringBytes(bts)
+						if err != nil {
+							err = msgp.WrapError(err, "Headers", za0001, "Name")
+							return
+						}
+					case "value":
+						z.Headers[za0001].Value, bts, err = msgp.ReadStringBytes(bts)
+						if err != nil {
+							err = msgp.WrapError(err, "Headers", za0001, "Value")
+							return
+						}
+					default:
+						bts, err = msgp.Skip(bts)
+						if err != nil {
+							err = msgp.WrapError(err, "Headers", za0001)
+							return
+						}
+					}
+				}
+			}
+		case "body":
+			z.Body, bts, err = msgp.ReadStringBytes(bts)
+			if err != nil {
+				err = msgp.WrapError(err, "Body")
+				return
+			}
+		case "events":
+			var zb0004 uint32
+			zb0004, bts, err = msgp.ReadArrayHeaderBytes(bts)
+			if err != nil {
+				err = msgp.WrapError(err, "Events")
+				return
+			}
+			if cap(z.Events) >= int(zb0004) {
+				z.Events = (z.Events)[:zb0004]
+			} else {
+				z.Events = make([]Frame, zb0004)
+			}
+			for za0002 := range z.Events {
+				var zb0005 uint32
+				zb0005, bts, err = msgp.ReadMapHeaderBytes(bts)
+				if err != nil {
+					err = msgp.WrapError(err, "Events", za0002)
+					return
+				}
+				for zb0005 > 0 {
+					zb0005--
+					field, bts, err = msgp.ReadMapKeyZC(bts)
+					if err != nil {
+						err = msgp.WrapError(err, "Events", za0002)
+						return
+					}
+					switch msgp.UnsafeString(field) {
+					case "event":
+						z.Events[za0002].Event, bts, err = msgp.ReadStringBytes(bts)
+						if err != nil {
+							err = msgp.WrapError(err, "Events", za0002, "Event")
+							return
+						}
+					case "data":
+						z.Events[za0002].Data, bts, err = msgp.ReadBytesBytes(bts, z.Events[za0002].Data)
+						if err != nil {
+							err = msgp.WrapError(err, "Events", za0002, "Data")
+							return
+						}
+					default:
+						bts, err = msgp.Skip(bts)
+						if err != nil {
+							err = msgp.WrapError(err, "Events", za0002)
+							return
+						}
+					}
+				}
+			}
+		case "close":
+			z.Close, bts, err = msgp.ReadBoolBytes(bts)
+			if err != nil {
+				err = msgp.WrapError(err, "Close")
+				return
+			}
+		default:
+			bts, err = msgp.Skip(bts)
+			if err != nil {
+				err = msgp.WrapError(err)
+				return
+			}
+		}
+	}
+	o = bts
+	return
+}
+
+// Msgsize returns an upper bound estimate of the number of bytes occupied by the serialized message
+func (z *ClientResponse) Msgsize() (s int) {
+	s = 1 + 7 + msgp.IntSize + 8 + msgp.ArrayHeaderSize
+	for za0001 := range z.Headers {
+		s += 1 + 5 + msgp.StringPrefixSize + len(z.Headers[za0001].Name) + 6 + msgp.StringPrefixSize + len(z.Headers[za0001].Value)
+	}
+	s += 5 + msgp.StringPrefixSize + len(z.Body) + 7 + msgp.ArrayHeaderSize
+	for za0002 := range z.Events {
+		s += 1 + 6 + msgp.StringPrefixSize + len(z.Events[za0002].Event) + 5 + msgp.BytesPrefixSize + len(z.Events[za0002].Data)
+	}
+	s += 6 + msgp.BoolSize
 	return
 }
 
@@ -948,43 +1916,71 @@ func (z Code) Msgsize() (s int) {
 func (z *Command) MarshalMsg(b []byte) (o []byte, err error) {
 	o = msgp.Require(b, z.Msgsize())
 	// check for omitted fields
-	zb0001Len := uint32(9)
-	var zb0001Mask uint16 /* 9 bits */
+	zb0001Len := uint32(16)
+	var zb0001Mask uint16 /* 16 bits */
 	_ = zb0001Mask
-	if z.Key == "" {
+	if z.Agent == "" {
 		zb0001Len--
 		zb0001Mask |= 0x2
 	}
-	if z.Task == "" {
+	if z.Key == "" {
 		zb0001Len--
 		zb0001Mask |= 0x4
 	}
-	if z.Context == "" {
+	if z.Task == "" {
 		zb0001Len--
 		zb0001Mask |= 0x8
 	}
-	if z.ConfirmWrites == false {
+	if z.Context == "" {
 		zb0001Len--
 		zb0001Mask |= 0x10
 	}
-	if z.RunID == "" {
+	if z.ConfirmWrites == false {
 		zb0001Len--
 		zb0001Mask |= 0x20
 	}
-	if z.Question == "" {
+	if z.Thread == "" {
 		zb0001Len--
 		zb0001Mask |= 0x40
 	}
-	if z.Answer == "" {
+	if z.ReplyTo == "" {
 		zb0001Len--
 		zb0001Mask |= 0x80
 	}
-	if z.WaitMillis == 0 {
+	if z.RunID == "" {
 		zb0001Len--
 		zb0001Mask |= 0x100
 	}
+	if z.Question == "" {
+		zb0001Len--
+		zb0001Mask |= 0x200
+	}
+	if z.Answer == "" {
+		zb0001Len--
+		zb0001Mask |= 0x400
+	}
+	if z.WaitMillis == 0 {
+		zb0001Len--
+		zb0001Mask |= 0x800
+	}
+	if z.Stream == false {
+		zb0001Len--
+		zb0001Mask |= 0x1000
+	}
+	if z.State == "" {
+		zb0001Len--
+		zb0001Mask |= 0x2000
+	}
+	if z.Limit == 0 {
+		zb0001Len--
+		zb0001Mask |= 0x4000
+	}
+	if z.Cursor == "" {
+		zb0001Len--
+		zb0001Mask |= 0x8000
+	}
 	// variable map header, size zb0001Len
-	o = append(o, 0x80|uint8(zb0001Len))
+	o = msgp.AppendMapHeader(o, zb0001Len)
 
 	// skip if no fields are to be emitted
 	if zb0001Len != 0 {
@@ -992,44 +1988,79 @@ func (z *Command) MarshalMsg(b []byte) (o []byte, err error) {
 		o = append(o, 0xa4, 0x6b, 0x69, 0x6e, 0x64)
 		o = msgp.AppendString(o, string(z.Kind))
 		if (zb0001Mask & 0x2) == 0 { // if not omitted
+			// string "agent"
+			o = append(o, 0xa5, 0x61, 0x67, 0x65, 0x6e, 0x74)
+			o = msgp.AppendString(o, z.Agent)
+		}
+		if (zb0001Mask & 0x4) == 0 { // if not omitted
 			// string "key"
 			o = append(o, 0xa3, 0x6b, 0x65, 0x79)
 			o = msgp.AppendString(o, z.Key)
 		}
-		if (zb0001Mask & 0x4) == 0 { // if not omitted
+		if (zb0001Mask & 0x8) == 0 { // if not omitted
 			// string "task"
 			o = append(o, 0xa4, 0x74, 0x61, 0x73, 0x6b)
 			o = msgp.AppendString(o, z.Task)
 		}
-		if (zb0001Mask & 0x8) == 0 { // if not omitted
+		if (zb0001Mask & 0x10) == 0 { // if not omitted
 			// string "context"
 			o = append(o, 0xa7, 0x63, 0x6f, 0x6e, 0x74, 0x65, 0x78, 0x74)
 			o = msgp.AppendString(o, z.Context)
 		}
-		if (zb0001Mask & 0x10) == 0 { // if not omitted
+		if (zb0001Mask & 0x20) == 0 { // if not omitted
 			// string "confirm_writes"
 			o = append(o, 0xae, 0x63, 0x6f, 0x6e, 0x66, 0x69, 0x72, 0x6d, 0x5f, 0x77, 0x72, 0x69, 0x74, 0x65, 0x73)
 			o = msgp.AppendBool(o, z.ConfirmWrites)
 		}
-		if (zb0001Mask & 0x20) == 0 { // if not omitted
+		if (zb0001Mask & 0x40) == 0 { // if not omitted
+			// string "thread"
+			o = append(o, 0xa6, 0x74, 0x68, 0x72, 0x65, 0x61, 0x64)
+			o = msgp.AppendString(o, z.Thread)
+		}
+		if (zb0001Mask & 0x80) == 0 { // if not omitted
+			// string "reply_to"
+			o = append(o, 0xa8, 0x72, 0x65, 0x70, 0x6c, 0x79, 0x5f, 0x74, 0x6f)
+			o = msgp.AppendString(o, z.ReplyTo)
+		}
+		if (zb0001Mask & 0x100) == 0 { // if not omitted
 			// string "run_id"
 			o = append(o, 0xa6, 0x72, 0x75, 0x6e, 0x5f, 0x69, 0x64)
 			o = msgp.AppendString(o, z.RunID)
 		}
-		if (zb0001Mask & 0x40) == 0 { // if not omitted
+		if (zb0001Mask & 0x200) == 0 { // if not omitted
 			// string "question"
 			o = append(o, 0xa8, 0x71, 0x75, 0x65, 0x73, 0x74, 0x69, 0x6f, 0x6e)
 			o = msgp.AppendString(o, z.Question)
 		}
-		if (zb0001Mask & 0x80) == 0 { // if not omitted
+		if (zb0001Mask & 0x400) == 0 { // if not omitted
 			// string "answer"
 			o = append(o, 0xa6, 0x61, 0x6e, 0x73, 0x77, 0x65, 0x72)
 			o = msgp.AppendString(o, z.Answer)
 		}
-		if (zb0001Mask & 0x100) == 0 { // if not omitted
+		if (zb0001Mask & 0x800) == 0 { // if not omitted
 			// string "wait_millis"
 			o = append(o, 0xab, 0x77, 0x61, 0x69, 0x74, 0x5f, 0x6d, 0x69, 0x6c, 0x6c, 0x69, 0x73)
 			o = msgp.AppendInt64(o, z.WaitMillis)
+		}
+		if (zb0001Mask & 0x1000) == 0 { // if not omitted
+			// string "stream"
+			o = append(o, 0xa6, 0x73, 0x74, 0x72, 0x65, 0x61, 0x6d)
+			o = msgp.AppendBool(o, z.Stream)
+		}
+		if (zb0001Mask & 0x2000) == 0 { // if not omitted
+			// string "state"
+			o = append(o, 0xa5, 0x73, 0x74, 0x61, 0x74, 0x65)
+			o = msgp.AppendString(o, z.State)
+		}
+		if (zb0001Mask & 0x4000) == 0 { // if not omitted
+			// string "limit"
+			o = append(o, 0xa5, 0x6c, 0x69, 0x6d, 0x69, 0x74)
+			o = msgp.AppendInt(o, z.Limit)
+		}
+		if (zb0001Mask & 0x8000) == 0 { // if not omitted
+			// string "cursor"
+			o = append(o, 0xa6, 0x63, 0x75, 0x72, 0x73, 0x6f, 0x72)
+			o = msgp.AppendString(o, z.Cursor)
 		}
 	}
 	return
@@ -1063,6 +2094,12 @@ func (z *Command) UnmarshalMsg(bts []byte) (o []byte, err error) {
 				}
 				z.Kind = CommandKind(zb0002)
 			}
+		case "agent":
+			z.Agent, bts, err = msgp.ReadStringBytes(bts)
+			if err != nil {
+				err = msgp.WrapError(err, "Agent")
+				return
+			}
 		case "key":
 			z.Key, bts, err = msgp.ReadStringBytes(bts)
 			if err != nil {
@@ -1085,6 +2122,18 @@ func (z *Command) UnmarshalMsg(bts []byte) (o []byte, err error) {
 			z.ConfirmWrites, bts, err = msgp.ReadBoolBytes(bts)
 			if err != nil {
 				err = msgp.WrapError(err, "ConfirmWrites")
+				return
+			}
+		case "thread":
+			z.Thread, bts, err = msgp.ReadStringBytes(bts)
+			if err != nil {
+				err = msgp.WrapError(err, "Thread")
+				return
+			}
+		case "reply_to":
+			z.ReplyTo, bts, err = msgp.ReadStringBytes(bts)
+			if err != nil {
+				err = msgp.WrapError(err, "ReplyTo")
 				return
 			}
 		case "run_id":
@@ -1111,6 +2160,30 @@ func (z *Command) UnmarshalMsg(bts []byte) (o []byte, err error) {
 				err = msgp.WrapError(err, "WaitMillis")
 				return
 			}
+		case "stream":
+			z.Stream, bts, err = msgp.ReadBoolBytes(bts)
+			if err != nil {
+				err = msgp.WrapError(err, "Stream")
+				return
+			}
+		case "state":
+			z.State, bts, err = msgp.ReadStringBytes(bts)
+			if err != nil {
+				err = msgp.WrapError(err, "State")
+				return
+			}
+		case "limit":
+			z.Limit, bts, err = msgp.ReadIntBytes(bts)
+			if err != nil {
+				err = msgp.WrapError(err, "Limit")
+				return
+			}
+		case "cursor":
+			z.Cursor, bts, err = msgp.ReadStringBytes(bts)
+			if err != nil {
+				err = msgp.WrapError(err, "Cursor")
+				return
+			}
 		default:
 			bts, err = msgp.Skip(bts)
 			if err != nil {
@@ -1125,7 +2198,7 @@ func (z *Command) UnmarshalMsg(bts []byte) (o []byte, err error) {
 
 // Msgsize returns an upper bound estimate of the number of bytes occupied by the serialized message
 func (z *Command) Msgsize() (s int) {
-	s = 1 + 5 + msgp.StringPrefixSize + len(string(z.Kind)) + 4 + msgp.StringPrefixSize + len(z.Key) + 5 + msgp.StringPrefixSize + len(z.Task) + 8 + msgp.StringPrefixSize + len(z.Context) + 15 + msgp.BoolSize + 7 + msgp.StringPrefixSize + len(z.RunID) + 9 + msgp.StringPrefixSize + len(z.Question) + 7 + msgp.StringPrefixSize + len(z.Answer) + 12 + msgp.Int64Size
+	s = 3 + 5 + msgp.StringPrefixSize + len(string(z.Kind)) + 6 + msgp.StringPrefixSize + len(z.Agent) + 4 + msgp.StringPrefixSize + len(z.Key) + 5 + msgp.StringPrefixSize + len(z.Task) + 8 + msgp.StringPrefixSize + len(z.Context) + 15 + msgp.BoolSize + 7 + msgp.StringPrefixSize + len(z.Thread) + 9 + msgp.StringPrefixSize + len(z.ReplyTo) + 7 + msgp.StringPrefixSize + len(z.RunID) + 9 + msgp.StringPrefixSize + len(z.Question) + 7 + msgp.StringPrefixSize + len(z.Answer) + 12 + msgp.Int64Size + 7 + msgp.BoolSize + 6 + msgp.StringPrefixSize + len(z.State) + 6 + msgp.IntSize + 7 + msgp.StringPrefixSize + len(z.Cursor)
 	return
 }
 
@@ -1361,8 +2434,8 @@ func (z *CommitResult) Msgsize() (s int) {
 func (z *Decode) MarshalMsg(b []byte) (o []byte, err error) {
 	o = msgp.Require(b, z.Msgsize())
 	// check for omitted fields
-	zb0001Len := uint32(3)
-	var zb0001Mask uint8 /* 3 bits */
+	zb0001Len := uint32(4)
+	var zb0001Mask uint8 /* 4 bits */
 	_ = zb0001Mask
 	if z.ListTools == false {
 		zb0001Len--
@@ -1371,6 +2444,10 @@ func (z *Decode) MarshalMsg(b []byte) (o []byte, err error) {
 	if z.Call == nil {
 		zb0001Len--
 		zb0001Mask |= 0x4
+	}
+	if z.HTTP == nil {
+		zb0001Len--
+		zb0001Mask |= 0x8
 	}
 	// variable map header, size zb0001Len
 	o = append(o, 0x80|uint8(zb0001Len))
@@ -1419,6 +2496,19 @@ func (z *Decode) MarshalMsg(b []byte) (o []byte, err error) {
 						o = append(o, 0xa4, 0x6d, 0x65, 0x74, 0x61)
 						o = msgp.AppendString(o, z.Call.Meta)
 					}
+				}
+			}
+		}
+		if (zb0001Mask & 0x8) == 0 { // if not omitted
+			// string "http"
+			o = append(o, 0xa4, 0x68, 0x74, 0x74, 0x70)
+			if z.HTTP == nil {
+				o = msgp.AppendNil(o)
+			} else {
+				o, err = z.HTTP.MarshalMsg(o)
+				if err != nil {
+					err = msgp.WrapError(err, "HTTP")
+					return
 				}
 			}
 		}
@@ -1508,6 +2598,23 @@ func (z *Decode) UnmarshalMsg(bts []byte) (o []byte, err error) {
 					}
 				}
 			}
+		case "http":
+			if msgp.IsNil(bts) {
+				bts, err = msgp.ReadNilBytes(bts)
+				if err != nil {
+					return
+				}
+				z.HTTP = nil
+			} else {
+				if z.HTTP == nil {
+					z.HTTP = new(ClientRequest)
+				}
+				bts, err = z.HTTP.UnmarshalMsg(bts)
+				if err != nil {
+					err = msgp.WrapError(err, "HTTP")
+					return
+				}
+			}
 		default:
 			bts, err = msgp.Skip(bts)
 			if err != nil {
@@ -1527,6 +2634,12 @@ func (z *Decode) Msgsize() (s int) {
 		s += msgp.NilSize
 	} else {
 		s += 1 + 5 + msgp.StringPrefixSize + len(z.Call.Name) + 10 + msgp.StringPrefixSize + len(z.Call.Arguments) + 5 + msgp.StringPrefixSize + len(z.Call.Meta)
+	}
+	s += 5
+	if z.HTTP == nil {
+		s += msgp.NilSize
+	} else {
+		s += z.HTTP.Msgsize()
 	}
 	return
 }
@@ -1679,6 +2792,80 @@ func (z *Decoded) Msgsize() (s int) {
 }
 
 // MarshalMsg implements msgp.Marshaler
+func (z *Deliver) MarshalMsg(b []byte) (o []byte, err error) {
+	o = msgp.Require(b, z.Msgsize())
+	// map header, size 3
+	// string "reply_to"
+	o = append(o, 0x83, 0xa8, 0x72, 0x65, 0x70, 0x6c, 0x79, 0x5f, 0x74, 0x6f)
+	o = msgp.AppendString(o, z.ReplyTo)
+	// string "key"
+	o = append(o, 0xa3, 0x6b, 0x65, 0x79)
+	o = msgp.AppendString(o, z.Key)
+	// string "run"
+	o = append(o, 0xa3, 0x72, 0x75, 0x6e)
+	o, err = z.Run.MarshalMsg(o)
+	if err != nil {
+		err = msgp.WrapError(err, "Run")
+		return
+	}
+	return
+}
+
+// UnmarshalMsg implements msgp.Unmarshaler
+func (z *Deliver) UnmarshalMsg(bts []byte) (o []byte, err error) {
+	var field []byte
+	_ = field
+	var zb0001 uint32
+	zb0001, bts, err = msgp.ReadMapHeaderBytes(bts)
+	if err != nil {
+		err = msgp.WrapError(err)
+		return
+	}
+	for zb0001 > 0 {
+		zb0001--
+		field, bts, err = msgp.ReadMapKeyZC(bts)
+		if err != nil {
+			err = msgp.WrapError(err)
+			return
+		}
+		switch msgp.UnsafeString(field) {
+		case "reply_to":
+			z.ReplyTo, bts, err = msgp.ReadStringBytes(bts)
+			if err != nil {
+				err = msgp.WrapError(err, "ReplyTo")
+				return
+			}
+		case "key":
+			z.Key, bts, err = msgp.ReadStringBytes(bts)
+			if err != nil {
+				err = msgp.WrapError(err, "Key")
+				return
+			}
+		case "run":
+			bts, err = z.Run.UnmarshalMsg(bts)
+			if err != nil {
+				err = msgp.WrapError(err, "Run")
+				return
+			}
+		default:
+			bts, err = msgp.Skip(bts)
+			if err != nil {
+				err = msgp.WrapError(err)
+				return
+			}
+		}
+	}
+	o = bts
+	return
+}
+
+// Msgsize returns an upper bound estimate of the number of bytes occupied by the serialized message
+func (z *Deliver) Msgsize() (s int) {
+	s = 1 + 9 + msgp.StringPrefixSize + len(z.ReplyTo) + 4 + msgp.StringPrefixSize + len(z.Key) + 4 + z.Run.Msgsize()
+	return
+}
+
+// MarshalMsg implements msgp.Marshaler
 func (z *Delta) MarshalMsg(b []byte) (o []byte, err error) {
 	o = msgp.Require(b, z.Msgsize())
 	// check for omitted fields
@@ -1782,7 +2969,7 @@ func (z *Describe) MarshalMsg(b []byte) (o []byte, err error) {
 			o = append(o, 0xa8, 0x66, 0x65, 0x61, 0x74, 0x75, 0x72, 0x65, 0x73)
 			o = msgp.AppendArrayHeader(o, uint32(len(z.Features)))
 			for za0001 := range z.Features {
-				o = msgp.AppendString(o, z.Features[za0001])
+				o = msgp.AppendString(o, string(z.Features[za0001]))
 			}
 		}
 	}
@@ -1823,13 +3010,17 @@ func (z *Describe) UnmarshalMsg(bts []byte) (o []byte, err error) {
 			if cap(z.Features) >= int(zb0002) {
 				z.Features = (z.Features)[:zb0002]
 			} else {
-				z.Features = make([]string, zb0002)
+				z.Features = make([]Feature, zb0002)
 			}
 			for za0001 := range z.Features {
-				z.Features[za0001], bts, err = msgp.ReadStringBytes(bts)
-				if err != nil {
-					err = msgp.WrapError(err, "Features", za0001)
-					return
+				{
+					var zb0003 string
+					zb0003, bts, err = msgp.ReadStringBytes(bts)
+					if err != nil {
+						err = msgp.WrapError(err, "Features", za0001)
+						return
+					}
+					z.Features[za0001] = Feature(zb0003)
 				}
 			}
 		default:
@@ -1848,7 +3039,7 @@ func (z *Describe) UnmarshalMsg(bts []byte) (o []byte, err error) {
 func (z *Describe) Msgsize() (s int) {
 	s = 1 + 4 + msgp.IntSize + 9 + msgp.ArrayHeaderSize
 	for za0001 := range z.Features {
-		s += msgp.StringPrefixSize + len(z.Features[za0001])
+		s += msgp.StringPrefixSize + len(string(z.Features[za0001]))
 	}
 	return
 }
@@ -1857,8 +3048,8 @@ func (z *Describe) Msgsize() (s int) {
 func (z *Encode) MarshalMsg(b []byte) (o []byte, err error) {
 	o = msgp.Require(b, z.Msgsize())
 	// check for omitted fields
-	zb0001Len := uint32(5)
-	var zb0001Mask uint8 /* 5 bits */
+	zb0001Len := uint32(9)
+	var zb0001Mask uint16 /* 9 bits */
 	_ = zb0001Mask
 	if z.State == nil {
 		zb0001Len--
@@ -1876,9 +3067,25 @@ func (z *Encode) MarshalMsg(b []byte) (o []byte, err error) {
 		zb0001Len--
 		zb0001Mask |= 0x8
 	}
-	if z.Problem == nil {
+	if z.Cursor == "" {
 		zb0001Len--
 		zb0001Mask |= 0x10
+	}
+	if z.Agents == nil {
+		zb0001Len--
+		zb0001Mask |= 0x20
+	}
+	if z.Events == nil {
+		zb0001Len--
+		zb0001Mask |= 0x40
+	}
+	if z.More == false {
+		zb0001Len--
+		zb0001Mask |= 0x80
+	}
+	if z.Problem == nil {
+		zb0001Len--
+		zb0001Mask |= 0x100
 	}
 	// variable map header, size zb0001Len
 	o = append(o, 0x80|uint8(zb0001Len))
@@ -1921,18 +3128,70 @@ func (z *Encode) MarshalMsg(b []byte) (o []byte, err error) {
 			o = msgp.AppendInt(o, z.Omitted)
 		}
 		if (zb0001Mask & 0x10) == 0 { // if not omitted
+			// string "cursor"
+			o = append(o, 0xa6, 0x63, 0x75, 0x72, 0x73, 0x6f, 0x72)
+			o = msgp.AppendString(o, z.Cursor)
+		}
+		if (zb0001Mask & 0x20) == 0 { // if not omitted
+			// string "agents"
+			o = append(o, 0xa6, 0x61, 0x67, 0x65, 0x6e, 0x74, 0x73)
+			o = msgp.AppendArrayHeader(o, uint32(len(z.Agents)))
+			for za0002 := range z.Agents {
+				o, err = z.Agents[za0002].MarshalMsg(o)
+				if err != nil {
+					err = msgp.WrapError(err, "Agents", za0002)
+					return
+				}
+			}
+		}
+		if (zb0001Mask & 0x40) == 0 { // if not omitted
+			// string "events"
+			o = append(o, 0xa6, 0x65, 0x76, 0x65, 0x6e, 0x74, 0x73)
+			o = msgp.AppendArrayHeader(o, uint32(len(z.Events)))
+			for za0003 := range z.Events {
+				// check for omitted fields
+				zb0002Len := uint32(3)
+				var zb0002Mask uint8 /* 3 bits */
+				_ = zb0002Mask
+				if z.Events[za0003].Text == "" {
+					zb0002Len--
+					zb0002Mask |= 0x4
+				}
+				// variable map header, size zb0002Len
+				o = append(o, 0x80|uint8(zb0002Len))
+
+				// skip if no fields are to be emitted
+				if zb0002Len != 0 {
+					// string "offset"
+					o = append(o, 0xa6, 0x6f, 0x66, 0x66, 0x73, 0x65, 0x74)
+					o = msgp.AppendInt64(o, z.Events[za0003].Offset)
+					// string "type"
+					o = append(o, 0xa4, 0x74, 0x79, 0x70, 0x65)
+					o = msgp.AppendString(o, z.Events[za0003].Type)
+					if (zb0002Mask & 0x4) == 0 { // if not omitted
+						// string "text"
+						o = append(o, 0xa4, 0x74, 0x65, 0x78, 0x74)
+						o = msgp.AppendString(o, z.Events[za0003].Text)
+					}
+				}
+			}
+		}
+		if (zb0001Mask & 0x80) == 0 { // if not omitted
+			// string "more"
+			o = append(o, 0xa4, 0x6d, 0x6f, 0x72, 0x65)
+			o = msgp.AppendBool(o, z.More)
+		}
+		if (zb0001Mask & 0x100) == 0 { // if not omitted
 			// string "problem"
 			o = append(o, 0xa7, 0x70, 0x72, 0x6f, 0x62, 0x6c, 0x65, 0x6d)
 			if z.Problem == nil {
 				o = msgp.AppendNil(o)
 			} else {
-				// map header, size 2
-				// string "code"
-				o = append(o, 0x82, 0xa4, 0x63, 0x6f, 0x64, 0x65)
-				o = msgp.AppendString(o, z.Problem.Code)
-				// string "message"
-				o = append(o, 0xa7, 0x6d, 0x65, 0x73, 0x73, 0x61, 0x67, 0x65)
-				o = msgp.AppendString(o, z.Problem.Message)
+				o, err = z.Problem.MarshalMsg(o)
+				if err != nil {
+					err = msgp.WrapError(err, "Problem")
+					return
+				}
 			}
 		}
 	}
@@ -2005,6 +3264,91 @@ func (z *Encode) UnmarshalMsg(bts []byte) (o []byte, err error) {
 				err = msgp.WrapError(err, "Omitted")
 				return
 			}
+		case "cursor":
+			z.Cursor, bts, err = msgp.ReadStringBytes(bts)
+			if err != nil {
+				err = msgp.WrapError(err, "Cursor")
+				return
+			}
+		case "agents":
+			var zb0003 uint32
+			zb0003, bts, err = msgp.ReadArrayHeaderBytes(bts)
+			if err != nil {
+				err = msgp.WrapError(err, "Agents")
+				return
+			}
+			if cap(z.Agents) >= int(zb0003) {
+				z.Agents = (z.Agents)[:zb0003]
+			} else {
+				z.Agents = make([]Agent, zb0003)
+			}
+			for za0002 := range z.Agents {
+				bts, err = z.Agents[za0002].UnmarshalMsg(bts)
+				if err != nil {
+					err = msgp.WrapError(err, "Agents", za0002)
+					return
+				}
+			}
+		case "events":
+			var zb0004 uint32
+			zb0004, bts, err = msgp.ReadArrayHeaderBytes(bts)
+			if err != nil {
+				err = msgp.WrapError(err, "Events")
+				return
+			}
+			if cap(z.Events) >= int(zb0004) {
+				z.Events = (z.Events)[:zb0004]
+			} else {
+				z.Events = make([]RunEvent, zb0004)
+			}
+			for za0003 := range z.Events {
+				var zb0005 uint32
+				zb0005, bts, err = msgp.ReadMapHeaderBytes(bts)
+				if err != nil {
+					err = msgp.WrapError(err, "Events", za0003)
+					return
+				}
+				for zb0005 > 0 {
+					zb0005--
+					field, bts, err = msgp.ReadMapKeyZC(bts)
+					if err != nil {
+						err = msgp.WrapError(err, "Events", za0003)
+						return
+					}
+					switch msgp.UnsafeString(field) {
+					case "offset":
+						z.Events[za0003].Offset, bts, err = msgp.ReadInt64Bytes(bts)
+						if err != nil {
+							err = msgp.WrapError(err, "Events", za0003, "Offset")
+							return
+						}
+					case "type":
+						z.Events[za0003].Type, bts, err = msgp.ReadStringBytes(bts)
+						if err != nil {
+							err = msgp.WrapError(err, "Events", za0003, "Type")
+							return
+						}
+					case "text":
+						z.Events[za0003].Text, bts, err = msgp.ReadStringBytes(bts)
+						if err != nil {
+							err = msgp.WrapError(err, "Events", za0003, "Text")
+							return
+						}
+					default:
+						bts, err = msgp.Skip(bts)
+						if err != nil {
+							err = msgp.WrapError(err, "Events", za0003)
+							return
+						}
+					}
+				}
+			}
+		case "more":
+			z.More, bts, err = msgp.ReadBoolBytes(bts)
+			if err != nil {
+				err = msgp.WrapError(err, "More")
+				return
+			}
 		case "problem":
 			if msgp.IsNil(bts) {
 				bts, err = msgp.ReadNilBytes(bts)
@@ -2016,39 +3360,10 @@ func (z *Encode) UnmarshalMsg(bts []byte) (o []byte, err error) {
 				if z.Problem == nil {
 					z.Problem = new(Problem)
 				}
-				var zb0003 uint32
-				zb0003, bts, err = msgp.ReadMapHeaderBytes(bts)
+				bts, err = z.Problem.UnmarshalMsg(bts)
 				if err != nil {
 					err = msgp.WrapError(err, "Problem")
 					return
-				}
-				for zb0003 > 0 {
-					zb0003--
-					field, bts, err = msgp.ReadMapKeyZC(bts)
-					if err != nil {
-						err = msgp.WrapError(err, "Problem")
-						return
-					}
-					switch msgp.UnsafeString(field) {
-					case "code":
-						z.Problem.Code, bts, err = msgp.ReadStringBytes(bts)
-						if err != nil {
-							err = msgp.WrapError(err, "Problem", "Code")
-							return
-						}
-					case "message":
-						z.Problem.Message, bts, err = msgp.ReadStringBytes(bts)
-						if err != nil {
-							err = msgp.WrapError(err, "Problem", "Message")
-							return
-						}
-					default:
-						bts, err = msgp.Skip(bts)
-						if err != nil {
-							err = msgp.WrapError(err, "Problem")
-							return
-						}
-					}
 				}
 			}
 		default:
@@ -2075,11 +3390,19 @@ func (z *Encode) Msgsize() (s int) {
 	for za0001 := range z.Runs {
 		s += z.Runs[za0001].Msgsize()
 	}
-	s += 8 + msgp.IntSize + 8
+	s += 8 + msgp.IntSize + 7 + msgp.StringPrefixSize + len(z.Cursor) + 7 + msgp.ArrayHeaderSize
+	for za0002 := range z.Agents {
+		s += z.Agents[za0002].Msgsize()
+	}
+	s += 7 + msgp.ArrayHeaderSize
+	for za0003 := range z.Events {
+		s += 1 + 7 + msgp.Int64Size + 5 + msgp.StringPrefixSize + len(z.Events[za0003].Type) + 5 + msgp.StringPrefixSize + len(z.Events[za0003].Text)
+	}
+	s += 5 + msgp.BoolSize + 8
 	if z.Problem == nil {
 		s += msgp.NilSize
 	} else {
-		s += 1 + 5 + msgp.StringPrefixSize + len(z.Problem.Code) + 8 + msgp.StringPrefixSize + len(z.Problem.Message)
+		s += z.Problem.Msgsize()
 	}
 	return
 }
@@ -2238,24 +3561,28 @@ func (z Error) Msgsize() (s int) {
 func (z *Event) MarshalMsg(b []byte) (o []byte, err error) {
 	o = msgp.Require(b, z.Msgsize())
 	// check for omitted fields
-	zb0001Len := uint32(5)
-	var zb0001Mask uint8 /* 5 bits */
+	zb0001Len := uint32(6)
+	var zb0001Mask uint8 /* 6 bits */
 	_ = zb0001Mask
 	if z.Turn == nil {
 		zb0001Len--
 		zb0001Mask |= 0x2
 	}
-	if z.Response == nil {
+	if z.Remote == nil {
 		zb0001Len--
 		zb0001Mask |= 0x4
 	}
-	if z.Frames == nil {
+	if z.Response == nil {
 		zb0001Len--
 		zb0001Mask |= 0x8
 	}
-	if z.Error == nil {
+	if z.Frames == nil {
 		zb0001Len--
 		zb0001Mask |= 0x10
+	}
+	if z.Error == nil {
+		zb0001Len--
+		zb0001Mask |= 0x20
 	}
 	// variable map header, size zb0001Len
 	o = append(o, 0x80|uint8(zb0001Len))
@@ -2279,6 +3606,19 @@ func (z *Event) MarshalMsg(b []byte) (o []byte, err error) {
 			}
 		}
 		if (zb0001Mask & 0x4) == 0 { // if not omitted
+			// string "remote"
+			o = append(o, 0xa6, 0x72, 0x65, 0x6d, 0x6f, 0x74, 0x65)
+			if z.Remote == nil {
+				o = msgp.AppendNil(o)
+			} else {
+				o, err = z.Remote.MarshalMsg(o)
+				if err != nil {
+					err = msgp.WrapError(err, "Remote")
+					return
+				}
+			}
+		}
+		if (zb0001Mask & 0x8) == 0 { // if not omitted
 			// string "response"
 			o = append(o, 0xa8, 0x72, 0x65, 0x73, 0x70, 0x6f, 0x6e, 0x73, 0x65)
 			if z.Response == nil {
@@ -2317,7 +3657,7 @@ func (z *Event) MarshalMsg(b []byte) (o []byte, err error) {
 				}
 			}
 		}
-		if (zb0001Mask & 0x8) == 0 { // if not omitted
+		if (zb0001Mask & 0x10) == 0 { // if not omitted
 			// string "frames"
 			o = append(o, 0xa6, 0x66, 0x72, 0x61, 0x6d, 0x65, 0x73)
 			o = msgp.AppendArrayHeader(o, uint32(len(z.Frames)))
@@ -2352,7 +3692,7 @@ func (z *Event) MarshalMsg(b []byte) (o []byte, err error) {
 				}
 			}
 		}
-		if (zb0001Mask & 0x10) == 0 { // if not omitted
+		if (zb0001Mask & 0x20) == 0 { // if not omitted
 			// string "error"
 			o = append(o, 0xa5, 0x65, 0x72, 0x72, 0x6f, 0x72)
 			if z.Error == nil {
@@ -2413,6 +3753,23 @@ func (z *Event) UnmarshalMsg(bts []byte) (o []byte, err error) {
 				bts, err = z.Turn.UnmarshalMsg(bts)
 				if err != nil {
 					err = msgp.WrapError(err, "Turn")
+					return
+				}
+			}
+		case "remote":
+			if msgp.IsNil(bts) {
+				bts, err = msgp.ReadNilBytes(bts)
+				if err != nil {
+					return
+				}
+				z.Remote = nil
+			} else {
+				if z.Remote == nil {
+					z.Remote = new(RemoteCall)
+				}
+				bts, err = z.Remote.UnmarshalMsg(bts)
+				if err != nil {
+					err = msgp.WrapError(err, "Remote")
 					return
 				}
 			}
@@ -2622,6 +3979,12 @@ func (z *Event) Msgsize() (s int) {
 	} else {
 		s += z.Turn.Msgsize()
 	}
+	s += 7
+	if z.Remote == nil {
+		s += msgp.NilSize
+	} else {
+		s += z.Remote.Msgsize()
+	}
 	s += 9
 	if z.Response == nil {
 		s += msgp.NilSize
@@ -2668,6 +4031,34 @@ func (z *EventKind) UnmarshalMsg(bts []byte) (o []byte, err error) {
 
 // Msgsize returns an upper bound estimate of the number of bytes occupied by the serialized message
 func (z EventKind) Msgsize() (s int) {
+	s = msgp.StringPrefixSize + len(string(z))
+	return
+}
+
+// MarshalMsg implements msgp.Marshaler
+func (z Feature) MarshalMsg(b []byte) (o []byte, err error) {
+	o = msgp.Require(b, z.Msgsize())
+	o = msgp.AppendString(o, string(z))
+	return
+}
+
+// UnmarshalMsg implements msgp.Unmarshaler
+func (z *Feature) UnmarshalMsg(bts []byte) (o []byte, err error) {
+	{
+		var zb0001 string
+		zb0001, bts, err = msgp.ReadStringBytes(bts)
+		if err != nil {
+			err = msgp.WrapError(err)
+			return
+		}
+		(*z) = Feature(zb0001)
+	}
+	o = bts
+	return
+}
+
+// Msgsize returns an upper bound estimate of the number of bytes occupied by the serialized message
+func (z Feature) Msgsize() (s int) {
 	s = msgp.StringPrefixSize + len(string(z))
 	return
 }
@@ -3361,11 +4752,11 @@ func (z *FilesResult) Msgsize() (s int) {
 }
 
 // MarshalMsg implements msgp.Marshaler
-func (z Finish) MarshalMsg(b []byte) (o []byte, err error) {
+func (z *Finish) MarshalMsg(b []byte) (o []byte, err error) {
 	o = msgp.Require(b, z.Msgsize())
 	// check for omitted fields
-	zb0001Len := uint32(3)
-	var zb0001Mask uint8 /* 3 bits */
+	zb0001Len := uint32(4)
+	var zb0001Mask uint8 /* 4 bits */
 	_ = zb0001Mask
 	if z.Truncated == false {
 		zb0001Len--
@@ -3378,6 +4769,10 @@ func (z Finish) MarshalMsg(b []byte) (o []byte, err error) {
 	if z.OutputTokens == 0 {
 		zb0001Len--
 		zb0001Mask |= 0x4
+	}
+	if z.Outcome == "" {
+		zb0001Len--
+		zb0001Mask |= 0x8
 	}
 	// variable map header, size zb0001Len
 	o = append(o, 0x80|uint8(zb0001Len))
@@ -3398,6 +4793,11 @@ func (z Finish) MarshalMsg(b []byte) (o []byte, err error) {
 			// string "output_tokens"
 			o = append(o, 0xad, 0x6f, 0x75, 0x74, 0x70, 0x75, 0x74, 0x5f, 0x74, 0x6f, 0x6b, 0x65, 0x6e, 0x73)
 			o = msgp.AppendInt64(o, z.OutputTokens)
+		}
+		if (zb0001Mask & 0x8) == 0 { // if not omitted
+			// string "outcome"
+			o = append(o, 0xa7, 0x6f, 0x75, 0x74, 0x63, 0x6f, 0x6d, 0x65)
+			o = msgp.AppendString(o, z.Outcome)
 		}
 	}
 	return
@@ -3439,6 +4839,12 @@ func (z *Finish) UnmarshalMsg(bts []byte) (o []byte, err error) {
 				err = msgp.WrapError(err, "OutputTokens")
 				return
 			}
+		case "outcome":
+			z.Outcome, bts, err = msgp.ReadStringBytes(bts)
+			if err != nil {
+				err = msgp.WrapError(err, "Outcome")
+				return
+			}
 		default:
 			bts, err = msgp.Skip(bts)
 			if err != nil {
@@ -3452,8 +4858,8 @@ func (z *Finish) UnmarshalMsg(bts []byte) (o []byte, err error) {
 }
 
 // Msgsize returns an upper bound estimate of the number of bytes occupied by the serialized message
-func (z Finish) Msgsize() (s int) {
-	s = 1 + 10 + msgp.BoolSize + 13 + msgp.Int64Size + 14 + msgp.Int64Size
+func (z *Finish) Msgsize() (s int) {
+	s = 1 + 10 + msgp.BoolSize + 13 + msgp.Int64Size + 14 + msgp.Int64Size + 8 + msgp.StringPrefixSize + len(z.Outcome)
 	return
 }
 
@@ -3642,8 +5048,8 @@ func (z *Get) Msgsize() (s int) {
 func (z *HTTPRequest) MarshalMsg(b []byte) (o []byte, err error) {
 	o = msgp.Require(b, z.Msgsize())
 	// check for omitted fields
-	zb0001Len := uint32(5)
-	var zb0001Mask uint8 /* 5 bits */
+	zb0001Len := uint32(6)
+	var zb0001Mask uint8 /* 6 bits */
 	_ = zb0001Mask
 	if z.Path == "" {
 		zb0001Len--
@@ -3660,6 +5066,10 @@ func (z *HTTPRequest) MarshalMsg(b []byte) (o []byte, err error) {
 	if z.Framing == "" {
 		zb0001Len--
 		zb0001Mask |= 0x10
+	}
+	if z.Reads == false {
+		zb0001Len--
+		zb0001Mask |= 0x20
 	}
 	// variable map header, size zb0001Len
 	o = append(o, 0x80|uint8(zb0001Len))
@@ -3697,6 +5107,11 @@ func (z *HTTPRequest) MarshalMsg(b []byte) (o []byte, err error) {
 			// string "framing"
 			o = append(o, 0xa7, 0x66, 0x72, 0x61, 0x6d, 0x69, 0x6e, 0x67)
 			o = msgp.AppendString(o, string(z.Framing))
+		}
+		if (zb0001Mask & 0x20) == 0 { // if not omitted
+			// string "reads"
+			o = append(o, 0xa5, 0x72, 0x65, 0x61, 0x64, 0x73)
+			o = msgp.AppendBool(o, z.Reads)
 		}
 	}
 	return
@@ -3796,6 +5211,12 @@ func (z *HTTPRequest) UnmarshalMsg(bts []byte) (o []byte, err error) {
 				}
 				z.Framing = Framing(zb0004)
 			}
+		case "reads":
+			z.Reads, bts, err = msgp.ReadBoolBytes(bts)
+			if err != nil {
+				err = msgp.WrapError(err, "Reads")
+				return
+			}
 		default:
 			bts, err = msgp.Skip(bts)
 			if err != nil {
@@ -3814,7 +5235,7 @@ func (z *HTTPRequest) Msgsize() (s int) {
 	for za0001 := range z.Headers {
 		s += 1 + 5 + msgp.StringPrefixSize + len(z.Headers[za0001].Name) + 6 + msgp.StringPrefixSize + len(z.Headers[za0001].Value)
 	}
-	s += 5 + msgp.BytesPrefixSize + len(z.Body) + 8 + msgp.StringPrefixSize + len(string(z.Framing))
+	s += 5 + msgp.BytesPrefixSize + len(z.Body) + 8 + msgp.StringPrefixSize + len(string(z.Framing)) + 6 + msgp.BoolSize
 	return
 }
 
@@ -4820,39 +6241,18 @@ func (z Log) Msgsize() (s int) {
 // MarshalMsg implements msgp.Marshaler
 func (z *Manifest) MarshalMsg(b []byte) (o []byte, err error) {
 	o = msgp.Require(b, z.Msgsize())
-	// check for omitted fields
-	zb0001Len := uint32(3)
-	var zb0001Mask uint8 /* 3 bits */
-	_ = zb0001Mask
-	if z.Features == nil {
-		zb0001Len--
-		zb0001Mask |= 0x2
-	}
-	// variable map header, size zb0001Len
-	o = append(o, 0x80|uint8(zb0001Len))
-
-	// skip if no fields are to be emitted
-	if zb0001Len != 0 {
-		// string "abi"
-		o = append(o, 0xa3, 0x61, 0x62, 0x69)
-		o = msgp.AppendInt(o, z.ABI)
-		if (zb0001Mask & 0x2) == 0 { // if not omitted
-			// string "features"
-			o = append(o, 0xa8, 0x66, 0x65, 0x61, 0x74, 0x75, 0x72, 0x65, 0x73)
-			o = msgp.AppendArrayHeader(o, uint32(len(z.Features)))
-			for za0001 := range z.Features {
-				o = msgp.AppendString(o, z.Features[za0001])
-			}
-		}
-		// string "plugins"
-		o = append(o, 0xa7, 0x70, 0x6c, 0x75, 0x67, 0x69, 0x6e, 0x73)
-		o = msgp.AppendArrayHeader(o, uint32(len(z.Plugins)))
-		for za0002 := range z.Plugins {
-			o, err = z.Plugins[za0002].MarshalMsg(o)
-			if err != nil {
-				err = msgp.WrapError(err, "Plugins", za0002)
-				return
-			}
+	// map header, size 2
+	// string "abi"
+	o = append(o, 0x82, 0xa3, 0x61, 0x62, 0x69)
+	o = msgp.AppendInt(o, z.ABI)
+	// string "plugins"
+	o = append(o, 0xa7, 0x70, 0x6c, 0x75, 0x67, 0x69, 0x6e, 0x73)
+	o = msgp.AppendArrayHeader(o, uint32(len(z.Plugins)))
+	for za0001 := range z.Plugins {
+		o, err = z.Plugins[za0001].MarshalMsg(o)
+		if err != nil {
+			err = msgp.WrapError(err, "Plugins", za0001)
+			return
 		}
 	}
 	return
@@ -4882,41 +6282,22 @@ func (z *Manifest) UnmarshalMsg(bts []byte) (o []byte, err error) {
 				err = msgp.WrapError(err, "ABI")
 				return
 			}
-		case "features":
+		case "plugins":
 			var zb0002 uint32
 			zb0002, bts, err = msgp.ReadArrayHeaderBytes(bts)
-			if err != nil {
-				err = msgp.WrapError(err, "Features")
-				return
-			}
-			if cap(z.Features) >= int(zb0002) {
-				z.Features = (z.Features)[:zb0002]
-			} else {
-				z.Features = make([]string, zb0002)
-			}
-			for za0001 := range z.Features {
-				z.Features[za0001], bts, err = msgp.ReadStringBytes(bts)
-				if err != nil {
-					err = msgp.WrapError(err, "Features", za0001)
-					return
-				}
-			}
-		case "plugins":
-			var zb0003 uint32
-			zb0003, bts, err = msgp.ReadArrayHeaderBytes(bts)
 			if err != nil {
 				err = msgp.WrapError(err, "Plugins")
 				return
 			}
-			if cap(z.Plugins) >= int(zb0003) {
-				z.Plugins = (z.Plugins)[:zb0003]
+			if cap(z.Plugins) >= int(zb0002) {
+				z.Plugins = (z.Plugins)[:zb0002]
 			} else {
-				z.Plugins = make([]PluginInfo, zb0003)
+				z.Plugins = make([]PluginInfo, zb0002)
 			}
-			for za0002 := range z.Plugins {
-				bts, err = z.Plugins[za0002].UnmarshalMsg(bts)
+			for za0001 := range z.Plugins {
+				bts, err = z.Plugins[za0001].UnmarshalMsg(bts)
 				if err != nil {
-					err = msgp.WrapError(err, "Plugins", za0002)
+					err = msgp.WrapError(err, "Plugins", za0001)
 					return
 				}
 			}
@@ -4934,13 +6315,9 @@ func (z *Manifest) UnmarshalMsg(bts []byte) (o []byte, err error) {
 
 // Msgsize returns an upper bound estimate of the number of bytes occupied by the serialized message
 func (z *Manifest) Msgsize() (s int) {
-	s = 1 + 4 + msgp.IntSize + 9 + msgp.ArrayHeaderSize
-	for za0001 := range z.Features {
-		s += msgp.StringPrefixSize + len(z.Features[za0001])
-	}
-	s += 8 + msgp.ArrayHeaderSize
-	for za0002 := range z.Plugins {
-		s += z.Plugins[za0002].Msgsize()
+	s = 1 + 4 + msgp.IntSize + 8 + msgp.ArrayHeaderSize
+	for za0001 := range z.Plugins {
+		s += z.Plugins[za0001].Msgsize()
 	}
 	return
 }
@@ -5447,8 +6824,8 @@ func (z PartKind) Msgsize() (s int) {
 func (z *PluginInfo) MarshalMsg(b []byte) (o []byte, err error) {
 	o = msgp.Require(b, z.Msgsize())
 	// check for omitted fields
-	zb0001Len := uint32(5)
-	var zb0001Mask uint8 /* 5 bits */
+	zb0001Len := uint32(6)
+	var zb0001Mask uint8 /* 6 bits */
 	_ = zb0001Mask
 	if z.ConfigSchema == "" {
 		zb0001Len--
@@ -5457,6 +6834,10 @@ func (z *PluginInfo) MarshalMsg(b []byte) (o []byte, err error) {
 	if z.Capabilities == nil {
 		zb0001Len--
 		zb0001Mask |= 0x10
+	}
+	if z.Features == nil {
+		zb0001Len--
+		zb0001Mask |= 0x20
 	}
 	// variable map header, size zb0001Len
 	o = append(o, 0x80|uint8(zb0001Len))
@@ -5483,6 +6864,14 @@ func (z *PluginInfo) MarshalMsg(b []byte) (o []byte, err error) {
 			o = msgp.AppendArrayHeader(o, uint32(len(z.Capabilities)))
 			for za0001 := range z.Capabilities {
 				o = msgp.AppendString(o, string(z.Capabilities[za0001]))
+			}
+		}
+		if (zb0001Mask & 0x20) == 0 { // if not omitted
+			// string "features"
+			o = append(o, 0xa8, 0x66, 0x65, 0x61, 0x74, 0x75, 0x72, 0x65, 0x73)
+			o = msgp.AppendArrayHeader(o, uint32(len(z.Features)))
+			for za0002 := range z.Features {
+				o = msgp.AppendString(o, string(z.Features[za0002]))
 			}
 		}
 	}
@@ -5558,6 +6947,29 @@ func (z *PluginInfo) UnmarshalMsg(bts []byte) (o []byte, err error) {
 					z.Capabilities[za0001] = Capability(zb0004)
 				}
 			}
+		case "features":
+			var zb0005 uint32
+			zb0005, bts, err = msgp.ReadArrayHeaderBytes(bts)
+			if err != nil {
+				err = msgp.WrapError(err, "Features")
+				return
+			}
+			if cap(z.Features) >= int(zb0005) {
+				z.Features = (z.Features)[:zb0005]
+			} else {
+				z.Features = make([]Feature, zb0005)
+			}
+			for za0002 := range z.Features {
+				{
+					var zb0006 string
+					zb0006, bts, err = msgp.ReadStringBytes(bts)
+					if err != nil {
+						err = msgp.WrapError(err, "Features", za0002)
+						return
+					}
+					z.Features[za0002] = Feature(zb0006)
+				}
+			}
 		default:
 			bts, err = msgp.Skip(bts)
 			if err != nil {
@@ -5576,19 +6988,50 @@ func (z *PluginInfo) Msgsize() (s int) {
 	for za0001 := range z.Capabilities {
 		s += msgp.StringPrefixSize + len(string(z.Capabilities[za0001]))
 	}
+	s += 9 + msgp.ArrayHeaderSize
+	for za0002 := range z.Features {
+		s += msgp.StringPrefixSize + len(string(z.Features[za0002]))
+	}
 	return
 }
 
 // MarshalMsg implements msgp.Marshaler
-func (z Problem) MarshalMsg(b []byte) (o []byte, err error) {
+func (z *Problem) MarshalMsg(b []byte) (o []byte, err error) {
 	o = msgp.Require(b, z.Msgsize())
-	// map header, size 2
-	// string "code"
-	o = append(o, 0x82, 0xa4, 0x63, 0x6f, 0x64, 0x65)
-	o = msgp.AppendString(o, z.Code)
-	// string "message"
-	o = append(o, 0xa7, 0x6d, 0x65, 0x73, 0x73, 0x61, 0x67, 0x65)
-	o = msgp.AppendString(o, z.Message)
+	// check for omitted fields
+	zb0001Len := uint32(4)
+	var zb0001Mask uint8 /* 4 bits */
+	_ = zb0001Mask
+	if z.Status == 0 {
+		zb0001Len--
+		zb0001Mask |= 0x4
+	}
+	if z.RunID == "" {
+		zb0001Len--
+		zb0001Mask |= 0x8
+	}
+	// variable map header, size zb0001Len
+	o = append(o, 0x80|uint8(zb0001Len))
+
+	// skip if no fields are to be emitted
+	if zb0001Len != 0 {
+		// string "code"
+		o = append(o, 0xa4, 0x63, 0x6f, 0x64, 0x65)
+		o = msgp.AppendString(o, z.Code)
+		// string "message"
+		o = append(o, 0xa7, 0x6d, 0x65, 0x73, 0x73, 0x61, 0x67, 0x65)
+		o = msgp.AppendString(o, z.Message)
+		if (zb0001Mask & 0x4) == 0 { // if not omitted
+			// string "status"
+			o = append(o, 0xa6, 0x73, 0x74, 0x61, 0x74, 0x75, 0x73)
+			o = msgp.AppendInt(o, z.Status)
+		}
+		if (zb0001Mask & 0x8) == 0 { // if not omitted
+			// string "run_id"
+			o = append(o, 0xa6, 0x72, 0x75, 0x6e, 0x5f, 0x69, 0x64)
+			o = msgp.AppendString(o, z.RunID)
+		}
+	}
 	return
 }
 
@@ -5622,6 +7065,18 @@ func (z *Problem) UnmarshalMsg(bts []byte) (o []byte, err error) {
 				err = msgp.WrapError(err, "Message")
 				return
 			}
+		case "status":
+			z.Status, bts, err = msgp.ReadIntBytes(bts)
+			if err != nil {
+				err = msgp.WrapError(err, "Status")
+				return
+			}
+		case "run_id":
+			z.RunID, bts, err = msgp.ReadStringBytes(bts)
+			if err != nil {
+				err = msgp.WrapError(err, "RunID")
+				return
+			}
 		default:
 			bts, err = msgp.Skip(bts)
 			if err != nil {
@@ -5635,8 +7090,8 @@ func (z *Problem) UnmarshalMsg(bts []byte) (o []byte, err error) {
 }
 
 // Msgsize returns an upper bound estimate of the number of bytes occupied by the serialized message
-func (z Problem) Msgsize() (s int) {
-	s = 1 + 5 + msgp.StringPrefixSize + len(z.Code) + 8 + msgp.StringPrefixSize + len(z.Message)
+func (z *Problem) Msgsize() (s int) {
+	s = 1 + 5 + msgp.StringPrefixSize + len(z.Code) + 8 + msgp.StringPrefixSize + len(z.Message) + 7 + msgp.IntSize + 7 + msgp.StringPrefixSize + len(z.RunID)
 	return
 }
 
@@ -5778,11 +7233,602 @@ func (z Question) Msgsize() (s int) {
 }
 
 // MarshalMsg implements msgp.Marshaler
+func (z *Remote) MarshalMsg(b []byte) (o []byte, err error) {
+	o = msgp.Require(b, z.Msgsize())
+	// map header, size 2
+	// string "identity"
+	o = append(o, 0x82, 0xa8, 0x69, 0x64, 0x65, 0x6e, 0x74, 0x69, 0x74, 0x79)
+	o = msgp.AppendString(o, z.Identity)
+	// string "agent"
+	o = append(o, 0xa5, 0x61, 0x67, 0x65, 0x6e, 0x74)
+	o, err = z.Agent.MarshalMsg(o)
+	if err != nil {
+		err = msgp.WrapError(err, "Agent")
+		return
+	}
+	return
+}
+
+// UnmarshalMsg implements msgp.Unmarshaler
+func (z *Remote) UnmarshalMsg(bts []byte) (o []byte, err error) {
+	var field []byte
+	_ = field
+	var zb0001 uint32
+	zb0001, bts, err = msgp.ReadMapHeaderBytes(bts)
+	if err != nil {
+		err = msgp.WrapError(err)
+		return
+	}
+	for zb0001 > 0 {
+		zb0001--
+		field, bts, err = msgp.ReadMapKeyZC(bts)
+		if err != nil {
+			err = msgp.WrapError(err)
+			return
+		}
+		switch msgp.UnsafeString(field) {
+		case "identity":
+			z.Identity, bts, err = msgp.ReadStringBytes(bts)
+			if err != nil {
+				err = msgp.WrapError(err, "Identity")
+				return
+			}
+		case "agent":
+			bts, err = z.Agent.UnmarshalMsg(bts)
+			if err != nil {
+				err = msgp.WrapError(err, "Agent")
+				return
+			}
+		default:
+			bts, err = msgp.Skip(bts)
+			if err != nil {
+				err = msgp.WrapError(err)
+				return
+			}
+		}
+	}
+	o = bts
+	return
+}
+
+// Msgsize returns an upper bound estimate of the number of bytes occupied by the serialized message
+func (z *Remote) Msgsize() (s int) {
+	s = 1 + 9 + msgp.StringPrefixSize + len(z.Identity) + 6 + z.Agent.Msgsize()
+	return
+}
+
+// MarshalMsg implements msgp.Marshaler
+func (z *RemoteCall) MarshalMsg(b []byte) (o []byte, err error) {
+	o = msgp.Require(b, z.Msgsize())
+	// check for omitted fields
+	zb0001Len := uint32(6)
+	var zb0001Mask uint8 /* 6 bits */
+	_ = zb0001Mask
+	if z.Identity == "" {
+		zb0001Len--
+		zb0001Mask |= 0x2
+	}
+	if z.Thread == "" {
+		zb0001Len--
+		zb0001Mask |= 0x4
+	}
+	if z.ConfirmWrites == false {
+		zb0001Len--
+		zb0001Mask |= 0x8
+	}
+	if z.Checkpoint == nil {
+		zb0001Len--
+		zb0001Mask |= 0x10
+	}
+	if z.Answer == nil {
+		zb0001Len--
+		zb0001Mask |= 0x20
+	}
+	// variable map header, size zb0001Len
+	o = append(o, 0x80|uint8(zb0001Len))
+
+	// skip if no fields are to be emitted
+	if zb0001Len != 0 {
+		// string "key"
+		o = append(o, 0xa3, 0x6b, 0x65, 0x79)
+		o = msgp.AppendString(o, z.Key)
+		if (zb0001Mask & 0x2) == 0 { // if not omitted
+			// string "identity"
+			o = append(o, 0xa8, 0x69, 0x64, 0x65, 0x6e, 0x74, 0x69, 0x74, 0x79)
+			o = msgp.AppendString(o, z.Identity)
+		}
+		if (zb0001Mask & 0x4) == 0 { // if not omitted
+			// string "thread"
+			o = append(o, 0xa6, 0x74, 0x68, 0x72, 0x65, 0x61, 0x64)
+			o = msgp.AppendString(o, z.Thread)
+		}
+		if (zb0001Mask & 0x8) == 0 { // if not omitted
+			// string "confirm_writes"
+			o = append(o, 0xae, 0x63, 0x6f, 0x6e, 0x66, 0x69, 0x72, 0x6d, 0x5f, 0x77, 0x72, 0x69, 0x74, 0x65, 0x73)
+			o = msgp.AppendBool(o, z.ConfirmWrites)
+		}
+		if (zb0001Mask & 0x10) == 0 { // if not omitted
+			// string "checkpoint"
+			o = append(o, 0xaa, 0x63, 0x68, 0x65, 0x63, 0x6b, 0x70, 0x6f, 0x69, 0x6e, 0x74)
+			if z.Checkpoint == nil {
+				o = msgp.AppendNil(o)
+			} else {
+				// check for omitted fields
+				zb0002Len := uint32(2)
+				var zb0002Mask uint8 /* 2 bits */
+				_ = zb0002Mask
+				if z.Checkpoint.Data == "" {
+					zb0002Len--
+					zb0002Mask |= 0x2
+				}
+				// variable map header, size zb0002Len
+				o = append(o, 0x80|uint8(zb0002Len))
+
+				// skip if no fields are to be emitted
+				if zb0002Len != 0 {
+					// string "run_id"
+					o = append(o, 0xa6, 0x72, 0x75, 0x6e, 0x5f, 0x69, 0x64)
+					o = msgp.AppendString(o, z.Checkpoint.RunID)
+					if (zb0002Mask & 0x2) == 0 { // if not omitted
+						// string "data"
+						o = append(o, 0xa4, 0x64, 0x61, 0x74, 0x61)
+						o = msgp.AppendString(o, z.Checkpoint.Data)
+					}
+				}
+			}
+		}
+		if (zb0001Mask & 0x20) == 0 { // if not omitted
+			// string "answer"
+			o = append(o, 0xa6, 0x61, 0x6e, 0x73, 0x77, 0x65, 0x72)
+			if z.Answer == nil {
+				o = msgp.AppendNil(o)
+			} else {
+				// check for omitted fields
+				zb0003Len := uint32(3)
+				var zb0003Mask uint8 /* 3 bits */
+				_ = zb0003Mask
+				if z.Answer.Sent == false {
+					zb0003Len--
+					zb0003Mask |= 0x4
+				}
+				// variable map header, size zb0003Len
+				o = append(o, 0x80|uint8(zb0003Len))
+
+				// skip if no fields are to be emitted
+				if zb0003Len != 0 {
+					// string "question"
+					o = append(o, 0xa8, 0x71, 0x75, 0x65, 0x73, 0x74, 0x69, 0x6f, 0x6e)
+					o = msgp.AppendString(o, z.Answer.Question)
+					// string "text"
+					o = append(o, 0xa4, 0x74, 0x65, 0x78, 0x74)
+					o = msgp.AppendString(o, z.Answer.Text)
+					if (zb0003Mask & 0x4) == 0 { // if not omitted
+						// string "sent"
+						o = append(o, 0xa4, 0x73, 0x65, 0x6e, 0x74)
+						o = msgp.AppendBool(o, z.Answer.Sent)
+					}
+				}
+			}
+		}
+	}
+	return
+}
+
+// UnmarshalMsg implements msgp.Unmarshaler
+func (z *RemoteCall) UnmarshalMsg(bts []byte) (o []byte, err error) {
+	var field []byte
+	_ = field
+	var zb0001 uint32
+	zb0001, bts, err = msgp.ReadMapHeaderBytes(bts)
+	if err != nil {
+		err = msgp.WrapError(err)
+		return
+	}
+	for zb0001 > 0 {
+		zb0001--
+		field, bts, err = msgp.ReadMapKeyZC(bts)
+		if err != nil {
+			err = msgp.WrapError(err)
+			return
+		}
+		switch msgp.UnsafeString(field) {
+		case "key":
+			z.Key, bts, err = msgp.ReadStringBytes(bts)
+			if err != nil {
+				err = msgp.WrapError(err, "Key")
+				return
+			}
+		case "identity":
+			z.Identity, bts, err = msgp.ReadStringBytes(bts)
+			if err != nil {
+				err = msgp.WrapError(err, "Identity")
+				return
+			}
+		case "thread":
+			z.Thread, bts, err = msgp.ReadStringBytes(bts)
+			if err != nil {
+				err = msgp.WrapError(err, "Thread")
+				return
+			}
+		case "confirm_writes":
+			z.ConfirmWrites, bts, err = msgp.ReadBoolBytes(bts)
+			if err != nil {
+				err = msgp.WrapError(err, "ConfirmWrites")
+				return
+			}
+		case "checkpoint":
+			if msgp.IsNil(bts) {
+				bts, err = msgp.ReadNilBytes(bts)
+				if err != nil {
+					return
+				}
+				z.Checkpoint = nil
+			} else {
+				if z.Checkpoint == nil {
+					z.Checkpoint = new(Checkpoint)
+				}
+				var zb0002 uint32
+				zb0002, bts, err = msgp.ReadMapHeaderBytes(bts)
+				if err != nil {
+					err = msgp.WrapError(err, "Checkpoint")
+					return
+				}
+				for zb0002 > 0 {
+					zb0002--
+					field, bts, err = msgp.ReadMapKeyZC(bts)
+					if err != nil {
+						err = msgp.WrapError(err, "Checkpoint")
+						return
+					}
+					switch msgp.UnsafeString(field) {
+					case "run_id":
+						z.Checkpoint.RunID, bts, err = msgp.ReadStringBytes(bts)
+						if err != nil {
+							err = msgp.WrapError(err, "Checkpoint", "RunID")
+							return
+						}
+					case "data":
+						z.Checkpoint.Data, bts, err = msgp.ReadStringBytes(bts)
+						if err != nil {
+							err = msgp.WrapError(err, "Checkpoint", "Data")
+							return
+						}
+					default:
+						bts, err = msgp.Skip(bts)
+						if err != nil {
+							err = msgp.WrapError(err, "Checkpoint")
+							return
+						}
+					}
+				}
+			}
+		case "answer":
+			if msgp.IsNil(bts) {
+				bts, err = msgp.ReadNilBytes(bts)
+				if err != nil {
+					return
+				}
+				z.Answer = nil
+			} else {
+				if z.Answer == nil {
+					z.Answer = new(Answer)
+				}
+				var zb0003 uint32
+				zb0003, bts, err = msgp.ReadMapHeaderBytes(bts)
+				if err != nil {
+					err = msgp.WrapError(err, "Answer")
+					return
+				}
+				for zb0003 > 0 {
+					zb0003--
+					field, bts, err = msgp.ReadMapKeyZC(bts)
+					if err != nil {
+						err = msgp.WrapError(err, "Answer")
+						return
+					}
+					switch msgp.UnsafeString(field) {
+					case "question":
+						z.Answer.Question, bts, err = msgp.ReadStringBytes(bts)
+						if err != nil {
+							err = msgp.WrapError(err, "Answer", "Question")
+							return
+						}
+					case "text":
+						z.Answer.Text, bts, err = msgp.ReadStringBytes(bts)
+						if err != nil {
+							err = msgp.WrapError(err, "Answer", "Text")
+							return
+						}
+					case "sent":
+						z.Answer.Sent, bts, err = msgp.ReadBoolBytes(bts)
+						if err != nil {
+							err = msgp.WrapError(err, "Answer", "Sent")
+							return
+						}
+					default:
+						bts, err = msgp.Skip(bts)
+						if err != nil {
+							err = msgp.WrapError(err, "Answer")
+							return
+						}
+					}
+				}
+			}
+		default:
+			bts, err = msgp.Skip(bts)
+			if err != nil {
+				err = msgp.WrapError(err)
+				return
+			}
+		}
+	}
+	o = bts
+	return
+}
+
+// Msgsize returns an upper bound estimate of the number of bytes occupied by the serialized message
+func (z *RemoteCall) Msgsize() (s int) {
+	s = 1 + 4 + msgp.StringPrefixSize + len(z.Key) + 9 + msgp.StringPrefixSize + len(z.Identity) + 7 + msgp.StringPrefixSize + len(z.Thread) + 15 + msgp.BoolSize + 11
+	if z.Checkpoint == nil {
+		s += msgp.NilSize
+	} else {
+		s += 1 + 7 + msgp.StringPrefixSize + len(z.Checkpoint.RunID) + 5 + msgp.StringPrefixSize + len(z.Checkpoint.Data)
+	}
+	s += 7
+	if z.Answer == nil {
+		s += msgp.NilSize
+	} else {
+		s += 1 + 9 + msgp.StringPrefixSize + len(z.Answer.Question) + 5 + msgp.StringPrefixSize + len(z.Answer.Text) + 5 + msgp.BoolSize
+	}
+	return
+}
+
+// MarshalMsg implements msgp.Marshaler
+func (z *Render) MarshalMsg(b []byte) (o []byte, err error) {
+	o = msgp.Require(b, z.Msgsize())
+	// map header, size 1
+	// string "bindings"
+	o = append(o, 0x81, 0xa8, 0x62, 0x69, 0x6e, 0x64, 0x69, 0x6e, 0x67, 0x73)
+	o = msgp.AppendArrayHeader(o, uint32(len(z.Bindings)))
+	for za0001 := range z.Bindings {
+		// map header, size 3
+		// string "name"
+		o = append(o, 0x83, 0xa4, 0x6e, 0x61, 0x6d, 0x65)
+		o = msgp.AppendString(o, z.Bindings[za0001].Name)
+		// string "agent"
+		o = append(o, 0xa5, 0x61, 0x67, 0x65, 0x6e, 0x74)
+		o, err = z.Bindings[za0001].Agent.MarshalMsg(o)
+		if err != nil {
+			err = msgp.WrapError(err, "Bindings", za0001, "Agent")
+			return
+		}
+		// string "server"
+		o = append(o, 0xa6, 0x73, 0x65, 0x72, 0x76, 0x65, 0x72)
+		o, err = z.Bindings[za0001].Server.MarshalMsg(o)
+		if err != nil {
+			err = msgp.WrapError(err, "Bindings", za0001, "Server")
+			return
+		}
+	}
+	return
+}
+
+// UnmarshalMsg implements msgp.Unmarshaler
+func (z *Render) UnmarshalMsg(bts []byte) (o []byte, err error) {
+	var field []byte
+	_ = field
+	var zb0001 uint32
+	zb0001, bts, err = msgp.ReadMapHeaderBytes(bts)
+	if err != nil {
+		err = msgp.WrapError(err)
+		return
+	}
+	for zb0001 > 0 {
+		zb0001--
+		field, bts, err = msgp.ReadMapKeyZC(bts)
+		if err != nil {
+			err = msgp.WrapError(err)
+			return
+		}
+		switch msgp.UnsafeString(field) {
+		case "bindings":
+			var zb0002 uint32
+			zb0002, bts, err = msgp.ReadArrayHeaderBytes(bts)
+			if err != nil {
+				err = msgp.WrapError(err, "Bindings")
+				return
+			}
+			if cap(z.Bindings) >= int(zb0002) {
+				z.Bindings = (z.Bindings)[:zb0002]
+			} else {
+				z.Bindings = make([]Binding, zb0002)
+			}
+			for za0001 := range z.Bindings {
+				var zb0003 uint32
+				zb0003, bts, err = msgp.ReadMapHeaderBytes(bts)
+				if err != nil {
+					err = msgp.WrapError(err, "Bindings", za0001)
+					return
+				}
+				for zb0003 > 0 {
+					zb0003--
+					field, bts, err = msgp.ReadMapKeyZC(bts)
+					if err != nil {
+						err = msgp.WrapError(err, "Bindings", za0001)
+						return
+					}
+					switch msgp.UnsafeString(field) {
+					case "name":
+						z.Bindings[za0001].Name, bts, err = msgp.ReadStringBytes(bts)
+						if err != nil {
+							err = msgp.WrapError(err, "Bindings", za0001, "Name")
+							return
+						}
+					case "agent":
+						bts, err = z.Bindings[za0001].Agent.UnmarshalMsg(bts)
+						if err != nil {
+							err = msgp.WrapError(err, "Bindings", za0001, "Agent")
+							return
+						}
+					case "server":
+						bts, err = z.Bindings[za0001].Server.UnmarshalMsg(bts)
+						if err != nil {
+							err = msgp.WrapError(err, "Bindings", za0001, "Server")
+							return
+						}
+					default:
+						bts, err = msgp.Skip(bts)
+						if err != nil {
+							err = msgp.WrapError(err, "Bindings", za0001)
+							return
+						}
+					}
+				}
+			}
+		default:
+			bts, err = msgp.Skip(bts)
+			if err != nil {
+				err = msgp.WrapError(err)
+				return
+			}
+		}
+	}
+	o = bts
+	return
+}
+
+// Msgsize returns an upper bound estimate of the number of bytes occupied by the serialized message
+func (z *Render) Msgsize() (s int) {
+	s = 1 + 9 + msgp.ArrayHeaderSize
+	for za0001 := range z.Bindings {
+		s += 1 + 5 + msgp.StringPrefixSize + len(z.Bindings[za0001].Name) + 6 + z.Bindings[za0001].Agent.Msgsize() + 7 + z.Bindings[za0001].Server.Msgsize()
+	}
+	return
+}
+
+// MarshalMsg implements msgp.Marshaler
+func (z *Rendered) MarshalMsg(b []byte) (o []byte, err error) {
+	o = msgp.Require(b, z.Msgsize())
+	// check for omitted fields
+	zb0001Len := uint32(1)
+	var zb0001Mask uint8 /* 1 bits */
+	_ = zb0001Mask
+	if z.Files == nil {
+		zb0001Len--
+		zb0001Mask |= 0x1
+	}
+	// variable map header, size zb0001Len
+	o = append(o, 0x80|uint8(zb0001Len))
+	if (zb0001Mask & 0x1) == 0 { // if not omitted
+		// string "files"
+		o = append(o, 0xa5, 0x66, 0x69, 0x6c, 0x65, 0x73)
+		o = msgp.AppendArrayHeader(o, uint32(len(z.Files)))
+		for za0001 := range z.Files {
+			// map header, size 2
+			// string "path"
+			o = append(o, 0x82, 0xa4, 0x70, 0x61, 0x74, 0x68)
+			o = msgp.AppendString(o, z.Files[za0001].Path)
+			// string "text"
+			o = append(o, 0xa4, 0x74, 0x65, 0x78, 0x74)
+			o = msgp.AppendString(o, z.Files[za0001].Text)
+		}
+	}
+	return
+}
+
+// UnmarshalMsg implements msgp.Unmarshaler
+func (z *Rendered) UnmarshalMsg(bts []byte) (o []byte, err error) {
+	var field []byte
+	_ = field
+	var zb0001 uint32
+	zb0001, bts, err = msgp.ReadMapHeaderBytes(bts)
+	if err != nil {
+		err = msgp.WrapError(err)
+		return
+	}
+	for zb0001 > 0 {
+		zb0001--
+		field, bts, err = msgp.ReadMapKeyZC(bts)
+		if err != nil {
+			err = msgp.WrapError(err)
+			return
+		}
+		switch msgp.UnsafeString(field) {
+		case "files":
+			var zb0002 uint32
+			zb0002, bts, err = msgp.ReadArrayHeaderBytes(bts)
+			if err != nil {
+				err = msgp.WrapError(err, "Files")
+				return
+			}
+			if cap(z.Files) >= int(zb0002) {
+				z.Files = (z.Files)[:zb0002]
+			} else {
+				z.Files = make([]ClientFile, zb0002)
+			}
+			for za0001 := range z.Files {
+				var zb0003 uint32
+				zb0003, bts, err = msgp.ReadMapHeaderBytes(bts)
+				if err != nil {
+					err = msgp.WrapError(err, "Files", za0001)
+					return
+				}
+				for zb0003 > 0 {
+					zb0003--
+					field, bts, err = msgp.ReadMapKeyZC(bts)
+					if err != nil {
+						err = msgp.WrapError(err, "Files", za0001)
+						return
+					}
+					switch msgp.UnsafeString(field) {
+					case "path":
+						z.Files[za0001].Path, bts, err = msgp.ReadStringBytes(bts)
+						if err != nil {
+							err = msgp.WrapError(err, "Files", za0001, "Path")
+							return
+						}
+					case "text":
+						z.Files[za0001].Text, bts, err = msgp.ReadStringBytes(bts)
+						if err != nil {
+							err = msgp.WrapError(err, "Files", za0001, "Text")
+							return
+						}
+					default:
+						bts, err = msgp.Skip(bts)
+						if err != nil {
+							err = msgp.WrapError(err, "Files", za0001)
+							return
+						}
+					}
+				}
+			}
+		default:
+			bts, err = msgp.Skip(bts)
+			if err != nil {
+				err = msgp.WrapError(err)
+				return
+			}
+		}
+	}
+	o = bts
+	return
+}
+
+// Msgsize returns an upper bound estimate of the number of bytes occupied by the serialized message
+func (z *Rendered) Msgsize() (s int) {
+	s = 1 + 6 + msgp.ArrayHeaderSize
+	for za0001 := range z.Files {
+		s += 1 + 5 + msgp.StringPrefixSize + len(z.Files[za0001].Path) + 5 + msgp.StringPrefixSize + len(z.Files[za0001].Text)
+	}
+	return
+}
+
+// MarshalMsg implements msgp.Marshaler
 func (z *Reply) MarshalMsg(b []byte) (o []byte, err error) {
 	o = msgp.Require(b, z.Msgsize())
 	// check for omitted fields
-	zb0001Len := uint32(9)
-	var zb0001Mask uint16 /* 9 bits */
+	zb0001Len := uint32(11)
+	var zb0001Mask uint16 /* 11 bits */
 	_ = zb0001Mask
 	if z.Error == nil {
 		zb0001Len--
@@ -5800,25 +7846,33 @@ func (z *Reply) MarshalMsg(b []byte) (o []byte, err error) {
 		zb0001Len--
 		zb0001Mask |= 0x8
 	}
-	if z.Step == nil {
+	if z.Deliver == nil {
 		zb0001Len--
 		zb0001Mask |= 0x10
 	}
-	if z.Open == nil {
+	if z.Render == nil {
 		zb0001Len--
 		zb0001Mask |= 0x20
 	}
-	if z.Commit == nil {
+	if z.Step == nil {
 		zb0001Len--
 		zb0001Mask |= 0x40
 	}
-	if z.Get == nil {
+	if z.Open == nil {
 		zb0001Len--
 		zb0001Mask |= 0x80
 	}
-	if z.Scan == nil {
+	if z.Commit == nil {
 		zb0001Len--
 		zb0001Mask |= 0x100
+	}
+	if z.Get == nil {
+		zb0001Len--
+		zb0001Mask |= 0x200
+	}
+	if z.Scan == nil {
+		zb0001Len--
+		zb0001Mask |= 0x400
 	}
 	// variable map header, size zb0001Len
 	o = append(o, 0x80|uint8(zb0001Len))
@@ -5846,10 +7900,19 @@ func (z *Reply) MarshalMsg(b []byte) (o []byte, err error) {
 			if z.Describe == nil {
 				o = msgp.AppendNil(o)
 			} else {
-				o, err = z.Describe.MarshalMsg(o)
-				if err != nil {
-					err = msgp.WrapError(err, "Describe")
-					return
+				// map header, size 2
+				// string "abi"
+				o = append(o, 0x82, 0xa3, 0x61, 0x62, 0x69)
+				o = msgp.AppendInt(o, z.Describe.ABI)
+				// string "plugins"
+				o = append(o, 0xa7, 0x70, 0x6c, 0x75, 0x67, 0x69, 0x6e, 0x73)
+				o = msgp.AppendArrayHeader(o, uint32(len(z.Describe.Plugins)))
+				for za0001 := range z.Describe.Plugins {
+					o, err = z.Describe.Plugins[za0001].MarshalMsg(o)
+					if err != nil {
+						err = msgp.WrapError(err, "Describe", "Plugins", za0001)
+						return
+					}
 				}
 			}
 		}
@@ -5880,41 +7943,86 @@ func (z *Reply) MarshalMsg(b []byte) (o []byte, err error) {
 			}
 		}
 		if (zb0001Mask & 0x10) == 0 { // if not omitted
+			// string "deliver"
+			o = append(o, 0xa7, 0x64, 0x65, 0x6c, 0x69, 0x76, 0x65, 0x72)
+			if z.Deliver == nil {
+				o = msgp.AppendNil(o)
+			} else {
+				o, err = z.Deliver.MarshalMsg(o)
+				if err != nil {
+					err = msgp.WrapError(err, "Deliver")
+					return
+				}
+			}
+		}
+		if (zb0001Mask & 0x20) == 0 { // if not omitted
+			// string "render"
+			o = append(o, 0xa6, 0x72, 0x65, 0x6e, 0x64, 0x65, 0x72)
+			if z.Render == nil {
+				o = msgp.AppendNil(o)
+			} else {
+				// check for omitted fields
+				zb0004Len := uint32(1)
+				var zb0004Mask uint8 /* 1 bits */
+				_ = zb0004Mask
+				if z.Render.Files == nil {
+					zb0004Len--
+					zb0004Mask |= 0x1
+				}
+				// variable map header, size zb0004Len
+				o = append(o, 0x80|uint8(zb0004Len))
+				if (zb0004Mask & 0x1) == 0 { // if not omitted
+					// string "files"
+					o = append(o, 0xa5, 0x66, 0x69, 0x6c, 0x65, 0x73)
+					o = msgp.AppendArrayHeader(o, uint32(len(z.Render.Files)))
+					for za0002 := range z.Render.Files {
+						// map header, size 2
+						// string "path"
+						o = append(o, 0x82, 0xa4, 0x70, 0x61, 0x74, 0x68)
+						o = msgp.AppendString(o, z.Render.Files[za0002].Path)
+						// string "text"
+						o = append(o, 0xa4, 0x74, 0x65, 0x78, 0x74)
+						o = msgp.AppendString(o, z.Render.Files[za0002].Text)
+					}
+				}
+			}
+		}
+		if (zb0001Mask & 0x40) == 0 { // if not omitted
 			// string "step"
 			o = append(o, 0xa4, 0x73, 0x74, 0x65, 0x70)
 			if z.Step == nil {
 				o = msgp.AppendNil(o)
 			} else {
 				// check for omitted fields
-				zb0003Len := uint32(2)
-				var zb0003Mask uint8 /* 2 bits */
-				_ = zb0003Mask
+				zb0006Len := uint32(2)
+				var zb0006Mask uint8 /* 2 bits */
+				_ = zb0006Mask
 				if z.Step.State == nil {
-					zb0003Len--
-					zb0003Mask |= 0x1
+					zb0006Len--
+					zb0006Mask |= 0x1
 				}
 				if z.Step.Actions == nil {
-					zb0003Len--
-					zb0003Mask |= 0x2
+					zb0006Len--
+					zb0006Mask |= 0x2
 				}
-				// variable map header, size zb0003Len
-				o = append(o, 0x80|uint8(zb0003Len))
+				// variable map header, size zb0006Len
+				o = append(o, 0x80|uint8(zb0006Len))
 
 				// skip if no fields are to be emitted
-				if zb0003Len != 0 {
-					if (zb0003Mask & 0x1) == 0 { // if not omitted
+				if zb0006Len != 0 {
+					if (zb0006Mask & 0x1) == 0 { // if not omitted
 						// string "state"
 						o = append(o, 0xa5, 0x73, 0x74, 0x61, 0x74, 0x65)
 						o = msgp.AppendBytes(o, z.Step.State)
 					}
-					if (zb0003Mask & 0x2) == 0 { // if not omitted
+					if (zb0006Mask & 0x2) == 0 { // if not omitted
 						// string "actions"
 						o = append(o, 0xa7, 0x61, 0x63, 0x74, 0x69, 0x6f, 0x6e, 0x73)
 						o = msgp.AppendArrayHeader(o, uint32(len(z.Step.Actions)))
-						for za0001 := range z.Step.Actions {
-							o, err = z.Step.Actions[za0001].MarshalMsg(o)
+						for za0003 := range z.Step.Actions {
+							o, err = z.Step.Actions[za0003].MarshalMsg(o)
 							if err != nil {
-								err = msgp.WrapError(err, "Step", "Actions", za0001)
+								err = msgp.WrapError(err, "Step", "Actions", za0003)
 								return
 							}
 						}
@@ -5922,7 +8030,7 @@ func (z *Reply) MarshalMsg(b []byte) (o []byte, err error) {
 				}
 			}
 		}
-		if (zb0001Mask & 0x20) == 0 { // if not omitted
+		if (zb0001Mask & 0x80) == 0 { // if not omitted
 			// string "open"
 			o = append(o, 0xa4, 0x6f, 0x70, 0x65, 0x6e)
 			if z.Open == nil {
@@ -5935,7 +8043,7 @@ func (z *Reply) MarshalMsg(b []byte) (o []byte, err error) {
 				}
 			}
 		}
-		if (zb0001Mask & 0x40) == 0 { // if not omitted
+		if (zb0001Mask & 0x100) == 0 { // if not omitted
 			// string "commit"
 			o = append(o, 0xa6, 0x63, 0x6f, 0x6d, 0x6d, 0x69, 0x74)
 			if z.Commit == nil {
@@ -5945,88 +8053,88 @@ func (z *Reply) MarshalMsg(b []byte) (o []byte, err error) {
 				// string "results"
 				o = append(o, 0x81, 0xa7, 0x72, 0x65, 0x73, 0x75, 0x6c, 0x74, 0x73)
 				o = msgp.AppendArrayHeader(o, uint32(len(z.Commit.Results)))
-				for za0002 := range z.Commit.Results {
+				for za0004 := range z.Commit.Results {
 					// check for omitted fields
-					zb0005Len := uint32(2)
-					var zb0005Mask uint8 /* 2 bits */
-					_ = zb0005Mask
-					if z.Commit.Results[za0002].Version == 0 {
-						zb0005Len--
-						zb0005Mask |= 0x2
+					zb0008Len := uint32(2)
+					var zb0008Mask uint8 /* 2 bits */
+					_ = zb0008Mask
+					if z.Commit.Results[za0004].Version == 0 {
+						zb0008Len--
+						zb0008Mask |= 0x2
 					}
-					// variable map header, size zb0005Len
-					o = append(o, 0x80|uint8(zb0005Len))
+					// variable map header, size zb0008Len
+					o = append(o, 0x80|uint8(zb0008Len))
 
 					// skip if no fields are to be emitted
-					if zb0005Len != 0 {
+					if zb0008Len != 0 {
 						// string "outcome"
 						o = append(o, 0xa7, 0x6f, 0x75, 0x74, 0x63, 0x6f, 0x6d, 0x65)
-						o = msgp.AppendString(o, string(z.Commit.Results[za0002].Outcome))
-						if (zb0005Mask & 0x2) == 0 { // if not omitted
+						o = msgp.AppendString(o, string(z.Commit.Results[za0004].Outcome))
+						if (zb0008Mask & 0x2) == 0 { // if not omitted
 							// string "version"
 							o = append(o, 0xa7, 0x76, 0x65, 0x72, 0x73, 0x69, 0x6f, 0x6e)
-							o = msgp.AppendUint64(o, z.Commit.Results[za0002].Version)
+							o = msgp.AppendUint64(o, z.Commit.Results[za0004].Version)
 						}
 					}
 				}
 			}
 		}
-		if (zb0001Mask & 0x80) == 0 { // if not omitted
+		if (zb0001Mask & 0x200) == 0 { // if not omitted
 			// string "get"
 			o = append(o, 0xa3, 0x67, 0x65, 0x74)
 			if z.Get == nil {
 				o = msgp.AppendNil(o)
 			} else {
 				// check for omitted fields
-				zb0006Len := uint32(2)
-				var zb0006Mask uint8 /* 2 bits */
-				_ = zb0006Mask
+				zb0009Len := uint32(2)
+				var zb0009Mask uint8 /* 2 bits */
+				_ = zb0009Mask
 				if z.Get.Entries == nil {
-					zb0006Len--
-					zb0006Mask |= 0x1
+					zb0009Len--
+					zb0009Mask |= 0x1
 				}
 				if z.Get.More == false {
-					zb0006Len--
-					zb0006Mask |= 0x2
+					zb0009Len--
+					zb0009Mask |= 0x2
 				}
-				// variable map header, size zb0006Len
-				o = append(o, 0x80|uint8(zb0006Len))
+				// variable map header, size zb0009Len
+				o = append(o, 0x80|uint8(zb0009Len))
 
 				// skip if no fields are to be emitted
-				if zb0006Len != 0 {
-					if (zb0006Mask & 0x1) == 0 { // if not omitted
+				if zb0009Len != 0 {
+					if (zb0009Mask & 0x1) == 0 { // if not omitted
 						// string "entries"
 						o = append(o, 0xa7, 0x65, 0x6e, 0x74, 0x72, 0x69, 0x65, 0x73)
 						o = msgp.AppendArrayHeader(o, uint32(len(z.Get.Entries)))
-						for za0003 := range z.Get.Entries {
+						for za0005 := range z.Get.Entries {
 							// check for omitted fields
-							zb0007Len := uint32(3)
-							var zb0007Mask uint8 /* 3 bits */
-							_ = zb0007Mask
-							if z.Get.Entries[za0003].Value == nil {
-								zb0007Len--
-								zb0007Mask |= 0x2
+							zb0010Len := uint32(3)
+							var zb0010Mask uint8 /* 3 bits */
+							_ = zb0010Mask
+							if z.Get.Entries[za0005].Value == nil {
+								zb0010Len--
+								zb0010Mask |= 0x2
 							}
-							// variable map header, size zb0007Len
-							o = append(o, 0x80|uint8(zb0007Len))
+							// variable map header, size zb0010Len
+							o = append(o, 0x80|uint8(zb0010Len))
 
 							// skip if no fields are to be emitted
-							if zb0007Len != 0 {
+							if zb0010Len != 0 {
 								// string "key"
 								o = append(o, 0xa3, 0x6b, 0x65, 0x79)
-								o = msgp.AppendBytes(o, z.Get.Entries[za0003].Key)
-								if (zb0007Mask & 0x2) == 0 { // if not omitted
+								o = msgp.AppendBytes(o, z.Get.Entries[za0005].Key)
+								if (zb0010Mask & 0x2) == 0 { // if not omitted
 									// string "value"
 									o = append(o, 0xa5, 0x76, 0x61, 0x6c, 0x75, 0x65)
-									o = msgp.AppendBytes(o, z.Get.Entries[za0003].Value)
+									o = msgp.AppendBytes(o, z.Get.Entries[za0005].Value)
 								}
 								// string "version"
 								o = append(o, 0xa7, 0x76, 0x65, 0x72, 0x73, 0x69, 0x6f, 0x6e)
-								o = msgp.AppendUint64(o, z.Get.Entries[za0003].Version)
+								o = msgp.AppendUint64(o, z.Get.Entries[za0005].Version)
 							}
 						}
 					}
-					if (zb0006Mask & 0x2) == 0 { // if not omitted
+					if (zb0009Mask & 0x2) == 0 { // if not omitted
 						// string "more"
 						o = append(o, 0xa4, 0x6d, 0x6f, 0x72, 0x65)
 						o = msgp.AppendBool(o, z.Get.More)
@@ -6034,62 +8142,62 @@ func (z *Reply) MarshalMsg(b []byte) (o []byte, err error) {
 				}
 			}
 		}
-		if (zb0001Mask & 0x100) == 0 { // if not omitted
+		if (zb0001Mask & 0x400) == 0 { // if not omitted
 			// string "scan"
 			o = append(o, 0xa4, 0x73, 0x63, 0x61, 0x6e)
 			if z.Scan == nil {
 				o = msgp.AppendNil(o)
 			} else {
 				// check for omitted fields
-				zb0008Len := uint32(2)
-				var zb0008Mask uint8 /* 2 bits */
-				_ = zb0008Mask
+				zb0011Len := uint32(2)
+				var zb0011Mask uint8 /* 2 bits */
+				_ = zb0011Mask
 				if z.Scan.Entries == nil {
-					zb0008Len--
-					zb0008Mask |= 0x1
+					zb0011Len--
+					zb0011Mask |= 0x1
 				}
 				if z.Scan.More == false {
-					zb0008Len--
-					zb0008Mask |= 0x2
+					zb0011Len--
+					zb0011Mask |= 0x2
 				}
-				// variable map header, size zb0008Len
-				o = append(o, 0x80|uint8(zb0008Len))
+				// variable map header, size zb0011Len
+				o = append(o, 0x80|uint8(zb0011Len))
 
 				// skip if no fields are to be emitted
-				if zb0008Len != 0 {
-					if (zb0008Mask & 0x1) == 0 { // if not omitted
+				if zb0011Len != 0 {
+					if (zb0011Mask & 0x1) == 0 { // if not omitted
 						// string "entries"
 						o = append(o, 0xa7, 0x65, 0x6e, 0x74, 0x72, 0x69, 0x65, 0x73)
 						o = msgp.AppendArrayHeader(o, uint32(len(z.Scan.Entries)))
-						for za0004 := range z.Scan.Entries {
+						for za0006 := range z.Scan.Entries {
 							// check for omitted fields
-							zb0009Len := uint32(3)
-							var zb0009Mask uint8 /* 3 bits */
-							_ = zb0009Mask
-							if z.Scan.Entries[za0004].Value == nil {
-								zb0009Len--
-								zb0009Mask |= 0x2
+							zb0012Len := uint32(3)
+							var zb0012Mask uint8 /* 3 bits */
+							_ = zb0012Mask
+							if z.Scan.Entries[za0006].Value == nil {
+								zb0012Len--
+								zb0012Mask |= 0x2
 							}
-							// variable map header, size zb0009Len
-							o = append(o, 0x80|uint8(zb0009Len))
+							// variable map header, size zb0012Len
+							o = append(o, 0x80|uint8(zb0012Len))
 
 							// skip if no fields are to be emitted
-							if zb0009Len != 0 {
+							if zb0012Len != 0 {
 								// string "key"
 								o = append(o, 0xa3, 0x6b, 0x65, 0x79)
-								o = msgp.AppendBytes(o, z.Scan.Entries[za0004].Key)
-								if (zb0009Mask & 0x2) == 0 { // if not omitted
+								o = msgp.AppendBytes(o, z.Scan.Entries[za0006].Key)
+								if (zb0012Mask & 0x2) == 0 { // if not omitted
 									// string "value"
 									o = append(o, 0xa5, 0x76, 0x61, 0x6c, 0x75, 0x65)
-									o = msgp.AppendBytes(o, z.Scan.Entries[za0004].Value)
+									o = msgp.AppendBytes(o, z.Scan.Entries[za0006].Value)
 								}
 								// string "version"
 								o = append(o, 0xa7, 0x76, 0x65, 0x72, 0x73, 0x69, 0x6f, 0x6e)
-								o = msgp.AppendUint64(o, z.Scan.Entries[za0004].Version)
+								o = msgp.AppendUint64(o, z.Scan.Entries[za0006].Version)
 							}
 						}
 					}
-					if (zb0008Mask & 0x2) == 0 { // if not omitted
+					if (zb0011Mask & 0x2) == 0 { // if not omitted
 						// string "more"
 						o = append(o, 0xa4, 0x6d, 0x6f, 0x72, 0x65)
 						o = msgp.AppendBool(o, z.Scan.More)
@@ -6180,10 +8288,52 @@ func (z *Reply) UnmarshalMsg(bts []byte) (o []byte, err error) {
 				if z.Describe == nil {
 					z.Describe = new(Manifest)
 				}
-				bts, err = z.Describe.UnmarshalMsg(bts)
+				var zb0004 uint32
+				zb0004, bts, err = msgp.ReadMapHeaderBytes(bts)
 				if err != nil {
 					err = msgp.WrapError(err, "Describe")
 					return
+				}
+				for zb0004 > 0 {
+					zb0004--
+					field, bts, err = msgp.ReadMapKeyZC(bts)
+					if err != nil {
+						err = msgp.WrapError(err, "Describe")
+						return
+					}
+					switch msgp.UnsafeString(field) {
+					case "abi":
+						z.Describe.ABI, bts, err = msgp.ReadIntBytes(bts)
+						if err != nil {
+							err = msgp.WrapError(err, "Describe", "ABI")
+							return
+						}
+					case "plugins":
+						var zb0005 uint32
+						zb0005, bts, err = msgp.ReadArrayHeaderBytes(bts)
+						if err != nil {
+							err = msgp.WrapError(err, "Describe", "Plugins")
+							return
+						}
+						if cap(z.Describe.Plugins) >= int(zb0005) {
+							z.Describe.Plugins = (z.Describe.Plugins)[:zb0005]
+						} else {
+							z.Describe.Plugins = make([]PluginInfo, zb0005)
+						}
+						for za0001 := range z.Describe.Plugins {
+							bts, err = z.Describe.Plugins[za0001].UnmarshalMsg(bts)
+							if err != nil {
+								err = msgp.WrapError(err, "Describe", "Plugins", za0001)
+								return
+							}
+						}
+					default:
+						bts, err = msgp.Skip(bts)
+						if err != nil {
+							err = msgp.WrapError(err, "Describe")
+							return
+						}
+					}
 				}
 			}
 		case "decode":
@@ -6220,6 +8370,105 @@ func (z *Reply) UnmarshalMsg(bts []byte) (o []byte, err error) {
 					return
 				}
 			}
+		case "deliver":
+			if msgp.IsNil(bts) {
+				bts, err = msgp.ReadNilBytes(bts)
+				if err != nil {
+					return
+				}
+				z.Deliver = nil
+			} else {
+				if z.Deliver == nil {
+					z.Deliver = new(HTTPRequest)
+				}
+				bts, err = z.Deliver.UnmarshalMsg(bts)
+				if err != nil {
+					err = msgp.WrapError(err, "Deliver")
+					return
+				}
+			}
+		case "render":
+			if msgp.IsNil(bts) {
+				bts, err = msgp.ReadNilBytes(bts)
+				if err != nil {
+					return
+				}
+				z.Render = nil
+			} else {
+				if z.Render == nil {
+					z.Render = new(Rendered)
+				}
+				var zb0006 uint32
+				zb0006, bts, err = msgp.ReadMapHeaderBytes(bts)
+				if err != nil {
+					err = msgp.WrapError(err, "Render")
+					return
+				}
+				for zb0006 > 0 {
+					zb0006--
+					field, bts, err = msgp.ReadMapKeyZC(bts)
+					if err != nil {
+						err = msgp.WrapError(err, "Render")
+						return
+					}
+					switch msgp.UnsafeString(field) {
+					case "files":
+						var zb0007 uint32
+						zb0007, bts, err = msgp.ReadArrayHeaderBytes(bts)
+						if err != nil {
+							err = msgp.WrapError(err, "Render", "Files")
+							return
+						}
+						if cap(z.Render.Files) >= int(zb0007) {
+							z.Render.Files = (z.Render.Files)[:zb0007]
+						} else {
+							z.Render.Files = make([]ClientFile, zb0007)
+						}
+						for za0002 := range z.Render.Files {
+							var zb0008 uint32
+							zb0008, bts, err = msgp.ReadMapHeaderBytes(bts)
+							if err != nil {
+								err = msgp.WrapError(err, "Render", "Files", za0002)
+								return
+							}
+							for zb0008 > 0 {
+								zb0008--
+								field, bts, err = msgp.ReadMapKeyZC(bts)
+								if err != nil {
+									err = msgp.WrapError(err, "Render", "Files", za0002)
+									return
+								}
+								switch msgp.UnsafeString(field) {
+								case "path":
+									z.Render.Files[za0002].Path, bts, err = msgp.ReadStringBytes(bts)
+									if err != nil {
+										err = msgp.WrapError(err, "Render", "Files", za0002, "Path")
+										return
+									}
+								case "text":
+									z.Render.Files[za0002].Text, bts, err = msgp.ReadStringBytes(bts)
+									if err != nil {
+										err = msgp.WrapError(err, "Render", "Files", za0002, "Text")
+										return
+									}
+								default:
+									bts, err = msgp.Skip(bts)
+									if err != nil {
+										err = msgp.WrapError(err, "Render", "Files", za0002)
+										return
+									}
+								}
+							}
+						}
+					default:
+						bts, err = msgp.Skip(bts)
+						if err != nil {
+							err = msgp.WrapError(err, "Render")
+							return
+						}
+					}
+				}
+			}
 		case "step":
 			if msgp.IsNil(bts) {
 				bts, err = msgp.ReadNilBytes(bts)
@@ -6231,14 +8480,14 @@ func (z *Reply) UnmarshalMsg(bts []byte) (o []byte, err error) {
 				if z.Step == nil {
 					z.Step = new(StepResult)
 				}
-				var zb0004 uint32
-				zb0004, bts, err = msgp.ReadMapHeaderBytes(bts)
+				var zb0009 uint32
+				zb0009, bts, err = msgp.ReadMapHeaderBytes(bts)
 				if err != nil {
 					err = msgp.WrapError(err, "Step")
 					return
 				}
-				for zb0004 > 0 {
-					zb0004--
+				for zb0009 > 0 {
+					zb0009--
 					field, bts, err = msgp.ReadMapKeyZC(bts)
 					if err != nil {
 						err = msgp.WrapError(err, "Step")
@@ -6252,21 +8501,21 @@ func (z *Reply) UnmarshalMsg(bts []byte) (o []byte, err error) {
 							return
 						}
 					case "actions":
-						var zb0005 uint32
-						zb0005, bts, err = msgp.ReadArrayHeaderBytes(bts)
+						var zb0010 uint32
+						zb0010, bts, err = msgp.ReadArrayHeaderBytes(bts)
 						if err != nil {
 							err = msgp.WrapError(err, "Step", "Actions")
 							return
 						}
-						if cap(z.Step.Actions) >= int(zb0005) {
-							z.Step.Actions = (z.Step.Actions)[:zb0005]
+						if cap(z.Step.Actions) >= int(zb0010) {
+							z.Step.Actions = (z.Step.Actions)[:zb0010]
 						} else {
-							z.Step.Actions = make([]Action, zb0005)
+							z.Step.Actions = make([]Action, zb0010)
 						}
-						for za0001 := range z.Step.Actions {
-							bts, err = z.Step.Actions[za0001].UnmarshalMsg(bts)
+						for za0003 := range z.Step.Actions {
+							bts, err = z.Step.Actions[za0003].UnmarshalMsg(bts)
 							if err != nil {
-								err = msgp.WrapError(err, "Step", "Actions", za0001)
+								err = msgp.WrapError(err, "Step", "Actions", za0003)
 								return
 							}
 						}
@@ -6307,14 +8556,14 @@ func (z *Reply) UnmarshalMsg(bts []byte) (o []byte, err error) {
 				if z.Commit == nil {
 					z.Commit = new(CommitResult)
 				}
-				var zb0006 uint32
-				zb0006, bts, err = msgp.ReadMapHeaderBytes(bts)
+				var zb0011 uint32
+				zb0011, bts, err = msgp.ReadMapHeaderBytes(bts)
 				if err != nil {
 					err = msgp.WrapError(err, "Commit")
 					return
 				}
-				for zb0006 > 0 {
-					zb0006--
+				for zb0011 > 0 {
+					zb0011--
 					field, bts, err = msgp.ReadMapKeyZC(bts)
 					if err != nil {
 						err = msgp.WrapError(err, "Commit")
@@ -6322,52 +8571,52 @@ func (z *Reply) UnmarshalMsg(bts []byte) (o []byte, err error) {
 					}
 					switch msgp.UnsafeString(field) {
 					case "results":
-						var zb0007 uint32
-						zb0007, bts, err = msgp.ReadArrayHeaderBytes(bts)
+						var zb0012 uint32
+						zb0012, bts, err = msgp.ReadArrayHeaderBytes(bts)
 						if err != nil {
 							err = msgp.WrapError(err, "Commit", "Results")
 							return
 						}
-						if cap(z.Commit.Results) >= int(zb0007) {
-							z.Commit.Results = (z.Commit.Results)[:zb0007]
+						if cap(z.Commit.Results) >= int(zb0012) {
+							z.Commit.Results = (z.Commit.Results)[:zb0012]
 						} else {
-							z.Commit.Results = make([]TxnResult, zb0007)
+							z.Commit.Results = make([]TxnResult, zb0012)
 						}
-						for za0002 := range z.Commit.Results {
-							var zb0008 uint32
-							zb0008, bts, err = msgp.ReadMapHeaderBytes(bts)
+						for za0004 := range z.Commit.Results {
+							var zb0013 uint32
+							zb0013, bts, err = msgp.ReadMapHeaderBytes(bts)
 							if err != nil {
-								err = msgp.WrapError(err, "Commit", "Results", za0002)
+								err = msgp.WrapError(err, "Commit", "Results", za0004)
 								return
 							}
-							for zb0008 > 0 {
-								zb0008--
+							for zb0013 > 0 {
+								zb0013--
 								field, bts, err = msgp.ReadMapKeyZC(bts)
 								if err != nil {
-									err = msgp.WrapError(err, "Commit", "Results", za0002)
+									err = msgp.WrapError(err, "Commit", "Results", za0004)
 									return
 								}
 								switch msgp.UnsafeString(field) {
 								case "outcome":
 									{
-										var zb0009 string
-										zb0009, bts, err = msgp.ReadStringBytes(bts)
+										var zb0014 string
+										zb0014, bts, err = msgp.ReadStringBytes(bts)
 										if err != nil {
-											err = msgp.WrapError(err, "Commit", "Results", za0002, "Outcome")
+											err = msgp.WrapError(err, "Commit", "Results", za0004, "Outcome")
 											return
 										}
-										z.Commit.Results[za0002].Outcome = Outcome(zb0009)
+										z.Commit.Results[za0004].Outcome = Outcome(zb0014)
 									}
 								case "version":
-									z.Commit.Results[za0002].Version, bts, err = msgp.ReadUint64Bytes(bts)
+									z.Commit.Results[za0004].Version, bts, err = msgp.ReadUint64Bytes(bts)
 									if err != nil {
-										err = msgp.WrapError(err, "Commit", "Results", za0002, "Version")
+										err = msgp.WrapError(err, "Commit", "Results", za0004, "Version")
 										return
 									}
 								default:
 									bts, err = msgp.Skip(bts)
 									if err != nil {
-										err = msgp.WrapError(err, "Commit", "Results", za0002)
+										err = msgp.WrapError(err, "Commit", "Results", za0004)
 										return
 									}
 								}
@@ -6393,14 +8642,14 @@ func (z *Reply) UnmarshalMsg(bts []byte) (o []byte, err error) {
 				if z.Get == nil {
 					z.Get = new(Page)
 				}
-				var zb0010 uint32
-				zb0010, bts, err = msgp.ReadMapHeaderBytes(bts)
+				var zb0015 uint32
+				zb0015, bts, err = msgp.ReadMapHeaderBytes(bts)
 				if err != nil {
 					err = msgp.WrapError(err, "Get")
 					return
 				}
-				for zb0010 > 0 {
-					zb0010--
+				for zb0015 > 0 {
+					zb0015--
 					field, bts, err = msgp.ReadMapKeyZC(bts)
 					if err != nil {
 						err = msgp.WrapError(err, "Get")
@@ -6408,54 +8657,54 @@ func (z *Reply) UnmarshalMsg(bts []byte) (o []byte, err error) {
 					}
 					switch msgp.UnsafeString(field) {
 					case "entries":
-						var zb0011 uint32
-						zb0011, bts, err = msgp.ReadArrayHeaderBytes(bts)
+						var zb0016 uint32
+						zb0016, bts, err = msgp.ReadArrayHeaderBytes(bts)
 						if err != nil {
 							err = msgp.WrapError(err, "Get", "Entries")
 							return
 						}
-						if cap(z.Get.Entries) >= int(zb0011) {
-							z.Get.Entries = (z.Get.Entries)[:zb0011]
+						if cap(z.Get.Entries) >= int(zb0016) {
+							z.Get.Entries = (z.Get.Entries)[:zb0016]
 						} else {
-							z.Get.Entries = make([]Entry, zb0011)
+							z.Get.Entries = make([]Entry, zb0016)
 						}
-						for za0003 := range z.Get.Entries {
-							var zb0012 uint32
-							zb0012, bts, err = msgp.ReadMapHeaderBytes(bts)
+						for za0005 := range z.Get.Entries {
+							var zb0017 uint32
+							zb0017, bts, err = msgp.ReadMapHeaderBytes(bts)
 							if err != nil {
-								err = msgp.WrapError(err, "Get", "Entries", za0003)
+								err = msgp.WrapError(err, "Get", "Entries", za0005)
 								return
 							}
-							for zb0012 > 0 {
-								zb0012--
+							for zb0017 > 0 {
+								zb0017--
 								field, bts, err = msgp.ReadMapKeyZC(bts)
 								if err != nil {
-									err = msgp.WrapError(err, "Get", "Entries", za0003)
+									err = msgp.WrapError(err, "Get", "Entries", za0005)
 									return
 								}
 								switch msgp.UnsafeString(field) {
 								case "key":
-									z.Get.Entries[za0003].Key, bts, err = msgp.ReadBytesBytes(bts, z.Get.Entries[za0003].Key)
+									z.Get.Entries[za0005].Key, bts, err = msgp.ReadBytesBytes(bts, z.Get.Entries[za0005].Key)
 									if err != nil {
-										err = msgp.WrapError(err, "Get", "Entries", za0003, "Key")
+										err = msgp.WrapError(err, "Get", "Entries", za0005, "Key")
 										return
 									}
 								case "value":
-									z.Get.Entries[za0003].Value, bts, err = msgp.ReadBytesBytes(bts, z.Get.Entries[za0003].Value)
+									z.Get.Entries[za0005].Value, bts, err = msgp.ReadBytesBytes(bts, z.Get.Entries[za0005].Value)
 									if err != nil {
-										err = msgp.WrapError(err, "Get", "Entries", za0003, "Value")
+										err = msgp.WrapError(err, "Get", "Entries", za0005, "Value")
 										return
 									}
 								case "version":
-									z.Get.Entries[za0003].Version, bts, err = msgp.ReadUint64Bytes(bts)
+									z.Get.Entries[za0005].Version, bts, err = msgp.ReadUint64Bytes(bts)
 									if err != nil {
-										err = msgp.WrapError(err, "Get", "Entries", za0003, "Version")
+										err = msgp.WrapError(err, "Get", "Entries", za0005, "Version")
 										return
 									}
 								default:
 									bts, err = msgp.Skip(bts)
 									if err != nil {
-										err = msgp.WrapError(err, "Get", "Entries", za0003)
+										err = msgp.WrapError(err, "Get", "Entries", za0005)
 										return
 									}
 								}
@@ -6487,14 +8736,14 @@ func (z *Reply) UnmarshalMsg(bts []byte) (o []byte, err error) {
 				if z.Scan == nil {
 					z.Scan = new(Page)
 				}
-				var zb0013 uint32
-				zb0013, bts, err = msgp.ReadMapHeaderBytes(bts)
+				var zb0018 uint32
+				zb0018, bts, err = msgp.ReadMapHeaderBytes(bts)
 				if err != nil {
 					err = msgp.WrapError(err, "Scan")
 					return
 				}
-				for zb0013 > 0 {
-					zb0013--
+				for zb0018 > 0 {
+					zb0018--
 					field, bts, err = msgp.ReadMapKeyZC(bts)
 					if err != nil {
 						err = msgp.WrapError(err, "Scan")
@@ -6502,54 +8751,54 @@ func (z *Reply) UnmarshalMsg(bts []byte) (o []byte, err error) {
 					}
 					switch msgp.UnsafeString(field) {
 					case "entries":
-						var zb0014 uint32
-						zb0014, bts, err = msgp.ReadArrayHeaderBytes(bts)
+						var zb0019 uint32
+						zb0019, bts, err = msgp.ReadArrayHeaderBytes(bts)
 						if err != nil {
 							err = msgp.WrapError(err, "Scan", "Entries")
 							return
 						}
-						if cap(z.Scan.Entries) >= int(zb0014) {
-							z.Scan.Entries = (z.Scan.Entries)[:zb0014]
+						if cap(z.Scan.Entries) >= int(zb0019) {
+							z.Scan.Entries = (z.Scan.Entries)[:zb0019]
 						} else {
-							z.Scan.Entries = make([]Entry, zb0014)
+							z.Scan.Entries = make([]Entry, zb0019)
 						}
-						for za0004 := range z.Scan.Entries {
-							var zb0015 uint32
-							zb0015, bts, err = msgp.ReadMapHeaderBytes(bts)
+						for za0006 := range z.Scan.Entries {
+							var zb0020 uint32
+							zb0020, bts, err = msgp.ReadMapHeaderBytes(bts)
 							if err != nil {
-								err = msgp.WrapError(err, "Scan", "Entries", za0004)
+								err = msgp.WrapError(err, "Scan", "Entries", za0006)
 								return
 							}
-							for zb0015 > 0 {
-								zb0015--
+							for zb0020 > 0 {
+								zb0020--
 								field, bts, err = msgp.ReadMapKeyZC(bts)
 								if err != nil {
-									err = msgp.WrapError(err, "Scan", "Entries", za0004)
+									err = msgp.WrapError(err, "Scan", "Entries", za0006)
 									return
 								}
 								switch msgp.UnsafeString(field) {
 								case "key":
-									z.Scan.Entries[za0004].Key, bts, err = msgp.ReadBytesBytes(bts, z.Scan.Entries[za0004].Key)
+									z.Scan.Entries[za0006].Key, bts, err = msgp.ReadBytesBytes(bts, z.Scan.Entries[za0006].Key)
 									if err != nil {
-										err = msgp.WrapError(err, "Scan", "Entries", za0004, "Key")
+										err = msgp.WrapError(err, "Scan", "Entries", za0006, "Key")
 										return
 									}
 								case "value":
-									z.Scan.Entries[za0004].Value, bts, err = msgp.ReadBytesBytes(bts, z.Scan.Entries[za0004].Value)
+									z.Scan.Entries[za0006].Value, bts, err = msgp.ReadBytesBytes(bts, z.Scan.Entries[za0006].Value)
 									if err != nil {
-										err = msgp.WrapError(err, "Scan", "Entries", za0004, "Value")
+										err = msgp.WrapError(err, "Scan", "Entries", za0006, "Value")
 										return
 									}
 								case "version":
-									z.Scan.Entries[za0004].Version, bts, err = msgp.ReadUint64Bytes(bts)
+									z.Scan.Entries[za0006].Version, bts, err = msgp.ReadUint64Bytes(bts)
 									if err != nil {
-										err = msgp.WrapError(err, "Scan", "Entries", za0004, "Version")
+										err = msgp.WrapError(err, "Scan", "Entries", za0006, "Version")
 										return
 									}
 								default:
 									bts, err = msgp.Skip(bts)
 									if err != nil {
-										err = msgp.WrapError(err, "Scan", "Entries", za0004)
+										err = msgp.WrapError(err, "Scan", "Entries", za0006)
 										return
 									}
 								}
@@ -6594,7 +8843,10 @@ func (z *Reply) Msgsize() (s int) {
 	if z.Describe == nil {
 		s += msgp.NilSize
 	} else {
-		s += z.Describe.Msgsize()
+		s += 1 + 4 + msgp.IntSize + 8 + msgp.ArrayHeaderSize
+		for za0001 := range z.Describe.Plugins {
+			s += z.Describe.Plugins[za0001].Msgsize()
+		}
 	}
 	s += 7
 	if z.Decode == nil {
@@ -6608,13 +8860,28 @@ func (z *Reply) Msgsize() (s int) {
 	} else {
 		s += z.Encode.Msgsize()
 	}
+	s += 8
+	if z.Deliver == nil {
+		s += msgp.NilSize
+	} else {
+		s += z.Deliver.Msgsize()
+	}
+	s += 7
+	if z.Render == nil {
+		s += msgp.NilSize
+	} else {
+		s += 1 + 6 + msgp.ArrayHeaderSize
+		for za0002 := range z.Render.Files {
+			s += 1 + 5 + msgp.StringPrefixSize + len(z.Render.Files[za0002].Path) + 5 + msgp.StringPrefixSize + len(z.Render.Files[za0002].Text)
+		}
+	}
 	s += 5
 	if z.Step == nil {
 		s += msgp.NilSize
 	} else {
 		s += 1 + 6 + msgp.BytesPrefixSize + len(z.Step.State) + 8 + msgp.ArrayHeaderSize
-		for za0001 := range z.Step.Actions {
-			s += z.Step.Actions[za0001].Msgsize()
+		for za0003 := range z.Step.Actions {
+			s += z.Step.Actions[za0003].Msgsize()
 		}
 	}
 	s += 5
@@ -6628,8 +8895,8 @@ func (z *Reply) Msgsize() (s int) {
 		s += msgp.NilSize
 	} else {
 		s += 1 + 8 + msgp.ArrayHeaderSize
-		for za0002 := range z.Commit.Results {
-			s += 1 + 8 + msgp.StringPrefixSize + len(string(z.Commit.Results[za0002].Outcome)) + 8 + msgp.Uint64Size
+		for za0004 := range z.Commit.Results {
+			s += 1 + 8 + msgp.StringPrefixSize + len(string(z.Commit.Results[za0004].Outcome)) + 8 + msgp.Uint64Size
 		}
 	}
 	s += 4
@@ -6637,8 +8904,8 @@ func (z *Reply) Msgsize() (s int) {
 		s += msgp.NilSize
 	} else {
 		s += 1 + 8 + msgp.ArrayHeaderSize
-		for za0003 := range z.Get.Entries {
-			s += 1 + 4 + msgp.BytesPrefixSize + len(z.Get.Entries[za0003].Key) + 6 + msgp.BytesPrefixSize + len(z.Get.Entries[za0003].Value) + 8 + msgp.Uint64Size
+		for za0005 := range z.Get.Entries {
+			s += 1 + 4 + msgp.BytesPrefixSize + len(z.Get.Entries[za0005].Key) + 6 + msgp.BytesPrefixSize + len(z.Get.Entries[za0005].Value) + 8 + msgp.Uint64Size
 		}
 		s += 5 + msgp.BoolSize
 	}
@@ -6647,8 +8914,8 @@ func (z *Reply) Msgsize() (s int) {
 		s += msgp.NilSize
 	} else {
 		s += 1 + 8 + msgp.ArrayHeaderSize
-		for za0004 := range z.Scan.Entries {
-			s += 1 + 4 + msgp.BytesPrefixSize + len(z.Scan.Entries[za0004].Key) + 6 + msgp.BytesPrefixSize + len(z.Scan.Entries[za0004].Value) + 8 + msgp.Uint64Size
+		for za0006 := range z.Scan.Entries {
+			s += 1 + 4 + msgp.BytesPrefixSize + len(z.Scan.Entries[za0006].Key) + 6 + msgp.BytesPrefixSize + len(z.Scan.Entries[za0006].Value) + 8 + msgp.Uint64Size
 		}
 		s += 5 + msgp.BoolSize
 	}
@@ -6659,8 +8926,8 @@ func (z *Reply) Msgsize() (s int) {
 func (z *Request) MarshalMsg(b []byte) (o []byte, err error) {
 	o = msgp.Require(b, z.Msgsize())
 	// check for omitted fields
-	zb0001Len := uint32(10)
-	var zb0001Mask uint16 /* 10 bits */
+	zb0001Len := uint32(12)
+	var zb0001Mask uint16 /* 12 bits */
 	_ = zb0001Mask
 	if z.Plugin == "" {
 		zb0001Len--
@@ -6682,21 +8949,29 @@ func (z *Request) MarshalMsg(b []byte) (o []byte, err error) {
 		zb0001Len--
 		zb0001Mask |= 0x20
 	}
-	if z.Step == nil {
+	if z.Deliver == nil {
 		zb0001Len--
 		zb0001Mask |= 0x40
 	}
-	if z.Commit == nil {
+	if z.Render == nil {
 		zb0001Len--
 		zb0001Mask |= 0x80
 	}
-	if z.Get == nil {
+	if z.Step == nil {
 		zb0001Len--
 		zb0001Mask |= 0x100
 	}
-	if z.Scan == nil {
+	if z.Commit == nil {
 		zb0001Len--
 		zb0001Mask |= 0x200
+	}
+	if z.Get == nil {
+		zb0001Len--
+		zb0001Mask |= 0x400
+	}
+	if z.Scan == nil {
+		zb0001Len--
+		zb0001Mask |= 0x800
 	}
 	// variable map header, size zb0001Len
 	o = append(o, 0x80|uint8(zb0001Len))
@@ -6743,7 +9018,7 @@ func (z *Request) MarshalMsg(b []byte) (o []byte, err error) {
 						o = append(o, 0xa8, 0x66, 0x65, 0x61, 0x74, 0x75, 0x72, 0x65, 0x73)
 						o = msgp.AppendArrayHeader(o, uint32(len(z.Describe.Features)))
 						for za0001 := range z.Describe.Features {
-							o = msgp.AppendString(o, z.Describe.Features[za0001])
+							o = msgp.AppendString(o, string(z.Describe.Features[za0001]))
 						}
 					}
 				}
@@ -6776,25 +9051,79 @@ func (z *Request) MarshalMsg(b []byte) (o []byte, err error) {
 			}
 		}
 		if (zb0001Mask & 0x40) == 0 { // if not omitted
+			// string "deliver"
+			o = append(o, 0xa7, 0x64, 0x65, 0x6c, 0x69, 0x76, 0x65, 0x72)
+			if z.Deliver == nil {
+				o = msgp.AppendNil(o)
+			} else {
+				// map header, size 3
+				// string "reply_to"
+				o = append(o, 0x83, 0xa8, 0x72, 0x65, 0x70, 0x6c, 0x79, 0x5f, 0x74, 0x6f)
+				o = msgp.AppendString(o, z.Deliver.ReplyTo)
+				// string "key"
+				o = append(o, 0xa3, 0x6b, 0x65, 0x79)
+				o = msgp.AppendString(o, z.Deliver.Key)
+				// string "run"
+				o = append(o, 0xa3, 0x72, 0x75, 0x6e)
+				o, err = z.Deliver.Run.MarshalMsg(o)
+				if err != nil {
+					err = msgp.WrapError(err, "Deliver", "Run")
+					return
+				}
+			}
+		}
+		if (zb0001Mask & 0x80) == 0 { // if not omitted
+			// string "render"
+			o = append(o, 0xa6, 0x72, 0x65, 0x6e, 0x64, 0x65, 0x72)
+			if z.Render == nil {
+				o = msgp.AppendNil(o)
+			} else {
+				// map header, size 1
+				// string "bindings"
+				o = append(o, 0x81, 0xa8, 0x62, 0x69, 0x6e, 0x64, 0x69, 0x6e, 0x67, 0x73)
+				o = msgp.AppendArrayHeader(o, uint32(len(z.Render.Bindings)))
+				for za0002 := range z.Render.Bindings {
+					// map header, size 3
+					// string "name"
+					o = append(o, 0x83, 0xa4, 0x6e, 0x61, 0x6d, 0x65)
+					o = msgp.AppendString(o, z.Render.Bindings[za0002].Name)
+					// string "agent"
+					o = append(o, 0xa5, 0x61, 0x67, 0x65, 0x6e, 0x74)
+					o, err = z.Render.Bindings[za0002].Agent.MarshalMsg(o)
+					if err != nil {
+						err = msgp.WrapError(err, "Render", "Bindings", za0002, "Agent")
+						return
+					}
+					// string "server"
+					o = append(o, 0xa6, 0x73, 0x65, 0x72, 0x76, 0x65, 0x72)
+					o, err = z.Render.Bindings[za0002].Server.MarshalMsg(o)
+					if err != nil {
+						err = msgp.WrapError(err, "Render", "Bindings", za0002, "Server")
+						return
+					}
+				}
+			}
+		}
+		if (zb0001Mask & 0x100) == 0 { // if not omitted
 			// string "step"
 			o = append(o, 0xa4, 0x73, 0x74, 0x65, 0x70)
 			if z.Step == nil {
 				o = msgp.AppendNil(o)
 			} else {
 				// check for omitted fields
-				zb0003Len := uint32(2)
-				var zb0003Mask uint8 /* 2 bits */
-				_ = zb0003Mask
+				zb0006Len := uint32(2)
+				var zb0006Mask uint8 /* 2 bits */
+				_ = zb0006Mask
 				if z.Step.State == nil {
-					zb0003Len--
-					zb0003Mask |= 0x1
+					zb0006Len--
+					zb0006Mask |= 0x1
 				}
-				// variable map header, size zb0003Len
-				o = append(o, 0x80|uint8(zb0003Len))
+				// variable map header, size zb0006Len
+				o = append(o, 0x80|uint8(zb0006Len))
 
 				// skip if no fields are to be emitted
-				if zb0003Len != 0 {
-					if (zb0003Mask & 0x1) == 0 { // if not omitted
+				if zb0006Len != 0 {
+					if (zb0006Mask & 0x1) == 0 { // if not omitted
 						// string "state"
 						o = append(o, 0xa5, 0x73, 0x74, 0x61, 0x74, 0x65)
 						o = msgp.AppendBytes(o, z.Step.State)
@@ -6809,7 +9138,7 @@ func (z *Request) MarshalMsg(b []byte) (o []byte, err error) {
 				}
 			}
 		}
-		if (zb0001Mask & 0x80) == 0 { // if not omitted
+		if (zb0001Mask & 0x200) == 0 { // if not omitted
 			// string "commit"
 			o = append(o, 0xa6, 0x63, 0x6f, 0x6d, 0x6d, 0x69, 0x74)
 			if z.Commit == nil {
@@ -6819,16 +9148,16 @@ func (z *Request) MarshalMsg(b []byte) (o []byte, err error) {
 				// string "txns"
 				o = append(o, 0x81, 0xa4, 0x74, 0x78, 0x6e, 0x73)
 				o = msgp.AppendArrayHeader(o, uint32(len(z.Commit.Txns)))
-				for za0002 := range z.Commit.Txns {
-					o, err = z.Commit.Txns[za0002].MarshalMsg(o)
+				for za0003 := range z.Commit.Txns {
+					o, err = z.Commit.Txns[za0003].MarshalMsg(o)
 					if err != nil {
-						err = msgp.WrapError(err, "Commit", "Txns", za0002)
+						err = msgp.WrapError(err, "Commit", "Txns", za0003)
 						return
 					}
 				}
 			}
 		}
-		if (zb0001Mask & 0x100) == 0 { // if not omitted
+		if (zb0001Mask & 0x400) == 0 { // if not omitted
 			// string "get"
 			o = append(o, 0xa3, 0x67, 0x65, 0x74)
 			if z.Get == nil {
@@ -6838,12 +9167,12 @@ func (z *Request) MarshalMsg(b []byte) (o []byte, err error) {
 				// string "keys"
 				o = append(o, 0x81, 0xa4, 0x6b, 0x65, 0x79, 0x73)
 				o = msgp.AppendArrayHeader(o, uint32(len(z.Get.Keys)))
-				for za0003 := range z.Get.Keys {
-					o = msgp.AppendBytes(o, z.Get.Keys[za0003])
+				for za0004 := range z.Get.Keys {
+					o = msgp.AppendBytes(o, z.Get.Keys[za0004])
 				}
 			}
 		}
-		if (zb0001Mask & 0x200) == 0 { // if not omitted
+		if (zb0001Mask & 0x800) == 0 { // if not omitted
 			// string "scan"
 			o = append(o, 0xa4, 0x73, 0x63, 0x61, 0x6e)
 			if z.Scan == nil {
@@ -6941,13 +9270,17 @@ func (z *Request) UnmarshalMsg(bts []byte) (o []byte, err error) {
 						if cap(z.Describe.Features) >= int(zb0004) {
 							z.Describe.Features = (z.Describe.Features)[:zb0004]
 						} else {
-							z.Describe.Features = make([]string, zb0004)
+							z.Describe.Features = make([]Feature, zb0004)
 						}
 						for za0001 := range z.Describe.Features {
-							z.Describe.Features[za0001], bts, err = msgp.ReadStringBytes(bts)
-							if err != nil {
-								err = msgp.WrapError(err, "Describe", "Features", za0001)
-								return
+							{
+								var zb0005 string
+								zb0005, bts, err = msgp.ReadStringBytes(bts)
+								if err != nil {
+									err = msgp.WrapError(err, "Describe", "Features", za0001)
+									return
+								}
+								z.Describe.Features[za0001] = Feature(zb0005)
 							}
 						}
 					default:
@@ -6993,6 +9326,146 @@ func (z *Request) UnmarshalMsg(bts []byte) (o []byte, err error) {
 					return
 				}
 			}
+		case "deliver":
+			if msgp.IsNil(bts) {
+				bts, err = msgp.ReadNilBytes(bts)
+				if err != nil {
+					return
+				}
+				z.Deliver = nil
+			} else {
+				if z.Deliver == nil {
+					z.Deliver = new(Deliver)
+				}
+				var zb0006 uint32
+				zb0006, bts, err = msgp.ReadMapHeaderBytes(bts)
+				if err != nil {
+					err = msgp.WrapError(err, "Deliver")
+					return
+				}
+				for zb0006 > 0 {
+					zb0006--
+					field, bts, err = msgp.ReadMapKeyZC(bts)
+					if err != nil {
+						err = msgp.WrapError(err, "Deliver")
+						return
+					}
+					switch msgp.UnsafeString(field) {
+					case "reply_to":
+						z.Deliver.ReplyTo, bts, err = msgp.ReadStringBytes(bts)
+						if err != nil {
+							err = msgp.WrapError(err, "Deliver", "ReplyTo")
+							return
+						}
+					case "key":
+						z.Deliver.Key, bts, err = msgp.ReadStringBytes(bts)
+						if err != nil {
+							err = msgp.WrapError(err, "Deliver", "Key")
+							return
+						}
+					case "run":
+						bts, err = z.Deliver.Run.UnmarshalMsg(bts)
+						if err != nil {
+							err = msgp.WrapError(err, "Deliver", "Run")
+							return
+						}
+					default:
+						bts, err = msgp.Skip(bts)
+						if err != nil {
+							err = msgp.WrapError(err, "Deliver")
+							return
+						}
+					}
+				}
+			}
+		case "render":
+			if msgp.IsNil(bts) {
+				bts, err = msgp.ReadNilBytes(bts)
+				if err != nil {
+					return
+				}
+				z.Render = nil
+			} else {
+				if z.Render == nil {
+					z.Render = new(Render)
+				}
+				var zb0007 uint32
+				zb0007, bts, err = msgp.ReadMapHeaderBytes(bts)
+				if err != nil {
+					err = msgp.WrapError(err, "Render")
+					return
+				}
+				for zb0007 > 0 {
+					zb0007--
+					field, bts, err = msgp.ReadMapKeyZC(bts)
+					if err != nil {
+						err = msgp.WrapError(err, "Render")
+						return
+					}
+					switch msgp.UnsafeString(field) {
+					case "bindings":
+						var zb0008 uint32
+						zb0008, bts, err = msgp.ReadArrayHeaderBytes(bts)
+						if err != nil {
+							err = msgp.WrapError(err, "Render", "Bindings")
+							return
+						}
+						if cap(z.Render.Bindings) >= int(zb0008) {
+							z.Render.Bindings = (z.Render.Bindings)[:zb0008]
+						} else {
+							z.Render.Bindings = make([]Binding, zb0008)
+						}
+						for za0002 := range z.Render.Bindings {
+							var zb0009 uint32
+							zb0009, bts, err = msgp.ReadMapHeaderBytes(bts)
+							if err != nil {
+								err = msgp.WrapError(err, "Render", "Bindings", za0002)
+								return
+							}
+							for zb0009 > 0 {
+								zb0009--
+								field, bts, err = msgp.ReadMapKeyZC(bts)
+								if err != nil {
+									err = msgp.WrapError(err, "Render", "Bindings", za0002)
+									return
+								}
+								switch msgp.UnsafeString(field) {
+								case "name":
+									z.Render.Bindings[za0002].Name, bts, err = msgp.ReadStringBytes(bts)
+									if err != nil {
+										err = msgp.WrapError(err, "Render", "Bindings", za0002, "Name")
+										return
+									}
+								case "agent":
+									bts, err = z.Render.Bindings[za0002].Agent.UnmarshalMsg(bts)
+									if err != nil {
+										err = msgp.WrapError(err, "Render", "Bindings", za0002, "Agent")
+										return
+									}
+								case "server":
+									bts, err = z.Render.Bindings[za0002].Server.UnmarshalMsg(bts)
+									if err != nil {
+										err = msgp.WrapError(err, "Render", "Bindings", za0002, "Server")
+										return
+									}
+								default:
+									bts, err = msgp.Skip(bts)
+									if err != nil {
+										err = msgp.WrapError(err, "Render", "Bindings", za0002)
+										return
+									}
+								}
+							}
+						}
+					default:
+						bts, err = msgp.Skip(bts)
+						if err != nil {
+							err = msgp.WrapError(err, "Render")
+							return
+						}
+					}
+				}
+			}
 		case "step":
 			if msgp.IsNil(bts) {
 				bts, err = msgp.ReadNilBytes(bts)
@@ -7004,14 +9477,14 @@ func (z *Request) UnmarshalMsg(bts []byte) (o []byte, err error) {
 				if z.Step == nil {
 					z.Step = new(Step)
 				}
-				var zb0005 uint32
-				zb0005, bts, err = msgp.ReadMapHeaderBytes(bts)
+				var zb0010 uint32
+				zb0010, bts, err = msgp.ReadMapHeaderBytes(bts)
 				if err != nil {
 					err = msgp.WrapError(err, "Step")
 					return
 				}
-				for zb0005 > 0 {
-					zb0005--
+				for zb0010 > 0 {
+					zb0010--
 					field, bts, err = msgp.ReadMapKeyZC(bts)
 					if err != nil {
 						err = msgp.WrapError(err, "Step")
@@ -7050,14 +9523,14 @@ func (z *Request) UnmarshalMsg(bts []byte) (o []byte, err error) {
 				if z.Commit == nil {
 					z.Commit = new(Commit)
 				}
-				var zb0006 uint32
-				zb0006, bts, err = msgp.ReadMapHeaderBytes(bts)
+				var zb0011 uint32
+				zb0011, bts, err = msgp.ReadMapHeaderBytes(bts)
 				if err != nil {
 					err = msgp.WrapError(err, "Commit")
 					return
 				}
-				for zb0006 > 0 {
-					zb0006--
+				for zb0011 > 0 {
+					zb0011--
 					field, bts, err = msgp.ReadMapKeyZC(bts)
 					if err != nil {
 						err = msgp.WrapError(err, "Commit")
@@ -7065,21 +9538,21 @@ func (z *Request) UnmarshalMsg(bts []byte) (o []byte, err error) {
 					}
 					switch msgp.UnsafeString(field) {
 					case "txns":
-						var zb0007 uint32
-						zb0007, bts, err = msgp.ReadArrayHeaderBytes(bts)
+						var zb0012 uint32
+						zb0012, bts, err = msgp.ReadArrayHeaderBytes(bts)
 						if err != nil {
 							err = msgp.WrapError(err, "Commit", "Txns")
 							return
 						}
-						if cap(z.Commit.Txns) >= int(zb0007) {
-							z.Commit.Txns = (z.Commit.Txns)[:zb0007]
+						if cap(z.Commit.Txns) >= int(zb0012) {
+							z.Commit.Txns = (z.Commit.Txns)[:zb0012]
 						} else {
-							z.Commit.Txns = make([]Txn, zb0007)
+							z.Commit.Txns = make([]Txn, zb0012)
 						}
-						for za0002 := range z.Commit.Txns {
-							bts, err = z.Commit.Txns[za0002].UnmarshalMsg(bts)
+						for za0003 := range z.Commit.Txns {
+							bts, err = z.Commit.Txns[za0003].UnmarshalMsg(bts)
 							if err != nil {
-								err = msgp.WrapError(err, "Commit", "Txns", za0002)
+								err = msgp.WrapError(err, "Commit", "Txns", za0003)
 								return
 							}
 						}
@@ -7103,14 +9576,14 @@ func (z *Request) UnmarshalMsg(bts []byte) (o []byte, err error) {
 				if z.Get == nil {
 					z.Get = new(Get)
 				}
-				var zb0008 uint32
-				zb0008, bts, err = msgp.ReadMapHeaderBytes(bts)
+				var zb0013 uint32
+				zb0013, bts, err = msgp.ReadMapHeaderBytes(bts)
 				if err != nil {
 					err = msgp.WrapError(err, "Get")
 					return
 				}
-				for zb0008 > 0 {
-					zb0008--
+				for zb0013 > 0 {
+					zb0013--
 					field, bts, err = msgp.ReadMapKeyZC(bts)
 					if err != nil {
 						err = msgp.WrapError(err, "Get")
@@ -7118,21 +9591,21 @@ func (z *Request) UnmarshalMsg(bts []byte) (o []byte, err error) {
 					}
 					switch msgp.UnsafeString(field) {
 					case "keys":
-						var zb0009 uint32
-						zb0009, bts, err = msgp.ReadArrayHeaderBytes(bts)
+						var zb0014 uint32
+						zb0014, bts, err = msgp.ReadArrayHeaderBytes(bts)
 						if err != nil {
 							err = msgp.WrapError(err, "Get", "Keys")
 							return
 						}
-						if cap(z.Get.Keys) >= int(zb0009) {
-							z.Get.Keys = (z.Get.Keys)[:zb0009]
+						if cap(z.Get.Keys) >= int(zb0014) {
+							z.Get.Keys = (z.Get.Keys)[:zb0014]
 						} else {
-							z.Get.Keys = make([][]byte, zb0009)
+							z.Get.Keys = make([][]byte, zb0014)
 						}
-						for za0003 := range z.Get.Keys {
-							z.Get.Keys[za0003], bts, err = msgp.ReadBytesBytes(bts, z.Get.Keys[za0003])
+						for za0004 := range z.Get.Keys {
+							z.Get.Keys[za0004], bts, err = msgp.ReadBytesBytes(bts, z.Get.Keys[za0004])
 							if err != nil {
-								err = msgp.WrapError(err, "Get", "Keys", za0003)
+								err = msgp.WrapError(err, "Get", "Keys", za0004)
 								return
 							}
 						}
@@ -7182,7 +9655,7 @@ func (z *Request) Msgsize() (s int) {
 	} else {
 		s += 1 + 4 + msgp.IntSize + 9 + msgp.ArrayHeaderSize
 		for za0001 := range z.Describe.Features {
-			s += msgp.StringPrefixSize + len(z.Describe.Features[za0001])
+			s += msgp.StringPrefixSize + len(string(z.Describe.Features[za0001]))
 		}
 	}
 	s += 7
@@ -7197,6 +9670,21 @@ func (z *Request) Msgsize() (s int) {
 	} else {
 		s += z.Encode.Msgsize()
 	}
+	s += 8
+	if z.Deliver == nil {
+		s += msgp.NilSize
+	} else {
+		s += 1 + 9 + msgp.StringPrefixSize + len(z.Deliver.ReplyTo) + 4 + msgp.StringPrefixSize + len(z.Deliver.Key) + 4 + z.Deliver.Run.Msgsize()
+	}
+	s += 7
+	if z.Render == nil {
+		s += msgp.NilSize
+	} else {
+		s += 1 + 9 + msgp.ArrayHeaderSize
+		for za0002 := range z.Render.Bindings {
+			s += 1 + 5 + msgp.StringPrefixSize + len(z.Render.Bindings[za0002].Name) + 6 + z.Render.Bindings[za0002].Agent.Msgsize() + 7 + z.Render.Bindings[za0002].Server.Msgsize()
+		}
+	}
 	s += 5
 	if z.Step == nil {
 		s += msgp.NilSize
@@ -7208,8 +9696,8 @@ func (z *Request) Msgsize() (s int) {
 		s += msgp.NilSize
 	} else {
 		s += 1 + 5 + msgp.ArrayHeaderSize
-		for za0002 := range z.Commit.Txns {
-			s += z.Commit.Txns[za0002].Msgsize()
+		for za0003 := range z.Commit.Txns {
+			s += z.Commit.Txns[za0003].Msgsize()
 		}
 	}
 	s += 4
@@ -7217,8 +9705,8 @@ func (z *Request) Msgsize() (s int) {
 		s += msgp.NilSize
 	} else {
 		s += 1 + 5 + msgp.ArrayHeaderSize
-		for za0003 := range z.Get.Keys {
-			s += msgp.BytesPrefixSize + len(z.Get.Keys[za0003])
+		for za0004 := range z.Get.Keys {
+			s += msgp.BytesPrefixSize + len(z.Get.Keys[za0004])
 		}
 	}
 	s += 5
@@ -7513,28 +10001,56 @@ func (z *Rows) Msgsize() (s int) {
 func (z *Run) MarshalMsg(b []byte) (o []byte, err error) {
 	o = msgp.Require(b, z.Msgsize())
 	// check for omitted fields
-	zb0001Len := uint32(8)
-	var zb0001Mask uint8 /* 8 bits */
+	zb0001Len := uint32(15)
+	var zb0001Mask uint16 /* 15 bits */
 	_ = zb0001Mask
-	if z.Note == "" {
+	if z.Agent == "" {
+		zb0001Len--
+		zb0001Mask |= 0x2
+	}
+	if z.Thread == "" {
 		zb0001Len--
 		zb0001Mask |= 0x4
 	}
-	if z.Task == "" {
-		zb0001Len--
-		zb0001Mask |= 0x8
-	}
-	if z.Output == "" {
+	if z.Note == "" {
 		zb0001Len--
 		zb0001Mask |= 0x10
 	}
-	if z.Error == nil {
+	if z.Task == "" {
 		zb0001Len--
 		zb0001Mask |= 0x20
 	}
-	if z.Question == nil {
+	if z.Output == "" {
 		zb0001Len--
 		zb0001Mask |= 0x40
+	}
+	if z.Error == nil {
+		zb0001Len--
+		zb0001Mask |= 0x80
+	}
+	if z.Truncated == false {
+		zb0001Len--
+		zb0001Mask |= 0x100
+	}
+	if z.Question == nil {
+		zb0001Len--
+		zb0001Mask |= 0x200
+	}
+	if z.Replayed == false {
+		zb0001Len--
+		zb0001Mask |= 0x400
+	}
+	if z.InputTokens == 0 {
+		zb0001Len--
+		zb0001Mask |= 0x800
+	}
+	if z.OutputTokens == 0 {
+		zb0001Len--
+		zb0001Mask |= 0x1000
+	}
+	if z.UpdatedAt == "" {
+		zb0001Len--
+		zb0001Mask |= 0x4000
 	}
 	// variable map header, size zb0001Len
 	o = append(o, 0x80|uint8(zb0001Len))
@@ -7544,40 +10060,53 @@ func (z *Run) MarshalMsg(b []byte) (o []byte, err error) {
 		// string "id"
 		o = append(o, 0xa2, 0x69, 0x64)
 		o = msgp.AppendString(o, z.ID)
+		if (zb0001Mask & 0x2) == 0 { // if not omitted
+			// string "agent"
+			o = append(o, 0xa5, 0x61, 0x67, 0x65, 0x6e, 0x74)
+			o = msgp.AppendString(o, z.Agent)
+		}
+		if (zb0001Mask & 0x4) == 0 { // if not omitted
+			// string "thread"
+			o = append(o, 0xa6, 0x74, 0x68, 0x72, 0x65, 0x61, 0x64)
+			o = msgp.AppendString(o, z.Thread)
+		}
 		// string "state"
 		o = append(o, 0xa5, 0x73, 0x74, 0x61, 0x74, 0x65)
 		o = msgp.AppendString(o, z.State)
-		if (zb0001Mask & 0x4) == 0 { // if not omitted
+		if (zb0001Mask & 0x10) == 0 { // if not omitted
 			// string "note"
 			o = append(o, 0xa4, 0x6e, 0x6f, 0x74, 0x65)
 			o = msgp.AppendString(o, z.Note)
 		}
-		if (zb0001Mask & 0x8) == 0 { // if not omitted
+		if (zb0001Mask & 0x20) == 0 { // if not omitted
 			// string "task"
 			o = append(o, 0xa4, 0x74, 0x61, 0x73, 0x6b)
 			o = msgp.AppendString(o, z.Task)
 		}
-		if (zb0001Mask & 0x10) == 0 { // if not omitted
+		if (zb0001Mask & 0x40) == 0 { // if not omitted
 			// string "output"
 			o = append(o, 0xa6, 0x6f, 0x75, 0x74, 0x70, 0x75, 0x74)
 			o = msgp.AppendString(o, z.Output)
 		}
-		if (zb0001Mask & 0x20) == 0 { // if not omitted
+		if (zb0001Mask & 0x80) == 0 { // if not omitted
 			// string "error"
 			o = append(o, 0xa5, 0x65, 0x72, 0x72, 0x6f, 0x72)
 			if z.Error == nil {
 				o = msgp.AppendNil(o)
 			} else {
-				// map header, size 2
-				// string "code"
-				o = append(o, 0x82, 0xa4, 0x63, 0x6f, 0x64, 0x65)
-				o = msgp.AppendString(o, z.Error.Code)
-				// string "message"
-				o = append(o, 0xa7, 0x6d, 0x65, 0x73, 0x73, 0x61, 0x67, 0x65)
-				o = msgp.AppendString(o, z.Error.Message)
+				o, err = z.Error.MarshalMsg(o)
+				if err != nil {
+					err = msgp.WrapError(err, "Error")
+					return
+				}
 			}
 		}
-		if (zb0001Mask & 0x40) == 0 { // if not omitted
+		if (zb0001Mask & 0x100) == 0 { // if not omitted
+			// string "truncated"
+			o = append(o, 0xa9, 0x74, 0x72, 0x75, 0x6e, 0x63, 0x61, 0x74, 0x65, 0x64)
+			o = msgp.AppendBool(o, z.Truncated)
+		}
+		if (zb0001Mask & 0x200) == 0 { // if not omitted
 			// string "question"
 			o = append(o, 0xa8, 0x71, 0x75, 0x65, 0x73, 0x74, 0x69, 0x6f, 0x6e)
 			if z.Question == nil {
@@ -7592,9 +10121,29 @@ func (z *Run) MarshalMsg(b []byte) (o []byte, err error) {
 				o = msgp.AppendString(o, z.Question.Text)
 			}
 		}
+		if (zb0001Mask & 0x400) == 0 { // if not omitted
+			// string "replayed"
+			o = append(o, 0xa8, 0x72, 0x65, 0x70, 0x6c, 0x61, 0x79, 0x65, 0x64)
+			o = msgp.AppendBool(o, z.Replayed)
+		}
+		if (zb0001Mask & 0x800) == 0 { // if not omitted
+			// string "input_tokens"
+			o = append(o, 0xac, 0x69, 0x6e, 0x70, 0x75, 0x74, 0x5f, 0x74, 0x6f, 0x6b, 0x65, 0x6e, 0x73)
+			o = msgp.AppendInt64(o, z.InputTokens)
+		}
+		if (zb0001Mask & 0x1000) == 0 { // if not omitted
+			// string "output_tokens"
+			o = append(o, 0xad, 0x6f, 0x75, 0x74, 0x70, 0x75, 0x74, 0x5f, 0x74, 0x6f, 0x6b, 0x65, 0x6e, 0x73)
+			o = msgp.AppendInt64(o, z.OutputTokens)
+		}
 		// string "created_at"
 		o = append(o, 0xaa, 0x63, 0x72, 0x65, 0x61, 0x74, 0x65, 0x64, 0x5f, 0x61, 0x74)
 		o = msgp.AppendString(o, z.CreatedAt)
+		if (zb0001Mask & 0x4000) == 0 { // if not omitted
+			// string "updated_at"
+			o = append(o, 0xaa, 0x75, 0x70, 0x64, 0x61, 0x74, 0x65, 0x64, 0x5f, 0x61, 0x74)
+			o = msgp.AppendString(o, z.UpdatedAt)
+		}
 	}
 	return
 }
@@ -7621,6 +10170,18 @@ func (z *Run) UnmarshalMsg(bts []byte) (o []byte, err error) {
 			z.ID, bts, err = msgp.ReadStringBytes(bts)
 			if err != nil {
 				err = msgp.WrapError(err, "ID")
+				return
+			}
+		case "agent":
+			z.Agent, bts, err = msgp.ReadStringBytes(bts)
+			if err != nil {
+				err = msgp.WrapError(err, "Agent")
+				return
+			}
+		case "thread":
+			z.Thread, bts, err = msgp.ReadStringBytes(bts)
+			if err != nil {
+				err = msgp.WrapError(err, "Thread")
 				return
 			}
 		case "state":
@@ -7658,40 +10219,17 @@ func (z *Run) UnmarshalMsg(bts []byte) (o []byte, err error) {
 				if z.Error == nil {
 					z.Error = new(Problem)
 				}
-				var zb0002 uint32
-				zb0002, bts, err = msgp.ReadMapHeaderBytes(bts)
+				bts, err = z.Error.UnmarshalMsg(bts)
 				if err != nil {
 					err = msgp.WrapError(err, "Error")
 					return
 				}
-				for zb0002 > 0 {
-					zb0002--
-					field, bts, err = msgp.ReadMapKeyZC(bts)
-					if err != nil {
-						err = msgp.WrapError(err, "Error")
-						return
-					}
-					switch msgp.UnsafeString(field) {
-					case "code":
-						z.Error.Code, bts, err = msgp.ReadStringBytes(bts)
-						if err != nil {
-							err = msgp.WrapError(err, "Error", "Code")
-							return
-						}
-					case "message":
-						z.Error.Message, bts, err = msgp.ReadStringBytes(bts)
-						if err != nil {
-							err = msgp.WrapError(err, "Error", "Message")
-							return
-						}
-					default:
-						bts, err = msgp.Skip(bts)
-						if err != nil {
-							err = msgp.WrapError(err, "Error")
-							return
-						}
-					}
-				}
+			}
+		case "truncated":
+			z.Truncated, bts, err = msgp.ReadBoolBytes(bts)
+			if err != nil {
+				err = msgp.WrapError(err, "Truncated")
+				return
 			}
 		case "question":
 			if msgp.IsNil(bts) {
@@ -7704,14 +10242,14 @@ func (z *Run) UnmarshalMsg(bts []byte) (o []byte, err error) {
 				if z.Question == nil {
 					z.Question = new(Question)
 				}
-				var zb0003 uint32
-				zb0003, bts, err = msgp.ReadMapHeaderBytes(bts)
+				var zb0002 uint32
+				zb0002, bts, err = msgp.ReadMapHeaderBytes(bts)
 				if err != nil {
 					err = msgp.WrapError(err, "Question")
 					return
 				}
-				for zb0003 > 0 {
-					zb0003--
+				for zb0002 > 0 {
+					zb0002--
 					field, bts, err = msgp.ReadMapKeyZC(bts)
 					if err != nil {
 						err = msgp.WrapError(err, "Question")
@@ -7739,10 +10277,34 @@ func (z *Run) UnmarshalMsg(bts []byte) (o []byte, err error) {
 					}
 				}
 			}
+		case "replayed":
+			z.Replayed, bts, err = msgp.ReadBoolBytes(bts)
+			if err != nil {
+				err = msgp.WrapError(err, "Replayed")
+				return
+			}
+		case "input_tokens":
+			z.InputTokens, bts, err = msgp.ReadInt64Bytes(bts)
+			if err != nil {
+				err = msgp.WrapError(err, "InputTokens")
+				return
+			}
+		case "output_tokens":
+			z.OutputTokens, bts, err = msgp.ReadInt64Bytes(bts)
+			if err != nil {
+				err = msgp.WrapError(err, "OutputTokens")
+				return
+			}
 		case "created_at":
 			z.CreatedAt, bts, err = msgp.ReadStringBytes(bts)
 			if err != nil {
 				err = msgp.WrapError(err, "CreatedAt")
+				return
+			}
+		case "updated_at":
+			z.UpdatedAt, bts, err = msgp.ReadStringBytes(bts)
+			if err != nil {
+				err = msgp.WrapError(err, "UpdatedAt")
 				return
 			}
 		default:
@@ -7759,19 +10321,104 @@ func (z *Run) UnmarshalMsg(bts []byte) (o []byte, err error) {
 
 // Msgsize returns an upper bound estimate of the number of bytes occupied by the serialized message
 func (z *Run) Msgsize() (s int) {
-	s = 1 + 3 + msgp.StringPrefixSize + len(z.ID) + 6 + msgp.StringPrefixSize + len(z.State) + 5 + msgp.StringPrefixSize + len(z.Note) + 5 + msgp.StringPrefixSize + len(z.Task) + 7 + msgp.StringPrefixSize + len(z.Output) + 6
+	s = 1 + 3 + msgp.StringPrefixSize + len(z.ID) + 6 + msgp.StringPrefixSize + len(z.Agent) + 7 + msgp.StringPrefixSize + len(z.Thread) + 6 + msgp.StringPrefixSize + len(z.State) + 5 + msgp.StringPrefixSize + len(z.Note) + 5 + msgp.StringPrefixSize + len(z.Task) + 7 + msgp.StringPrefixSize + len(z.Output) + 6
 	if z.Error == nil {
 		s += msgp.NilSize
 	} else {
-		s += 1 + 5 + msgp.StringPrefixSize + len(z.Error.Code) + 8 + msgp.StringPrefixSize + len(z.Error.Message)
+		s += z.Error.Msgsize()
 	}
-	s += 9
+	s += 10 + msgp.BoolSize + 9
 	if z.Question == nil {
 		s += msgp.NilSize
 	} else {
 		s += 1 + 3 + msgp.StringPrefixSize + len(z.Question.ID) + 5 + msgp.StringPrefixSize + len(z.Question.Text)
 	}
-	s += 11 + msgp.StringPrefixSize + len(z.CreatedAt)
+	s += 9 + msgp.BoolSize + 13 + msgp.Int64Size + 14 + msgp.Int64Size + 11 + msgp.StringPrefixSize + len(z.CreatedAt) + 11 + msgp.StringPrefixSize + len(z.UpdatedAt)
+	return
+}
+
+// MarshalMsg implements msgp.Marshaler
+func (z RunEvent) MarshalMsg(b []byte) (o []byte, err error) {
+	o = msgp.Require(b, z.Msgsize())
+	// check for omitted fields
+	zb0001Len := uint32(3)
+	var zb0001Mask uint8 /* 3 bits */
+	_ = zb0001Mask
+	if z.Text == "" {
+		zb0001Len--
+		zb0001Mask |= 0x4
+	}
+	// variable map header, size zb0001Len
+	o = append(o, 0x80|uint8(zb0001Len))
+
+	// skip if no fields are to be emitted
+	if zb0001Len != 0 {
+		// string "offset"
+		o = append(o, 0xa6, 0x6f, 0x66, 0x66, 0x73, 0x65, 0x74)
+		o = msgp.AppendInt64(o, z.Offset)
+		// string "type"
+		o = append(o, 0xa4, 0x74, 0x79, 0x70, 0x65)
+		o = msgp.AppendString(o, z.Type)
+		if (zb0001Mask & 0x4) == 0 { // if not omitted
+			// string "text"
+			o = append(o, 0xa4, 0x74, 0x65, 0x78, 0x74)
+			o = msgp.AppendString(o, z.Text)
+		}
+	}
+	return
+}
+
+// UnmarshalMsg implements msgp.Unmarshaler
+func (z *RunEvent) UnmarshalMsg(bts []byte) (o []byte, err error) {
+	var field []byte
+	_ = field
+	var zb0001 uint32
+	zb0001, bts, err = msgp.ReadMapHeaderBytes(bts)
+	if err != nil {
+		err = msgp.WrapError(err)
+		return
+	}
+	for zb0001 > 0 {
+		zb0001--
+		field, bts, err = msgp.ReadMapKeyZC(bts)
+		if err != nil {
+			err = msgp.WrapError(err)
+			return
+		}
+		switch msgp.UnsafeString(field) {
+		case "offset":
+			z.Offset, bts, err = msgp.ReadInt64Bytes(bts)
+			if err != nil {
+				err = msgp.WrapError(err, "Offset")
+				return
+			}
+		case "type":
+			z.Type, bts, err = msgp.ReadStringBytes(bts)
+			if err != nil {
+				err = msgp.WrapError(err, "Type")
+				return
+			}
+		case "text":
+			z.Text, bts, err = msgp.ReadStringBytes(bts)
+			if err != nil {
+				err = msgp.WrapError(err, "Text")
+				return
+			}
+		default:
+			bts, err = msgp.Skip(bts)
+			if err != nil {
+				err = msgp.WrapError(err)
+				return
+			}
+		}
+	}
+	o = bts
+	return
+}
+
+// Msgsize returns an upper bound estimate of the number of bytes occupied by the serialized message
+func (z RunEvent) Msgsize() (s int) {
+	s = 1 + 7 + msgp.Int64Size + 5 + msgp.StringPrefixSize + len(z.Type) + 5 + msgp.StringPrefixSize + len(z.Text)
 	return
 }
 
@@ -8089,6 +10736,123 @@ func (z *Scan) Msgsize() (s int) {
 }
 
 // MarshalMsg implements msgp.Marshaler
+func (z *Server) MarshalMsg(b []byte) (o []byte, err error) {
+	o = msgp.Require(b, z.Msgsize())
+	// check for omitted fields
+	zb0001Len := uint32(3)
+	var zb0001Mask uint8 /* 3 bits */
+	_ = zb0001Mask
+	if z.Command == nil {
+		zb0001Len--
+		zb0001Mask |= 0x1
+	}
+	if z.URL == "" {
+		zb0001Len--
+		zb0001Mask |= 0x2
+	}
+	if z.TokenEnv == "" {
+		zb0001Len--
+		zb0001Mask |= 0x4
+	}
+	// variable map header, size zb0001Len
+	o = append(o, 0x80|uint8(zb0001Len))
+
+	// skip if no fields are to be emitted
+	if zb0001Len != 0 {
+		if (zb0001Mask & 0x1) == 0 { // if not omitted
+			// string "command"
+			o = append(o, 0xa7, 0x63, 0x6f, 0x6d, 0x6d, 0x61, 0x6e, 0x64)
+			o = msgp.AppendArrayHeader(o, uint32(len(z.Command)))
+			for za0001 := range z.Command {
+				o = msgp.AppendString(o, z.Command[za0001])
+			}
+		}
+		if (zb0001Mask & 0x2) == 0 { // if not omitted
+			// string "url"
+			o = append(o, 0xa3, 0x75, 0x72, 0x6c)
+			o = msgp.AppendString(o, z.URL)
+		}
+		if (zb0001Mask & 0x4) == 0 { // if not omitted
+			// string "token_env"
+			o = append(o, 0xa9, 0x74, 0x6f, 0x6b, 0x65, 0x6e, 0x5f, 0x65, 0x6e, 0x76)
+			o = msgp.AppendString(o, z.TokenEnv)
+		}
+	}
+	return
+}
+
+// UnmarshalMsg implements msgp.Unmarshaler
+func (z *Server) UnmarshalMsg(bts []byte) (o []byte, err error) {
+	var field []byte
+	_ = field
+	var zb0001 uint32
+	zb0001, bts, err = msgp.ReadMapHeaderBytes(bts)
+	if err != nil {
+		err = msgp.WrapError(err)
+		return
+	}
+	for zb0001 > 0 {
+		zb0001--
+		field, bts, err = msgp.ReadMapKeyZC(bts)
+		if err != nil {
+			err = msgp.WrapError(err)
+			return
+		}
+		switch msgp.UnsafeString(field) {
+		case "command":
+			var zb0002 uint32
+			zb0002, bts, err = msgp.ReadArrayHeaderBytes(bts)
+			if err != nil {
+				err = msgp.WrapError(err, "Command")
+				return
+			}
+			if cap(z.Command) >= int(zb0002) {
+				z.Command = (z.Command)[:zb0002]
+			} else {
+				z.Command = make([]string, zb0002)
+			}
+			for za0001 := range z.Command {
+				z.Command[za0001], bts, err = msgp.ReadStringBytes(bts)
+				if err != nil {
+					err = msgp.WrapError(err, "Command", za0001)
+					return
+				}
+			}
+		case "url":
+			z.URL, bts, err = msgp.ReadStringBytes(bts)
+			if err != nil {
+				err = msgp.WrapError(err, "URL")
+				return
+			}
+		case "token_env":
+			z.TokenEnv, bts, err = msgp.ReadStringBytes(bts)
+			if err != nil {
+				err = msgp.WrapError(err, "TokenEnv")
+				return
+			}
+		default:
+			bts, err = msgp.Skip(bts)
+			if err != nil {
+				err = msgp.WrapError(err)
+				return
+			}
+		}
+	}
+	o = bts
+	return
+}
+
+// Msgsize returns an upper bound estimate of the number of bytes occupied by the serialized message
+func (z *Server) Msgsize() (s int) {
+	s = 1 + 8 + msgp.ArrayHeaderSize
+	for za0001 := range z.Command {
+		s += msgp.StringPrefixSize + len(z.Command[za0001])
+	}
+	s += 4 + msgp.StringPrefixSize + len(z.URL) + 10 + msgp.StringPrefixSize + len(z.TokenEnv)
+	return
+}
+
+// MarshalMsg implements msgp.Marshaler
 func (z *Statement) MarshalMsg(b []byte) (o []byte, err error) {
 	o = msgp.Require(b, z.Msgsize())
 	// check for omitted fields
@@ -8389,15 +11153,19 @@ func (z *StepResult) Msgsize() (s int) {
 }
 
 // MarshalMsg implements msgp.Marshaler
-func (z Tool) MarshalMsg(b []byte) (o []byte, err error) {
+func (z *Tool) MarshalMsg(b []byte) (o []byte, err error) {
 	o = msgp.Require(b, z.Msgsize())
 	// check for omitted fields
-	zb0001Len := uint32(3)
-	var zb0001Mask uint8 /* 3 bits */
+	zb0001Len := uint32(4)
+	var zb0001Mask uint8 /* 4 bits */
 	_ = zb0001Mask
 	if z.Description == "" {
 		zb0001Len--
 		zb0001Mask |= 0x2
+	}
+	if z.ReadOnly == false {
+		zb0001Len--
+		zb0001Mask |= 0x8
 	}
 	// variable map header, size zb0001Len
 	o = append(o, 0x80|uint8(zb0001Len))
@@ -8415,6 +11183,11 @@ func (z Tool) MarshalMsg(b []byte) (o []byte, err error) {
 		// string "schema"
 		o = append(o, 0xa6, 0x73, 0x63, 0x68, 0x65, 0x6d, 0x61)
 		o = msgp.AppendString(o, z.Schema)
+		if (zb0001Mask & 0x8) == 0 { // if not omitted
+			// string "read_only"
+			o = append(o, 0xa9, 0x72, 0x65, 0x61, 0x64, 0x5f, 0x6f, 0x6e, 0x6c, 0x79)
+			o = msgp.AppendBool(o, z.ReadOnly)
+		}
 	}
 	return
 }
@@ -8455,6 +11228,12 @@ func (z *Tool) UnmarshalMsg(bts []byte) (o []byte, err error) {
 				err = msgp.WrapError(err, "Schema")
 				return
 			}
+		case "read_only":
+			z.ReadOnly, bts, err = msgp.ReadBoolBytes(bts)
+			if err != nil {
+				err = msgp.WrapError(err, "ReadOnly")
+				return
+			}
 		default:
 			bts, err = msgp.Skip(bts)
 			if err != nil {
@@ -8468,8 +11247,8 @@ func (z *Tool) UnmarshalMsg(bts []byte) (o []byte, err error) {
 }
 
 // Msgsize returns an upper bound estimate of the number of bytes occupied by the serialized message
-func (z Tool) Msgsize() (s int) {
-	s = 1 + 5 + msgp.StringPrefixSize + len(z.Name) + 12 + msgp.StringPrefixSize + len(z.Description) + 7 + msgp.StringPrefixSize + len(z.Schema)
+func (z *Tool) Msgsize() (s int) {
+	s = 1 + 5 + msgp.StringPrefixSize + len(z.Name) + 12 + msgp.StringPrefixSize + len(z.Description) + 7 + msgp.StringPrefixSize + len(z.Schema) + 10 + msgp.BoolSize
 	return
 }
 
@@ -8607,30 +11386,10 @@ func (z *Turn) MarshalMsg(b []byte) (o []byte, err error) {
 			o = append(o, 0xa5, 0x74, 0x6f, 0x6f, 0x6c, 0x73)
 			o = msgp.AppendArrayHeader(o, uint32(len(z.Tools)))
 			for za0002 := range z.Tools {
-				// check for omitted fields
-				zb0002Len := uint32(3)
-				var zb0002Mask uint8 /* 3 bits */
-				_ = zb0002Mask
-				if z.Tools[za0002].Description == "" {
-					zb0002Len--
-					zb0002Mask |= 0x2
-				}
-				// variable map header, size zb0002Len
-				o = append(o, 0x80|uint8(zb0002Len))
-
-				// skip if no fields are to be emitted
-				if zb0002Len != 0 {
-					// string "name"
-					o = append(o, 0xa4, 0x6e, 0x61, 0x6d, 0x65)
-					o = msgp.AppendString(o, z.Tools[za0002].Name)
-					if (zb0002Mask & 0x2) == 0 { // if not omitted
-						// string "description"
-						o = append(o, 0xab, 0x64, 0x65, 0x73, 0x63, 0x72, 0x69, 0x70, 0x74, 0x69, 0x6f, 0x6e)
-						o = msgp.AppendString(o, z.Tools[za0002].Description)
-					}
-					// string "schema"
-					o = append(o, 0xa6, 0x73, 0x63, 0x68, 0x65, 0x6d, 0x61)
-					o = msgp.AppendString(o, z.Tools[za0002].Schema)
+				o, err = z.Tools[za0002].MarshalMsg(o)
+				if err != nil {
+					err = msgp.WrapError(err, "Tools", za0002)
+					return
 				}
 			}
 		}
@@ -8700,45 +11459,10 @@ func (z *Turn) UnmarshalMsg(bts []byte) (o []byte, err error) {
 				z.Tools = make([]Tool, zb0003)
 			}
 			for za0002 := range z.Tools {
-				var zb0004 uint32
-				zb0004, bts, err = msgp.ReadMapHeaderBytes(bts)
+				bts, err = z.Tools[za0002].UnmarshalMsg(bts)
 				if err != nil {
 					err = msgp.WrapError(err, "Tools", za0002)
 					return
-				}
-				for zb0004 > 0 {
-					zb0004--
-					field, bts, err = msgp.ReadMapKeyZC(bts)
-					if err != nil {
-						err = msgp.WrapError(err, "Tools", za0002)
-						return
-					}
-					switch msgp.UnsafeString(field) {
-					case "name":
-						z.Tools[za0002].Name, bts, err = msgp.ReadStringBytes(bts)
-						if err != nil {
-							err = msgp.WrapError(err, "Tools", za0002, "Name")
-							return
-						}
-					case "description":
-						z.Tools[za0002].Description, bts, err = msgp.ReadStringBytes(bts)
-						if err != nil {
-							err = msgp.WrapError(err, "Tools", za0002, "Description")
-							return
-						}
-					case "schema":
-						z.Tools[za0002].Schema, bts, err = msgp.ReadStringBytes(bts)
-						if err != nil {
-							err = msgp.WrapError(err, "Tools", za0002, "Schema")
-							return
-						}
-					default:
-						bts, err = msgp.Skip(bts)
-						if err != nil {
-							err = msgp.WrapError(err, "Tools", za0002)
-							return
-						}
-					}
 				}
 			}
 		default:
@@ -8761,7 +11485,7 @@ func (z *Turn) Msgsize() (s int) {
 	}
 	s += 6 + msgp.ArrayHeaderSize
 	for za0002 := range z.Tools {
-		s += 1 + 5 + msgp.StringPrefixSize + len(z.Tools[za0002].Name) + 12 + msgp.StringPrefixSize + len(z.Tools[za0002].Description) + 7 + msgp.StringPrefixSize + len(z.Tools[za0002].Schema)
+		s += z.Tools[za0002].Msgsize()
 	}
 	return
 }

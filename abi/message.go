@@ -47,6 +47,8 @@ type Tool struct {
 	Description string `json:"description,omitempty"`
 	// Schema is a JSON Schema for the arguments, of type object.
 	Schema string `json:"schema"`
+	// ReadOnly tells an MCP client that a call changes nothing.
+	ReadOnly bool `json:"read_only,omitempty"`
 }
 
 // A Header is one HTTP header field.

@@ -33,17 +33,28 @@ const (
 	// EventTimer ends a sleep. It has Turn again, so that a retry needs no copy.
 	EventTimer EventKind = "timer"
 	// EventCancel says that the run was cancelled. The provider may answer with
-	// one request that tells its service so; it gets no more events.
+	// one request that tells its service so; it gets no more events. With
+	// [FeatureLookup] it comes with no state, and the provider goes on until it
+	// has read how the remote run ended.
 	EventCancel EventKind = "cancel"
+
+	// EventIdentify asks a provider that has [FeatureLookup] who its service is.
+	// It comes with no state. The provider may only read, and ends with [ActionIdentify].
+	EventIdentify EventKind = "identify"
+	// EventRecover takes the place of start once a request may have started the
+	// remote run. The provider attaches to that run, and never starts another.
+	EventRecover EventKind = "recover"
 )
 
 // An Event is the input of a step.
 type Event struct {
-	Kind     EventKind `json:"kind"`
-	Turn     *Turn     `json:"turn,omitempty"`
-	Response *Response `json:"response,omitempty"`
-	Frames   []Frame   `json:"frames,omitempty"`
-	Error    *Error    `json:"error,omitempty"`
+	Kind EventKind `json:"kind"`
+	Turn *Turn     `json:"turn,omitempty"`
+	// Remote comes with every event of a provider that has [FeatureLookup], except while it identifies.
+	Remote   *RemoteCall `json:"remote,omitempty"`
+	Response *Response   `json:"response,omitempty"`
+	Frames   []Frame     `json:"frames,omitempty"`
+	Error    *Error      `json:"error,omitempty"`
 }
 
 // A Turn is all that a model needs to write its next message.
@@ -86,14 +97,22 @@ type Frame struct {
 // An ActionKind says what the host should do.
 type ActionKind string
 
-// The actions. Any number of deltas may come first; one of the others may end
-// the list, and closes the response in progress.
+// The actions. Any number of deltas and checkpoints may come first; one of the
+// others may end the list, and closes the response in progress.
 const (
 	ActionDelta   ActionKind = "delta"   // add Delta to the reply
 	ActionRequest ActionKind = "request" // send Request, and void the reply so far
 	ActionSleep   ActionKind = "sleep"   // wait for Millis
 	ActionFinish  ActionKind = "finish"  // end with Finish
 	ActionFail    ActionKind = "fail"    // end with Error
+
+	// The rest need [FeatureLookup]. With that, a failure says that the remote run
+	// has failed or was refused, unless its code is [Unavailable]: the host then
+	// waits, and begins again.
+	ActionIdentify   ActionKind = "identify"   // end with Remote
+	ActionCheckpoint ActionKind = "checkpoint" // save Checkpoint, durably, before going on
+	ActionAsk        ActionKind = "ask"        // end with Question; recover brings the answer
+	ActionLost       ActionKind = "lost"       // end with Error: nobody can tell what became of the remote run
 )
 
 // An Action is an output of a step.
@@ -104,6 +123,10 @@ type Action struct {
 	Millis  int64        `json:"millis,omitempty"`
 	Finish  *Finish      `json:"finish,omitempty"`
 	Error   *Error       `json:"error,omitempty"`
+
+	Remote     *Remote     `json:"remote,omitempty"`
+	Checkpoint *Checkpoint `json:"checkpoint,omitempty"`
+	Question   *Question   `json:"question,omitempty"`
 }
 
 // A Delta adds to one part of the reply. Deltas with the same Index and Kind
@@ -124,6 +147,9 @@ type HTTPRequest struct {
 	Headers []Header `json:"headers,omitempty"`
 	Body    []byte   `json:"body,omitempty"`
 	Framing Framing  `json:"framing,omitempty"`
+	// Reads marks a request that changes nothing. With [FeatureLookup] it needs
+	// no intent and costs no budget.
+	Reads bool `json:"reads,omitempty"`
 }
 
 // Finish ends a model call with the reply gathered so far.
@@ -132,4 +158,7 @@ type Finish struct {
 	Truncated    bool  `json:"truncated,omitempty"`
 	InputTokens  int64 `json:"input_tokens,omitempty"`
 	OutputTokens int64 `json:"output_tokens,omitempty"`
+	// Outcome is for the end of a cancel with [FeatureLookup]: the remote run was
+	// read as "cancelled", "succeeded" or "failed".
+	Outcome string `json:"outcome,omitempty"`
 }

@@ -2,6 +2,7 @@ package host_test
 
 import (
 	"context"
+	"crypto/rand"
 	"slices"
 	"strings"
 	"testing"
@@ -172,10 +173,12 @@ func TestAQuestionIsAnsweredOverHTTPAndMCP(t *testing.T) {
 	f.agent("helper", func(a *config.Agent) { a.Tools = []string{"ask_user"} })
 	f.script("task", []call{`ask_user {"question":"Which \"one\"?"}`}, []call{`ask_user {"question":"Sure?"}`})
 	f.open()
-	post := func(path, body string) gjson.Result {
-		reply := request(f.host.Handler(), "POST "+path, strings.NewReader(body), "Content-Type: application/json", "Accept: application/json, text/event-stream")
+	withKey := func(key, path, body string) gjson.Result {
+		reply := request(f.host.Handler(), "POST "+path, strings.NewReader(body),
+			"Content-Type: application/json", "Accept: application/json, text/event-stream", "Idempotency-Key: "+key)
 		return gjson.Parse(strings.TrimPrefix(reply.Body.String(), "event: message\ndata: "))
 	}
+	post := func(path, body string) gjson.Result { return withKey(rand.Text(), path, body) }
 	tool := func(name, arguments string) gjson.Result {
 		return post("/mcp/helper", `{"jsonrpc":"2.0","id":1,"method":"tools/call","params":{"name":"`+name+`","arguments":`+arguments+`}}`).Get("result")
 	}
@@ -192,8 +195,10 @@ func TestAQuestionIsAnsweredOverHTTPAndMCP(t *testing.T) {
 	resume := "/v1/runs/" + handle + "/resume"
 	same(t, "after no answer", post(resume, "").Get("question.text").Str, "Sure?")
 	same(t, "a question with no answer", post(resume, `{"question":"x"}`).Get("code").Str, "invalid_request")
-	post(resume, `{"answer":"quite"}`)
+	withKey("last", resume, `{"answer":"quite"}`)
 	same(t, "the result", tool("resume_run", `{"handle":"`+handle+`"}`).Get("content.0.text").Str, "quite")
+	same(t, "a repeat with its key", withKey("last", resume, `{"answer":"quite"}`).Get("output").Str, "quite")
+	same(t, "another answer with that key", withKey("last", resume, `{"answer":"no"}`).Get("code").Str, "key_conflict")
 	same(t, "the answers", f.lastChat("task").texts("tool"), []string{"the first", "quite"})
 }
 

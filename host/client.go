@@ -110,6 +110,12 @@ func (c *Client) Agent(ctx context.Context, name string) (api.Agent, error) {
 	return agent, c.host.public(err)
 }
 
+// Agents lists the agents that the caller can name.
+func (c *Client) Agents(ctx context.Context) (api.AgentList, error) {
+	list, err := c.host.service.Agents(ctx, c.caller)
+	return list, c.host.public(err)
+}
+
 // Seal retires an agent and all its forks in the caller's tenant, and cancels
 // their unfinished runs. There is no undo. It takes the operator role.
 func (c *Client) Seal(ctx context.Context, name, reason string) (api.Agent, error) {

@@ -109,7 +109,7 @@ func Open(ctx context.Context, cfg config.Config, opts Options) (*Host, error) {
 	return h, nil
 }
 
-// Handler serves the HTTP routes, and each adapter at /NAME/{agent}.
+// Handler serves the HTTP routes, and each adapter under /NAME.
 func (h *Host) Handler() http.Handler { return server.New(h.doors) }
 
 // Close stops the host and frees its data directory. Model calls are dropped,

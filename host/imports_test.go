@@ -14,15 +14,15 @@ func TestImportsPointOneWay(t *testing.T) {
 	allowed := map[string][]string{
 		"abi":              {"abi"},
 		"plugins":          {"abi", "plugins"},
-		"plugins/adapter":  {"abi"},
+		"plugins/adapter":  {"abi", "plugins/adapter"},
 		"plugins/ledger":   {"abi"},
 		"plugins/provider": {"abi", "plugins/provider/internal"},
 		"features":         {},
 		"conformance":      {"conformance", "features"},
-		"cmd":              {"cmd", "conformance", "host"},
+		"cmd":              {"abi", "cmd", "conformance", "host"},
 		"host":             {"abi", "host", "plugins"},
 		"host/api":         {},
-		"host/config":      {"host/api", "host/internal/name", "host/internal/redact", "host/internal/schema"},
+		"host/config":      {"host/api", "host/internal/name", "host/internal/redact", "host/internal/schema", "host/internal/signature"},
 
 		"host/internal/run":    {"abi", "host/api", "host/internal/name"},
 		"host/internal/query":  {"host/api", "host/internal/run", "host/internal/store"},

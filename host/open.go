@@ -7,7 +7,9 @@ import (
 	"log/slog"
 
 	"github.com/holdfast/holdfast/host/config"
+	"github.com/holdfast/holdfast/host/internal/adapt"
 	"github.com/holdfast/holdfast/host/internal/datadir"
+	"github.com/holdfast/holdfast/host/internal/httpdoor"
 	"github.com/holdfast/holdfast/host/internal/ledger"
 	"github.com/holdfast/holdfast/host/internal/loader"
 	"github.com/holdfast/holdfast/host/internal/mcpdoor"
@@ -51,9 +53,9 @@ func (h *Host) open(ctx context.Context, cfg config.Config, opts Options, root r
 	if err != nil {
 		return err
 	}
+	doors := adapt.Options{Service: h.service, Catalog: live, Limits: limits, Secrets: h.secrets, Logger: log}
 	h.doors = server.Options{
-		Service: h.service, Catalog: live, Limits: limits, Authenticate: opts.Authenticate,
-		Adapter: mcpdoor.New(mcpdoor.Options{Service: h.service, Catalog: live, Limits: limits, Secrets: h.secrets, Logger: log}),
+		Service: h.service, Catalog: live, Limits: limits, Authenticate: opts.Authenticate, MCP: mcpdoor.New(doors), HTTP: httpdoor.New(doors),
 	}
 	return h.loader.Tidy(ctx)
 }

@@ -18,7 +18,11 @@
 // its code if it is an [*abi.Error], and as [abi.Internal] if not.
 package guest
 
-import "github.com/holdfast/holdfast/abi"
+import (
+	"slices"
+
+	"github.com/holdfast/holdfast/abi"
+)
 
 // A Plugin is one implementation and its description. Exactly one of Adapter,
 // Provider and Ledger is set.
@@ -30,6 +34,9 @@ type Plugin struct {
 	ConfigSchema string
 	// Capabilities are those the plugin needs, besides log.
 	Capabilities []abi.Capability
+	// Features may have [abi.FeatureHTTP] or [abi.FeatureLookup]. An adapter that
+	// is a [Deliverer] or a [Renderer] gets that feature without listing it.
+	Features []abi.Feature
 
 	Adapter  Adapter
 	Provider Provider
@@ -43,6 +50,16 @@ type Adapter interface {
 	Decode(*Call, *abi.Decode) (*abi.Decoded, error)
 	// Encode turns the command's outcome into the reply.
 	Encode(*Call, *abi.Encode) (*abi.ClientReply, error)
+}
+
+// A Deliverer is an [Adapter] that sends results to its clients later.
+type Deliverer interface {
+	Deliver(*Call, *abi.Deliver) (*abi.HTTPRequest, error)
+}
+
+// A Renderer is an [Adapter] that writes its client's files.
+type Renderer interface {
+	Render(*Call, *abi.Render) (*abi.Rendered, error)
 }
 
 // A Provider translates between the host and a model service. It does no I/O,
@@ -93,4 +110,15 @@ func (p Plugin) kind() abi.Kind {
 		return abi.KindLedger
 	}
 	return ""
+}
+
+func (p Plugin) features() []abi.Feature {
+	features := slices.Clip(p.Features)
+	if _, ok := p.Adapter.(Deliverer); ok {
+		features = append(features, abi.FeatureDeliver)
+	}
+	if _, ok := p.Adapter.(Renderer); ok {
+		features = append(features, abi.FeatureRender)
+	}
+	return features
 }

@@ -25,7 +25,7 @@ func dispatch(req *abi.Request, call *Call, plugins []Plugin) (*abi.Reply, error
 	switch req.Op {
 	case abi.OpDescribe:
 		return &abi.Reply{Describe: describe(plugins)}, nil
-	case abi.OpDecode, abi.OpEncode:
+	case abi.OpDecode, abi.OpEncode, abi.OpDeliver, abi.OpRender:
 		kind = abi.KindAdapter
 	case abi.OpStep:
 		kind = abi.KindProvider
@@ -44,7 +44,15 @@ func dispatch(req *abi.Request, call *Call, plugins []Plugin) (*abi.Reply, error
 
 func (p Plugin) handle(req *abi.Request, call *Call) (reply *abi.Reply, err error) {
 	reply = new(abi.Reply)
+	deliverer, delivers := p.Adapter.(Deliverer)
+	renderer, renders := p.Adapter.(Renderer)
 	switch {
+	case req.Op == abi.OpDeliver && !delivers, req.Op == abi.OpRender && !renders:
+		err = abi.Errorf(abi.Unsupported, "adapter %q does not %s", p.Name, req.Op)
+	case req.Op == abi.OpDeliver && req.Deliver != nil:
+		reply.Deliver, err = deliverer.Deliver(call, req.Deliver)
+	case req.Op == abi.OpRender && req.Render != nil:
+		reply.Render, err = renderer.Render(call, req.Render)
 	case req.Op == abi.OpDecode && req.Decode != nil:
 		reply.Decode, err = p.Adapter.Decode(call, req.Decode)
 	case req.Op == abi.OpEncode && req.Encode != nil:
@@ -70,7 +78,7 @@ func describe(plugins []Plugin) *abi.Manifest {
 	for _, p := range plugins {
 		m.Plugins = append(m.Plugins, abi.PluginInfo{
 			Kind: p.kind(), Name: p.Name, Version: p.Version,
-			ConfigSchema: p.ConfigSchema, Capabilities: p.Capabilities,
+			ConfigSchema: p.ConfigSchema, Capabilities: p.Capabilities, Features: p.features(),
 		})
 	}
 	return m

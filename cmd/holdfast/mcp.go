@@ -8,6 +8,7 @@ import (
 	"io"
 	"maps"
 	"net/http"
+	"net/url"
 	"strings"
 
 	"github.com/modelcontextprotocol/go-sdk/jsonrpc"
@@ -18,25 +19,30 @@ import (
 )
 
 func newMCPCommand(s *settings) *cobra.Command {
-	var agent string
+	var agent, policy string
 	cmd := &cobra.Command{
 		Use:   "mcp",
 		Short: "Offer one agent over MCP, on standard input and output",
 		Args:  arguments(),
 		RunE: func(cmd *cobra.Command, _ []string) error {
+			if err := notEmpty(cmd, "policy"); err != nil {
+				return err
+			}
 			return s.withLink(false, func(l *link) (err error) {
 				if agent, err = l.chooseAgent(agent); err != nil {
 					return err
 				}
+				r := &relay{l, "/mcp/" + segment(agent) + "?policy=" + url.QueryEscape(policy)}
 				// A wrong agent or token is reported now, and not at the first call.
-				if err := l.call(cmd.Context(), get(agentPath(agent)), &api.Agent{}); err != nil {
+				if err := r.forward(cmd.Context(), "tools/list", struct{}{}, new(mcp.ListToolsResult)); err != nil {
 					return err
 				}
-				return (&relay{l, agent}).serve(cmd.Context())
+				return r.serve(cmd.Context())
 			})
 		},
 	}
 	cmd.Flags().StringVar(&agent, "agent", "", "the `AGENT` to offer (default: the config's only one)")
+	cmd.Flags().StringVar(&policy, "policy", "", "start runs only while the agent's policy has this `FINGERPRINT`")
 	s.addHostFlags(cmd)
 	return cmd
 }
@@ -44,8 +50,8 @@ func newMCPCommand(s *settings) *cobra.Command {
 // A relay speaks MCP on standard input and output, and passes the tool methods
 // on to the host's MCP route.
 type relay struct {
-	link  *link
-	agent string
+	link *link
+	path string
 }
 
 func (r *relay) serve(ctx context.Context) error {
@@ -59,7 +65,11 @@ func (r *relay) serve(ctx context.Context) error {
 			callCtx, cancel := context.WithCancel(callCtx)
 			defer cancel()
 			defer context.AfterFunc(ctx, cancel)()
-			return r.handle(callCtx, method, req, next)
+			result, err := r.handle(callCtx, method, req, next)
+			if _, coded := errors.AsType[*jsonrpc.Error](err); err != nil && !coded {
+				err = &jsonrpc.Error{Code: jsonrpc.CodeInternalError, Message: err.Error()}
+			}
+			return result, err
 		}
 	})
 	if err := server.Run(ctx, &mcp.StdioTransport{}); err != nil && ctx.Err() == nil && !errors.Is(err, io.EOF) {
@@ -88,7 +98,7 @@ func (r *relay) handle(ctx context.Context, method string, req mcp.Request, next
 // forward mints the key here, so that a call which is sent again to the next
 // host is still one run.
 func (r *relay) forward(ctx context.Context, method string, params, result any) error {
-	req := post("/mcp/"+segment(r.agent), struct {
+	req := post(r.path, struct {
 		Version string `json:"jsonrpc"`
 		ID      int    `json:"id"`
 		Method  string `json:"method"`
@@ -96,7 +106,7 @@ func (r *relay) forward(ctx context.Context, method string, params, result any) 
 	}{"2.0", 1, method, params})
 	req.header = http.Header{"Accept": {"application/json, text/event-stream"}, "Idempotency-Key": {rand.Text()}}
 
-	err := persist(ctx, func() error {
+	return persist(ctx, func() error {
 		for data, err := range r.link.stream(ctx, req) {
 			var reply struct {
 				Result json.RawMessage `json:"result"`
@@ -116,10 +126,6 @@ func (r *relay) forward(ctx context.Context, method string, params, result any) 
 		}
 		return lostError{errors.New("the host's reply ended early")}
 	})
-	if _, coded := errors.AsType[*jsonrpc.Error](err); err != nil && !coded {
-		return &jsonrpc.Error{Code: jsonrpc.CodeInternalError, Message: err.Error()}
-	}
-	return err
 }
 
 func relayError(e *jsonrpc.Error) error {

@@ -28,10 +28,31 @@ type Agent struct {
 	// Writes: a submission must set ConfirmWrites.
 	Writes   bool `json:"writes"`
 	Sealable bool `json:"sealable"`
+	// UsesTools: its model may write text before a tool call, which is no part of the result.
+	UsesTools bool `json:"uses_tools,omitzero"`
+	// Remote: it runs elsewhere.
+	Remote bool `json:"remote,omitzero"`
+	// Policy is the fingerprint of all that a new run would be pinned to. An agent that is sealed or unavailable has none.
+	Policy string `json:"policy,omitempty"`
 	// Unavailable says why the agent can start no run now, such as a tool server that is down.
 	Unavailable string `json:"unavailable,omitempty"`
 	// Seal is the seal on this agent, or on one in its lineage.
 	Seal *Seal `json:"seal,omitempty"`
+}
+
+// An AgentList is the agents that a caller can name, in order of name.
+type AgentList struct {
+	Agents []Agent `json:"agents"`
+	// Draining has the caller's bindings that start no more runs, and still have some to collect.
+	Draining []Binding `json:"draining,omitempty"`
+}
+
+// A Binding is an agent under one policy, as an MCP client is bound to it.
+type Binding struct {
+	Agent  string `json:"agent"`
+	Policy string `json:"policy"`
+	// Pending counts its runs whose result has not reached the caller.
+	Pending int `json:"pending"`
 }
 
 // A NewFork asks for a fork.

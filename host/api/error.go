@@ -29,6 +29,7 @@ const (
 	CodeNotSealable          Code = "not_sealable"
 	CodeNameTaken            Code = "name_taken"
 	CodeWrongState           Code = "wrong_state"
+	CodeBindingDraining      Code = "binding_draining" // the agent's policy has changed since the client was bound to it
 	CodeKeyConflict          Code = "key_conflict"
 	CodeOverloaded           Code = "overloaded"
 	CodeStorageFailed        Code = "storage_failed" // the outcome is unknown: retry with the same key
@@ -47,12 +48,13 @@ const (
 
 // The codes that do either.
 const (
-	CodeAgentSealed   Code = "agent_sealed"
-	CodeTooLarge      Code = "too_large"
-	CodePluginFailed  Code = "plugin_failed"
-	CodeUnsupported   Code = "unsupported"
-	CodeRecordDamaged Code = "record_damaged"
-	CodeInternal      Code = "internal"
+	CodeAgentSealed        Code = "agent_sealed"
+	CodeEnvironmentChanged Code = "environment_changed" // a remote is no longer the one that was pinned
+	CodeTooLarge           Code = "too_large"
+	CodePluginFailed       Code = "plugin_failed"
+	CodeUnsupported        Code = "unsupported"
+	CodeRecordDamaged      Code = "record_damaged"
+	CodeInternal           Code = "internal"
 )
 
 // An Error is a refusal or a run's failure.

@@ -17,6 +17,8 @@ type Plugin struct {
 	// ConfigSchema is a JSON Schema, as text. It is empty if the plugin takes no config.
 	ConfigSchema string   `json:"config_schema,omitempty"`
 	Capabilities []string `json:"capabilities,omitempty"`
+	// Features are the optional parts of the ABI that it has, such as "http".
+	Features []string `json:"features,omitempty"`
 
 	// Source is where a host has the plugin from.
 	Source string `json:"source,omitempty"`

@@ -118,6 +118,9 @@ type Question struct {
 
 // An Answer lets a waiting run go on.
 type Answer struct {
+	// Key, if set, makes a repeat do nothing, even once the run has asked again.
+	// Over HTTP it is the Idempotency-Key header.
+	Key string `json:"-"`
 	// Question is the question's id. With it a repeat is refused, and cannot answer
 	// the next question. If it is empty, the answer is for the question that the run now shows.
 	Question string `json:"question,omitempty"`
@@ -146,6 +149,8 @@ type Filter struct {
 	// Thread selects a thread's runs, by its id or name, and Parent a run's children.
 	Thread string
 	Parent string
+	// Key, with Agent, selects the run that the caller's idempotency key was admitted as.
+	Key string
 	// Limit is 50 if zero, and at most 500.
 	Limit int
 	// Cursor is the NextCursor of the page before.

@@ -10,6 +10,8 @@ type Config struct {
 	CacheDir string `toml:"cache_dir"`
 	// Listen is the address for the serve command.
 	Listen string `toml:"listen"`
+	// PublicURL is where clients reach the host, if a proxy stands between. Discovery documents give it.
+	PublicURL string `toml:"public_url"`
 
 	Ledger      Ledger                `toml:"ledger"`
 	Tokens      map[string]Token      `toml:"tokens"`
@@ -18,7 +20,7 @@ type Config struct {
 	Tools       map[string]Tool       `toml:"tools"`
 	ToolServers map[string]ToolServer `toml:"tool_servers"`
 	Agents      map[string]Agent      `toml:"agents"`
-	// Adapters are mounted at /NAME/{agent}. The stock "mcp" is there by default.
+	// Adapters are mounted at /NAME. The stock "mcp", "a2a" and "openai" are there by default.
 	Adapters map[string]Adapter `toml:"adapters"`
 	Limits   Limits             `toml:"limits"`
 	// Retirement is nil unless the ceremony is on.
@@ -151,11 +153,4 @@ type Budget struct {
 	ToolCalls  int `toml:"tool_calls"`
 	// Tokens counts input and output together. Zero sets no bound.
 	Tokens int64 `toml:"tokens"`
-}
-
-// An Adapter is an adapter plugin behind the MCP door.
-type Adapter struct {
-	Plugin
-	// ConfirmWrites confirms, in advance, every run that comes through this adapter.
-	ConfirmWrites bool `toml:"confirm_writes"`
 }

@@ -45,8 +45,7 @@ func (c Config) WithDefaults() Config {
 	adapters := map[string]Adapter{"mcp": {}}
 	maps.Copy(adapters, c.Adapters)
 	for name, a := range adapters {
-		a.Plugin = a.withSource(name)
-		adapters[name] = a
+		adapters[name] = a.withDefaults(name)
 	}
 	c.Adapters = adapters
 	return c
@@ -101,26 +100,27 @@ func (a Agent) withDefaults() Agent {
 
 func (l Limits) withDefaults() Limits {
 	return Limits{
-		RequestBody:     cmp.Or(l.RequestBody, 4*mebibyte),
-		JSONDepth:       cmp.Or(l.JSONDepth, 64),
-		Task:            cmp.Or(l.Task, mebibyte),
-		Context:         cmp.Or(l.Context, mebibyte),
-		ContextKeys:     cmp.Or(l.ContextKeys, 64),
-		KeyLength:       cmp.Or(l.KeyLength, maxKeyLength),
-		ModelReply:      cmp.Or(l.ModelReply, 16*mebibyte),
-		ToolResult:      cmp.Or(l.ToolResult, 16*mebibyte),
-		PluginFile:      cmp.Or(l.PluginFile, 64*mebibyte),
-		PluginMemory:    cmp.Or(l.PluginMemory, 128*mebibyte),
-		PluginCall:      cmp.Or(l.PluginCall, Duration(5*time.Second)),
-		PluginInstances: cmp.Or(l.PluginInstances, 16),
-		UnfinishedRuns:  cmp.Or(l.UnfinishedRuns, 100_000),
-		RunningRuns:     cmp.Or(l.RunningRuns, 10_000),
-		Crashes:         cmp.Or(l.Crashes, 8),
-		DelegationDepth: cmp.Or(l.DelegationDepth, 3),
-		TreeRuns:        cmp.Or(l.TreeRuns, 32),
-		ThreadQueue:     cmp.Or(l.ThreadQueue, 100),
-		ThreadHistory:   cmp.Or(l.ThreadHistory, 16*mebibyte),
-		ShutdownGrace:   cmp.Or(l.ShutdownGrace, Duration(5*time.Second)),
+		RequestBody:      cmp.Or(l.RequestBody, 4*mebibyte),
+		JSONDepth:        cmp.Or(l.JSONDepth, 64),
+		Task:             cmp.Or(l.Task, mebibyte),
+		Context:          cmp.Or(l.Context, mebibyte),
+		ContextKeys:      cmp.Or(l.ContextKeys, 64),
+		KeyLength:        cmp.Or(l.KeyLength, maxKeyLength),
+		ModelReply:       cmp.Or(l.ModelReply, 16*mebibyte),
+		ToolResult:       cmp.Or(l.ToolResult, 16*mebibyte),
+		PluginFile:       cmp.Or(l.PluginFile, 64*mebibyte),
+		PluginMemory:     cmp.Or(l.PluginMemory, 128*mebibyte),
+		PluginCall:       cmp.Or(l.PluginCall, Duration(5*time.Second)),
+		PluginInstances:  cmp.Or(l.PluginInstances, 16),
+		UnfinishedRuns:   cmp.Or(l.UnfinishedRuns, 100_000),
+		RunningRuns:      cmp.Or(l.RunningRuns, 10_000),
+		Crashes:          cmp.Or(l.Crashes, 8),
+		DelegationDepth:  cmp.Or(l.DelegationDepth, 3),
+		TreeRuns:         cmp.Or(l.TreeRuns, 32),
+		ThreadQueue:      cmp.Or(l.ThreadQueue, 100),
+		ThreadHistory:    cmp.Or(l.ThreadHistory, 16*mebibyte),
+		DeliveryAttempts: cmp.Or(l.DeliveryAttempts, 20),
+		ShutdownGrace:    cmp.Or(l.ShutdownGrace, Duration(5*time.Second)),
 	}
 }
 

@@ -36,6 +36,9 @@ type Limits struct {
 	ThreadQueue   int  `toml:"thread_queue"`   // 100
 	ThreadHistory Size `toml:"thread_history"` // 16 MiB
 
+	// DeliveryAttempts is how often a result is sent to a webhook's client before the host gives up.
+	DeliveryAttempts int `toml:"delivery_attempts"` // 20
+
 	ShutdownGrace Duration `toml:"shutdown_grace"` // 5 s
 }
 

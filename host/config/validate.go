@@ -36,6 +36,9 @@ func (c Config) problems(goTools []string) problems {
 	if _, port, err := net.SplitHostPort(c.Listen); err != nil || !isPort(port) {
 		v.add(key{"listen"}, `must be a host and a port, such as "127.0.0.1:7420"`)
 	}
+	if v.url(key{"public_url"}, c.PublicURL, "remove them"); strings.Contains(c.PublicURL, "?") {
+		v.add(key{"public_url"}, "must not have a query: remove the ? and what follows it")
+	}
 	v.plugin(key{"ledger"}, c.Ledger.Plugin)
 	checkEach(v, "token", c.Tokens, v.token)
 	checkEach(v, "secret", c.Secrets, v.secret)
@@ -105,13 +108,6 @@ func (v *validator) provider(k key, p Provider) {
 		v.add(k.with("url"), "is missing: a provider that has a secret needs the URL that the secret may go to")
 	}
 	v.endpoint(k, p.Endpoint)
-}
-
-func (v *validator) adapter(k key, a Adapter) {
-	if n := k[1]; n == "v1" || n == "healthz" || n == "metrics" {
-		v.add(k, "/%s is one of the host's own routes: choose another name", n)
-	}
-	v.plugin(k, a.Plugin)
 }
 
 func (v *validator) limits(k key, l Limits) {

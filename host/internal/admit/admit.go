@@ -38,6 +38,19 @@ type Request struct {
 	Submission api.Submission
 	// ID is for the run, if the key is new.
 	ID string
+	Door
+}
+
+// A Door is what an adapter's mount adds to a submission.
+type Door struct {
+	// Mount is the adapter's name. BySignature: that is what let the caller in.
+	Mount       string
+	BySignature bool
+	// Policy, if set, is the only one that the client is bound to.
+	Policy string
+	// ReplyTo is the adapter's, for delivering the result. Delivers: the mount has a URL for that.
+	ReplyTo  string
+	Delivers bool
 	// Tracked lists the run as pending until its result is collected.
 	Tracked bool
 	// Confirmed: the operator has confirmed writes in advance. Unlike the
@@ -52,11 +65,14 @@ func (a *Admitter) Submit(ctx context.Context, req Request) (id string, first *s
 	if err != nil {
 		return "", nil, err
 	}
-	keyID := a.Store.Digest("key", req.Caller.Tenant, req.Caller.Subject, "submit", sub.Agent, sub.Key)
+	keyID := a.Store.SubmissionKey(req.Caller, sub.Agent, sub.Key)
 	// Digests are stored for good, so the later members count only if they are set.
 	options := fmt.Sprint(sub.ConfirmWrites)
 	if sub.RequireIdle || sub.Budget != (api.Budget{}) {
 		options = fmt.Sprint(sub.ConfirmWrites, sub.RequireIdle, sub.Budget.ModelCalls, sub.Budget.ToolCalls, sub.Budget.Tokens)
+	}
+	if req.ReplyTo != "" {
+		options += "\n" + req.ReplyTo
 	}
 	digest := a.Store.Digest("submit", sub.Agent, sub.Task, parsed.canonical, sub.Thread, options)
 
@@ -124,6 +140,7 @@ func (a *Admitter) admit(ctx context.Context, req Request, parsed parsedContext,
 	o := run.Origin{
 		ID: req.ID, Tenant: by.Tenant, Subject: by.Subject, Role: by.Role, ByToken: by.ByToken,
 		Agent: sub.Agent, Lineage: agent.Info.Lineage, Past: agent.Past, Key: binding.ID, Tracked: req.Tracked,
+		Mount: req.Mount, BySignature: req.BySignature,
 	}
 	plan.Pin(&o)
 	o.Budget = o.Budget.Narrowed(run.Budget(sub.Budget))

@@ -11,6 +11,8 @@ import (
 	"github.com/holdfast/holdfast/host/internal/jsonin"
 )
 
+const maxReplyTo = 16 << 10
+
 // A parsedContext is a submission's context. One that is absent, null or empty is the zero value.
 type parsedContext struct {
 	canonical string
@@ -49,6 +51,11 @@ func parse(sub *api.Submission, maxDepth int) (parsedContext, error) {
 // check holds a new submission to the limits, and to what its agent declares.
 func check(req *Request, parsed parsedContext, agent *api.Agent, limits *config.Limits) error {
 	switch sub := &req.Submission; {
+	case req.Policy != "" && agent.Policy != "" && req.Policy != agent.Policy:
+		return api.Errorf(api.CodeBindingDraining, "agent %q has changed since this client was set up for it, so its runs can be "+
+			"resumed and recovered here but none started; run holdfast sync again, and restart the client", agent.Name)
+	case len(req.ReplyTo) > maxReplyTo:
+		return api.Errorf(api.CodeTooLarge, "the adapter's note of where to reply is longer than %d bytes", maxReplyTo)
 	case len(sub.Key) > limits.KeyLength:
 		return api.Errorf(api.CodeInvalidRequest, "the idempotency key is longer than %d characters (limits.key_length)", limits.KeyLength)
 	case config.Size(len(sub.Task)) > limits.Task:

@@ -22,6 +22,16 @@ func (a *Added) Get(tenant, agent string) (config.Agent, bool) {
 	return spec.(config.Agent), true
 }
 
+// Names lists a tenant's agents.
+func (a *Added) Names(tenant string) (names []string) {
+	for key := range a.specs.Range {
+		if key := key.(addedKey); key.tenant == tenant {
+			names = append(names, key.agent)
+		}
+	}
+	return names
+}
+
 // Set adds or replaces an agent.
 func (a *Added) Set(tenant, agent string, spec config.Agent) {
 	a.specs.Store(addedKey{tenant, agent}, spec)

@@ -3,6 +3,7 @@ package catalog
 import (
 	"cmp"
 	"fmt"
+	"maps"
 	"slices"
 
 	"github.com/holdfast/holdfast/host/api"
@@ -13,7 +14,7 @@ import (
 
 // An Agent is an agent that the host serves.
 type Agent struct {
-	// Info leaves Writes to the plan.
+	// Info leaves out what the plan has.
 	Info api.Agent
 	// ForkPlan is Plan less the live-only tools. An agent that is unavailable may have neither.
 	Plan, ForkPlan *Plan
@@ -35,6 +36,11 @@ func (c *Catalog) Agent(tenant, agent string) *Agent {
 		return c.newAgent(tenant, agent, spec, c.Providers[spec.Provider])
 	}
 	return c.agents[agent]
+}
+
+// Names lists the agents that [Catalog.Agent] would find, in no order. A name may come twice.
+func (c *Catalog) Names(tenant string) []string {
+	return slices.AppendSeq(c.Added.Names(tenant), maps.Keys(c.agents))
 }
 
 // Configured reports whether every tenant has an agent of that name.

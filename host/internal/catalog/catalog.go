@@ -47,12 +47,6 @@ type Provider struct {
 // A Model makes a model call through a plugin.
 type Model func(context.Context, effect.Plugin, effect.ModelCall) (effect.Reply, error)
 
-// An Adapter is a mounted adapter.
-type Adapter struct {
-	Plugin        Plugin
-	ConfirmWrites bool
-}
-
 // Parts are what a catalog is made of. The maps are by name, and for reading only.
 type Parts struct {
 	// Config is valid, and has its defaults.

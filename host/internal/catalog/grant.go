@@ -19,8 +19,8 @@ func (c *Catalog) Class(plan *Plan, tool string) run.Class {
 // Withdrawn says which grant a run lacks for calling a tool, or its model if
 // tool is empty. It returns "" if the run has them all.
 func (c *Catalog) Withdrawn(o *run.Origin, plan *Plan, tool string) string {
-	if token, ok := c.Config.Tokens[o.Subject]; o.ByToken && (!ok || token.Tenant != o.Tenant) {
-		return fmt.Sprintf("token %q, which started the run, is no longer in the config", o.Subject)
+	if withdrawn := c.CallerWithdrawn(o); withdrawn != "" {
+		return withdrawn
 	}
 	if policy := plan.Policy; tool == "" {
 		switch provider, ok := c.Providers[policy.Provider]; {
@@ -34,6 +34,17 @@ func (c *Catalog) Withdrawn(o *run.Origin, plan *Plan, tool string) string {
 		return ""
 	}
 	return c.toolWithdrawn(o, plan, tool)
+}
+
+// CallerWithdrawn says why whoever admitted a run would no longer be let in, or returns "".
+func (c *Catalog) CallerWithdrawn(o *run.Origin) string {
+	if token, ok := c.Config.Tokens[o.Subject]; o.ByToken && (!ok || token.Tenant != o.Tenant) {
+		return fmt.Sprintf("token %q, which started the run, is no longer in the config", o.Subject)
+	}
+	if o.BySignature && c.Adapters[o.Mount].Signer != o.Caller() {
+		return fmt.Sprintf("adapter %q, which started the run, no longer lets its sender in", o.Mount)
+	}
+	return ""
 }
 
 func (c *Catalog) toolWithdrawn(o *run.Origin, plan *Plan, tool string) string {

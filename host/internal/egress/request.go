@@ -43,7 +43,7 @@ func (e *Endpoint) Prepare(r *abi.HTTPRequest) (*Request, error) {
 	header := e.header()
 	for _, h := range r.Headers {
 		switch {
-		case !validHeaderName(h.Name) || !validHeaderValue(h.Value):
+		case !ValidHeader(h):
 			return nil, fmt.Errorf("the header %q has a character that HTTP does not allow", h.Name)
 		case transportHeader(h.Name) || fold(h.Name) == "authorization" || fold(h.Name) == fold(e.credential.Name):
 			return nil, fmt.Errorf("only the host may set the header %q", h.Name)
@@ -118,6 +118,9 @@ func transportHeader(name string) bool {
 
 // fold gives one spelling to names that a server may take for the same.
 func fold(name string) string { return strings.ReplaceAll(strings.ToLower(name), "_", "-") }
+
+// ValidHeader reports whether HTTP can carry a plugin's header.
+func ValidHeader(h abi.Header) bool { return validHeaderName(h.Name) && validHeaderValue(h.Value) }
 
 func validHeaderName(s string) bool {
 	return s != "" && !strings.ContainsFunc(s, func(r rune) bool {

@@ -194,8 +194,8 @@ func (b *build) addEntry(e entry, p config.Plugin) error {
 	o.info.Serves = append(o.info.Serves, e.String())
 
 	if e.kind == abi.KindAdapter {
-		b.parts.Adapters[e.name] = catalog.Adapter{Plugin: plugin, ConfirmWrites: b.setup.cfg.Adapters[e.name].ConfirmWrites}
-		return nil
+		b.parts.Adapters[e.name], err = b.mount(plugin, o, b.setup.cfg.Adapters[e.name])
+		return err
 	}
 	service := b.setup.cfg.Providers[e.name].Endpoint
 	to, err := b.endpoint(service)
@@ -229,12 +229,12 @@ func (b *build) serveUnconfigured(o *offer) {
 		}
 	case kind == abi.KindAdapter && !adapterExists:
 		if probe.Adapters = (map[string]config.Adapter{name: {}}); probe.WithDefaults().Validate() == nil {
-			b.parts.Adapters[name], o.info.Serves = catalog.Adapter{Plugin: plugin}, []string{"adapters." + name}
+			b.parts.Adapters[name], o.info.Serves = catalog.Adapter{Plugin: plugin, HTTP: o.has(abi.FeatureHTTP)}, []string{"adapters." + name}
 		}
 	}
 }
 
-// endpoint returns nil for a provider that has no URL.
+// endpoint returns nil if there is no URL.
 func (b *build) endpoint(e config.Endpoint) (*egress.Endpoint, error) {
 	if e.URL == "" {
 		return nil, nil

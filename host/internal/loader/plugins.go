@@ -24,6 +24,9 @@ func Describe(code *sandbox.Module, secrets *redact.Source) []api.Plugin {
 		for _, capability := range info.Capabilities {
 			p.Capabilities = append(p.Capabilities, string(capability))
 		}
+		for _, feature := range info.Features {
+			p.Features = append(p.Features, secrets.Mask(string(feature)))
+		}
 		all = append(all, p)
 	}
 	return all

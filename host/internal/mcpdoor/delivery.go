@@ -58,7 +58,7 @@ func (ds *deliveries) wait(ctx context.Context, to api.Caller) {
 func (x *exchange) finish(d delivery, sent bool) {
 	if sent {
 		// A client may hang up as soon as it has its result.
-		if err := x.Service.Collect(context.WithoutCancel(x.ctx), x.caller, d.run); err != nil {
+		if err := x.Service.Collect(context.WithoutCancel(x.Ctx), x.Caller, d.run); err != nil {
 			x.Logger.Warn("a result was sent, but is still listed as pending", "run", d.run.ID, "error", err)
 		}
 	}

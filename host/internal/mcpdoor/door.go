@@ -1,49 +1,37 @@
 // Package mcpdoor serves an adapter over MCP's streamable HTTP. The official
 // SDK speaks the protocol, the adapter says what the tools are and mean, and
-// this package carries out its commands as the authenticated caller.
+// package adapt carries out its commands.
 package mcpdoor
 
 import (
+	"cmp"
 	"context"
 	"io"
-	"log/slog"
 	"net/http"
+	"net/url"
 	"strings"
 
 	"github.com/modelcontextprotocol/go-sdk/mcp"
+	"github.com/tidwall/gjson"
 
-	"github.com/holdfast/holdfast/abi"
 	"github.com/holdfast/holdfast/host/api"
-	"github.com/holdfast/holdfast/host/config"
+	"github.com/holdfast/holdfast/host/internal/adapt"
 	"github.com/holdfast/holdfast/host/internal/catalog"
 	"github.com/holdfast/holdfast/host/internal/jsonin"
-	"github.com/holdfast/holdfast/host/internal/redact"
 	"github.com/holdfast/holdfast/host/internal/server"
-	"github.com/holdfast/holdfast/host/internal/service"
 )
 
-// Options are what a door is made of.
-type Options struct {
-	Service *service.Service
-	Catalog *catalog.Live
-	Limits  config.Limits
-	Secrets *redact.Source
-	Logger  *slog.Logger
-}
-
 type door struct {
-	Options
 	// On loopback, sdk refuses any other Host, in case a web page has rebound its
 	// name. A page has no token, so sdkForTokens can let a reverse proxy through.
 	sdk, sdkForTokens http.Handler
-	origins           *http.CrossOriginProtection
+	opts              adapt.Options
 	deliveries        deliveries
 }
 
-// New returns the route for /{adapter}/{agent}.
-func New(opts Options) server.Route {
-	d := &door{Options: opts, origins: http.NewCrossOriginProtection()}
-
+// New returns the door, which serves /{adapter}/{agent}.
+func New(opts adapt.Options) server.Door {
+	d := &door{opts: opts}
 	sdk := mcp.NewServer(&mcp.Implementation{Name: "holdfast", Version: "1"}, &mcp.ServerOptions{
 		Capabilities: &mcp.ServerCapabilities{Tools: &mcp.ToolCapabilities{}},
 		SetCacheable: func(_ context.Context, _ mcp.Request, c *mcp.Cacheable) { c.CacheScope = "private" },
@@ -63,51 +51,34 @@ func New(opts Options) server.Route {
 // An exchange is one HTTP request. The SDK passes it on in the context.
 type exchange struct {
 	*door
-	// ctx ends when the client hangs up, which ends a wait and nothing more.
-	ctx    context.Context
-	caller api.Caller
-	// adapter is held, so one version decodes the call and encodes its outcome.
-	adapter catalog.Adapter
-	agent   abi.Agent
-	key     string
-	// body is the message as it came, secrets and all.
-	body []byte
+	adapt.Exchange
 	// delivered gets the run whose result is in the reply, if one is.
 	delivered chan delivery
 }
 
 type exchangeKey struct{}
 
-func (d *door) serve(w http.ResponseWriter, r *http.Request, by api.Caller) error {
-	if err := d.origins.Check(r); err != nil {
-		return api.Errorf(api.CodeForbidden, "%v", err)
-	}
-	adapter, err := d.hold(r.PathValue("adapter"))
-	if err != nil {
-		return err
-	}
-	defer adapter.Plugin.Release()
-	agent, err := d.Service.Agent(r.Context(), by, r.PathValue("agent"))
-	if err != nil {
-		return err
-	}
-	x := &exchange{door: d, ctx: r.Context(), caller: by, adapter: adapter, delivered: make(chan delivery, 1), agent: abi.Agent{
-		Name: agent.Name, Description: agent.Description, Capabilities: agent.Capabilities, Exclusions: agent.Exclusions,
-		RequiredContext: agent.RequiredContext, NeedsConfirmation: agent.Writes && !adapter.ConfirmWrites,
+func (d *door) serve(w http.ResponseWriter, r *http.Request, v server.Visit) error {
+	x := &exchange{door: d, delivered: make(chan delivery, 1), Exchange: adapt.Exchange{
+		Options: d.opts, Visit: v, Ctx: r.Context(), Policy: r.URL.Query().Get("policy"), Tracked: true,
 	}}
-	if x.key, err = server.IdempotencyKey(r.Header); err != nil {
-		return err
+	agent, err := url.PathUnescape(strings.TrimPrefix(v.Path, "/"))
+	switch {
+	case err != nil || agent == "" || strings.Count(v.Path, "/") != 1 || cmp.Or(v.Adapter.Agent, agent) != agent:
+		return server.ErrNoRoute()
+	case r.Method != http.MethodPost:
+		return server.ErrMethod(w, http.MethodPost)
 	}
-	if x.body, err = server.ReadBody(r, d.Limits.RequestBody); err != nil {
+	if err := x.bind(agent); err != nil {
 		return err
 	}
 	// This refuses a batch too, so an exchange has one call at most.
-	if err := jsonin.Check("an MCP message", x.body, d.Limits.JSONDepth); err != nil {
+	if err := jsonin.Check("an MCP message", x.Body, x.Limits.JSONDepth); err != nil {
 		return err
 	}
 
-	sdk, reply := d.sdk, &replyWriter{ResponseWriter: w, request: x.ctx}
-	if by.ByToken {
+	sdk, reply := d.sdk, &replyWriter{ResponseWriter: w, request: x.Ctx}
+	if v.Caller.ByToken {
 		sdk = d.sdkForTokens
 	}
 	// The SDK's goroutines end with the context, which a caller other than net/http may never end.
@@ -125,24 +96,22 @@ func (d *door) serve(w http.ResponseWriter, r *http.Request, by api.Caller) erro
 	return nil
 }
 
-// hold looks again if the adapter was replaced just as it was found.
-func (d *door) hold(name string) (catalog.Adapter, error) {
-	for {
-		adapter, ok := d.Catalog.Current().Adapters[name]
-		if !ok {
-			return adapter, server.ErrNoRoute()
-		}
-		if adapter.Plugin.Retain() {
-			return adapter, nil
-		}
+func (x *exchange) bind(name string) error {
+	agent, draining, err := x.Service.Binding(x.Ctx, x.Caller, name, x.Policy)
+	x.Agent = catalog.AgentOf(agent, x.Adapter.ConfirmWrites)
+	x.Agent.Draining = draining
+	// A handle or a key outlives its agent, even when nothing is left to collect.
+	if api.CodeOf(err) == api.CodeAgentUnknown && gjson.GetBytes(x.Body, "method").Str == "tools/call" {
+		return nil
 	}
+	return err
 }
 
 // forSDK returns the request with its secrets masked. The SDK's refusals quote
 // pieces of it, and a secret that has been cut is no longer recognised.
 func (x *exchange) forSDK(r *http.Request) *http.Request {
 	r = r.Clone(context.WithValue(r.Context(), exchangeKey{}, x))
-	body, _ := x.Secrets.Redactor().JSON(string(x.body))
+	body, _ := x.Secrets.Redactor().JSON(string(x.Body))
 	r.Body = io.NopCloser(strings.NewReader(body))
 	for name, values := range r.Header {
 		if strings.HasPrefix(name, "Mcp-") {

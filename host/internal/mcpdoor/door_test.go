@@ -128,7 +128,9 @@ func TestRefusedRequests(t *testing.T) {
 	}{
 		{"/mcp/echo", call, "Authorization", "Bearer wrong", 401, "unauthenticated"},
 		{"/mcp/echo", call, "Origin", "https://example.com", 403, "forbidden"},
-		{"/mcp/nobody", call, "", "", 404, "agent_unknown"},
+		{"/mcp/nobody", `{"jsonrpc":"2.0","id":1,"method":"tools/list"}`, "", "", 404, "agent_unknown"},
+		{"/mcp/nobody", call, "", "", 200, "agent_unknown"},
+		{"/mcp/echo/more", call, "", "", 404, "not_found"},
 		{"/mcp/echo", "[" + call + "," + call + "]", "", "", 400, "must be a JSON object"},
 		{"/mcp/echo", call[:20], "", "", 400, "not valid JSON"},
 		{"/mcp/echo", call + strings.Repeat(" ", 1000), "", "", 413, "limits.request_body"},

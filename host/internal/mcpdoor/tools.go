@@ -15,9 +15,9 @@ import (
 )
 
 func (x *exchange) listTools() ([]*mcp.Tool, error) {
-	decoded, err := x.decode(&abi.Decode{ListTools: true})
+	decoded, err := x.Decode(&abi.Decode{ListTools: true})
 	if err == nil && decoded.Reply == nil {
-		err = x.errAdapter("answered a listing of tools with no reply")
+		err = x.Fault("answered a listing of tools with no reply")
 	}
 	if err != nil {
 		return nil, x.protocolError(err)
@@ -31,20 +31,21 @@ func (x *exchange) listTools() ([]*mcp.Tool, error) {
 		if err != nil {
 			return nil, x.protocolError(err)
 		}
-		tools = append(tools, &mcp.Tool{Name: clean(x.Secrets.Redactor(), t.Name), Description: clean(x.Secrets.Redactor(), t.Description), InputSchema: schema})
+		tool := &mcp.Tool{Name: clean(x.Secrets.Redactor(), t.Name), Description: clean(x.Secrets.Redactor(), t.Description), InputSchema: schema}
+		if t.ReadOnly {
+			tool.Annotations = &mcp.ToolAnnotations{ReadOnlyHint: true}
+		}
+		tools = append(tools, tool)
 	}
 	return tools, nil
 }
 
 func (x *exchange) callTool() (*mcp.CallToolResult, error) {
-	reply, run, err := x.translate()
+	reply, outcome, run, err := x.translate()
 	if err != nil {
 		return nil, x.protocolError(err)
 	}
-	redactor := x.Secrets.Redactor()
-	if run != nil {
-		redactor = redactor.WithoutShapes() // a run's text was masked by shape already, if its agent wants that
-	}
+	redactor := x.Redactor(outcome)
 	result := &mcp.CallToolResult{Content: []mcp.Content{&mcp.TextContent{Text: clean(redactor, reply.Text)}}, IsError: reply.IsError}
 	if reply.Structured != "" {
 		if result.StructuredContent, err = x.cleanJSON(redactor, "a structured result", reply.Structured); err != nil {
@@ -52,7 +53,7 @@ func (x *exchange) callTool() (*mcp.CallToolResult, error) {
 		}
 	}
 	if run != nil && run.State.Final() {
-		x.delivered <- x.deliveries.begin(x.caller, *run)
+		x.delivered <- x.deliveries.begin(x.Caller, *run)
 	}
 	return result, nil
 }
@@ -63,7 +64,7 @@ func (x *exchange) reserved(tool string) bool { return x.Catalog.Current().Tools
 // toolCall reads the call from the message as it came, since two requests that
 // differ only in a secret are still two requests.
 func (x *exchange) toolCall() (*abi.ToolCall, error) {
-	params := gjson.GetBytes(x.body, "params").Map()
+	params := gjson.GetBytes(x.Body, "params").Map()
 	call := &abi.ToolCall{Name: params["name"].Str, Arguments: "{}"}
 	if arguments := params["arguments"]; arguments.Type != gjson.Null {
 		call.Arguments = arguments.Raw
@@ -74,64 +75,37 @@ func (x *exchange) toolCall() (*abi.ToolCall, error) {
 	return call, jsonin.Check("the arguments", []byte(call.Arguments), x.Limits.JSONDepth)
 }
 
-// translate takes a call through the adapter, the host and the adapter again.
-func (x *exchange) translate() (*abi.ClientReply, *api.Run, error) {
+// translate takes a call through the adapter, the host and the adapter again. A direct reply has no outcome.
+func (x *exchange) translate() (reply *abi.ClientReply, outcome *abi.Encode, run *api.Run, err error) {
 	call, err := x.toolCall()
 	if err != nil {
-		return nil, nil, err
+		return nil, nil, nil, err
 	}
 	if x.reserved(call.Name) {
-		return nil, nil, api.Errorf(api.CodeForbidden, "tool %q is live-only: nothing but its agent's own model can call it", call.Name)
+		return nil, nil, nil, api.Errorf(api.CodeForbidden, "tool %q is live-only: nothing but its agent's own model can call it", call.Name)
 	}
-	decoded, err := x.decode(&abi.Decode{Call: call})
-	switch {
-	case err != nil:
-		return nil, nil, err
-	case (decoded.Command == nil) == (decoded.Reply == nil):
-		return nil, nil, x.errAdapter("must decode a call into a command or a reply")
-	case decoded.Reply != nil:
-		return decoded.Reply, nil, nil
+	decoded, err := x.Decode(&abi.Decode{Call: call})
+	if err != nil {
+		return nil, nil, nil, err
+	}
+	if decoded.Reply != nil {
+		return decoded.Reply, nil, nil, nil
 	}
 
-	outcome, run, err := x.execute(decoded.Command)
-	if api.CodeOf(err) == api.CodeShuttingDown || x.ctx.Err() != nil && err != nil {
-		return nil, nil, err
+	if decoded.Command.Kind == abi.CommandPending {
+		x.deliveries.wait(x.Ctx, x.Caller)
+	}
+	outcome, run, err = x.Execute(decoded.Command)
+	if api.CodeOf(err) == api.CodeShuttingDown || x.Ctx.Err() != nil && err != nil {
+		return nil, nil, nil, err
 	} else if err != nil {
-		outcome = &abi.Encode{Problem: problemOf(x.Service.Public(err))}
+		outcome, run = x.Refusal(err), nil
 	}
 	outcome.State = decoded.State
-	reply, err := x.ask(&abi.Request{Op: abi.OpEncode, Encode: outcome})
-	if err != nil {
-		return nil, nil, err
-	}
-	return reply.Encode, run, nil
+	reply, err = x.Encode(outcome)
+	return reply, outcome, run, err
 }
 
-func (x *exchange) decode(d *abi.Decode) (*abi.Decoded, error) {
-	d.Agent = x.agent
-	reply, err := x.ask(&abi.Request{Op: abi.OpDecode, Decode: d})
-	if err != nil {
-		return nil, err
-	}
-	return reply.Decode, nil
-}
-
-func (x *exchange) ask(req *abi.Request) (*abi.Reply, error) {
-	reply, err := x.adapter.Plugin.Call(x.ctx, x.caller.Tenant, req)
-	if err == nil {
-		return reply, nil
-	}
-	if closed := x.Service.Ready(); api.CodeOf(closed) == api.CodeShuttingDown {
-		return nil, closed
-	}
-	return nil, api.Errorf(api.CodePluginFailed, "%v", err)
-}
-
-func (x *exchange) errAdapter(fault string) error {
-	return api.Errorf(api.CodePluginFailed, "adapter %q %s", x.adapter.Plugin.Name(), fault)
-}
-
-// clean is for all that an adapter returns, since it has seen the client's raw request.
 func clean(redactor *redact.Redactor, text string) string {
 	text, _ = redactor.Text(text)
 	return text
@@ -139,7 +113,7 @@ func clean(redactor *redact.Redactor, text string) string {
 
 func (x *exchange) cleanJSON(redactor *redact.Redactor, what, text string) (json.RawMessage, error) {
 	if err := jsonin.Check(what, []byte(text), x.Limits.JSONDepth); err != nil {
-		return nil, x.errAdapter("gave bad JSON: " + err.Error())
+		return nil, x.Fault("gave bad JSON: " + err.Error())
 	}
 	text, _ = redactor.JSON(text)
 	return json.RawMessage(text), nil

@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"slices"
-	"strings"
 
 	"github.com/holdfast/holdfast/host/api"
 	"github.com/holdfast/holdfast/host/internal/run"
@@ -20,6 +19,8 @@ func (q *Reader) List(ctx context.Context, by api.Caller, f api.Filter, may func
 		return api.RunPage{}, api.Errorf(api.CodeInvalidRequest, "the state must be one of %v", states)
 	case f.Parent != "" && len(f.Parent) != run.IDLength:
 		return api.RunPage{}, api.Errorf(api.CodeInvalidRequest, "the parent must be a run's id")
+	case f.Key != "":
+		return q.byKey(ctx, by, f, may)
 	case f.Thread != "":
 		t, err := q.Thread(ctx, by, f.Thread)
 		if err != nil {
@@ -56,6 +57,25 @@ func (q *Reader) List(ctx context.Context, by api.Caller, f api.Filter, may func
 	return page, nil
 }
 
+// byKey lets a caller who lost the answer to a submission find its run, with no risk of starting it.
+func (q *Reader) byKey(ctx context.Context, by api.Caller, f api.Filter, may func(*run.Head) bool) (api.RunPage, error) {
+	page := api.RunPage{Runs: []api.Run{}}
+	if f.Agent == "" || f != (api.Filter{Agent: f.Agent, Key: f.Key, Limit: f.Limit}) {
+		return page, api.Errorf(api.CodeInvalidRequest, "to find a run by its idempotency key, give its agent and no other filter")
+	}
+	binding, err := q.Store.Binding(ctx, q.Store.SubmissionKey(by, f.Agent, f.Key))
+	if err != nil || binding.RunID == "" {
+		return page, err
+	}
+	found, err := q.Latest(ctx, by, binding.RunID)
+	if err != nil || !may(&found.Head) {
+		return page, err
+	}
+	view, err := q.View(ctx, found)
+	page.Runs = append(page.Runs, view)
+	return page, err
+}
+
 func textSize(r *api.Run) int {
 	size := len(r.Output)
 	if r.Findings != nil {
@@ -72,43 +92,4 @@ func ownOnly(by api.Caller) string {
 		return by.Subject
 	}
 	return ""
-}
-
-// A Pending is a tracked run whose result has not reached its client.
-type Pending struct {
-	Run  api.Run
-	Task string
-}
-
-// Pending returns the caller's newest pending runs of an agent, without their
-// output, and how many more there are.
-func (q *Reader) Pending(ctx context.Context, by api.Caller, agent string, may func(*run.Head) bool) (pending []Pending, omitted int, err error) {
-	for head, err := range q.Store.Heads(ctx, store.Selection{Tenant: by.Tenant, Subject: by.Subject, PendingFor: agent}) {
-		switch {
-		case err != nil:
-			return nil, 0, err
-		case head.Subject != by.Subject || head.Agent != agent || !may(head):
-			continue
-		case len(pending) == defaultLimit:
-			omitted++
-			continue
-		}
-		p := Pending{Run: Summary(head)}
-		for admitted, err := range q.Store.Events(ctx, head.ID, 0, 1) {
-			if err != nil && api.CodeOf(err) != api.CodeRecordDamaged {
-				return nil, 0, err
-			}
-			p.Task = excerpt(admitted.Text)
-		}
-		pending = append(pending, p)
-	}
-	return pending, omitted, nil
-}
-
-func excerpt(text string) string {
-	const size = 200
-	if len(text) <= size {
-		return text
-	}
-	return strings.ToValidUTF8(text[:size], "") + "…"
 }

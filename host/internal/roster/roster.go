@@ -74,15 +74,34 @@ func (r *Roster) Find(tenant, agent string) (Agent, error) {
 		}
 	}
 	found.Info.Name, found.Info.Lineage, found.Info.Thread = agent, slices.Clone(fork.Lineage), fork.Thread
-	found.Info.Writes = found.Plan != nil && found.Plan.Policy.Writes
+	if plan := found.Plan; plan != nil {
+		found.Info.Writes, found.Info.UsesTools, found.Info.Remote = plan.Policy.Writes, len(plan.Policy.Tools) > 0, plan.Policy.Remote
+		if found.Info.Unavailable == "" {
+			found.Info.Policy = plan.Fingerprint
+		}
+	}
 
 	if s, ok := r.seals.Find(tenant, agent, fork.Lineage); ok {
-		found.Plan, found.Info.State, found.Info.Unavailable = nil, api.AgentSealed, ""
+		found.Plan, found.Info.State, found.Info.Unavailable, found.Info.Policy = nil, api.AgentSealed, "", ""
 		found.Info.Seal = &api.Seal{Agent: s.Agent, Reason: s.Reason, By: s.By, At: time.UnixMicro(s.At).UTC()}
 	} else if base == nil {
 		return Agent{}, api.Errorf(api.CodeAgentUnknown, "there is no agent %q; agents are set under [agents] in the config", agent)
 	}
 	return found, nil
+}
+
+// Names lists a tenant's agents and forks, in order.
+func (r *Roster) Names(tenant string) []string {
+	names := r.catalog.Current().Names(tenant)
+	r.mu.RLock()
+	defer r.mu.RUnlock()
+	for f := range r.forks {
+		if f.tenant == tenant {
+			names = append(names, f.name)
+		}
+	}
+	slices.Sort(names)
+	return slices.Compact(names)
 }
 
 // Active is [Roster.Find] for an agent that must not be sealed.

@@ -33,6 +33,9 @@ func (s *State) apply(e *Event) error {
 	s.Offset, s.UpdatedAt = e.Offset, e.At
 	s.Masked += e.Masked
 	s.recordPrints(e.Prints)
+	if e.Receipt != nil {
+		s.Receipts = append(slices.Clip(s.Receipts), *e.Receipt)
+	}
 
 	var err error
 	switch e.Type {
@@ -86,8 +89,12 @@ func (s *State) apply(e *Event) error {
 	case api.EventDrifted:
 		s.applyDrift(e.Drift)
 
-	case api.EventToolCalled, api.EventToolReturned, api.EventToolLost, api.EventResolved,
-		api.EventAsked, api.EventAnswered, api.EventDelegated:
+	case api.EventAnswered:
+		// With a Run it only keeps the receipt: the answer is in that child's events.
+		if e.Run == "" {
+			err = s.applyToCall(e)
+		}
+	case api.EventToolCalled, api.EventToolReturned, api.EventToolLost, api.EventResolved, api.EventAsked, api.EventDelegated:
 		err = s.applyToCall(e)
 	default:
 		err = fmt.Errorf("its type %q is from a newer version", e.Type)

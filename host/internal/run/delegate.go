@@ -55,6 +55,7 @@ func (st *step) childOrigin(agent string) (Origin, error) {
 		return Origin{}, err
 	}
 	o.Tenant, o.Subject, o.Role, o.ByToken = s.Tenant, s.Subject, s.Role, s.ByToken
+	o.Mount, o.BySignature = s.Mount, s.BySignature
 	o.Parent, o.Root, o.RootThread, o.Depth, o.Above = s.ID, s.RootID(), s.ThreadID(), s.Depth+1, above
 	if st.world.Sealed(&o) {
 		return Origin{}, fmt.Errorf("agent %q is sealed, and will not run again", agent)

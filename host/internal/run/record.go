@@ -33,7 +33,11 @@ type Origin struct {
 	Subject string   `msg:"subject"`
 	Role    api.Role `msg:"role"`
 	ByToken bool     `msg:"by_token,omitempty"`
-	Agent   string   `msg:"agent"`
+	// Mount is the adapter that the run or its root came through, and BySignature is set if that let it in.
+	Mount       string `msg:"mount,omitempty"`
+	BySignature bool   `msg:"by_signature,omitempty"`
+
+	Agent string `msg:"agent"`
 	// Lineage lists the agents that Agent was forked from, nearest first.
 	Lineage []string `msg:"lineage,omitempty"`
 	// Key is the id of the idempotency key's record. A child has none.
@@ -106,9 +110,17 @@ type Progress struct {
 	// QuestionAt is the offset of the event that has the question, while the run is waiting.
 	QuestionAt int64    `msg:"question_at,omitempty"`
 	Drift      []string `msg:"drift,omitempty"`
+	// Receipts has one for each answer that came with a key.
+	Receipts []Receipt `msg:"receipts,omitempty"`
 	// CreatedAt and UpdatedAt are in microseconds since 1970.
 	CreatedAt int64 `msg:"created"`
 	UpdatedAt int64 `msg:"updated"`
+}
+
+// A Receipt is the digests of an idempotency key and of the request that it came with.
+type Receipt struct {
+	Key     string `msg:"key"`
+	Request string `msg:"request"`
 }
 
 // Usage is what a run has spent, with those of its children that have ended.
@@ -180,6 +192,7 @@ type Event struct {
 	Prints []Print  `msg:"prints,omitempty"`
 	Drift  []string `msg:"drift,omitempty"`
 
+	Receipt  *Receipt  `msg:"receipt,omitempty"`
 	Reply    *Reply    `msg:"reply,omitempty"`
 	Findings *Findings `msg:"findings,omitempty"`
 	Failure  *Failure  `msg:"failure,omitempty"`
@@ -253,6 +266,8 @@ type Policy struct {
 	// Delegates are the agents and built-in roles that the run may delegate to.
 	Delegates []string  `msg:"delegates,omitempty"`
 	Contract  *Contract `msg:"contract,omitempty"`
+	// Remote: the provider's service runs the whole agent, and is asked what became of a call.
+	Remote bool `msg:"remote,omitempty"`
 }
 
 // A PolicyTool is a tool as it was at admission, and its class. The host's own tools have no class.

@@ -285,8 +285,8 @@ func (z *Contract) Msgsize() (s int) {
 func (z *Event) MarshalMsg(b []byte) (o []byte, err error) {
 	o = msgp.Require(b, z.Msgsize())
 	// check for omitted fields
-	zb0001Len := uint32(28)
-	var zb0001Mask uint32 /* 28 bits */
+	zb0001Len := uint32(29)
+	var zb0001Mask uint32 /* 29 bits */
 	_ = zb0001Mask
 	if z.Text == "" {
 		zb0001Len--
@@ -376,17 +376,21 @@ func (z *Event) MarshalMsg(b []byte) (o []byte, err error) {
 		zb0001Len--
 		zb0001Mask |= 0x1000000
 	}
-	if z.Reply == nil {
+	if z.Receipt == nil {
 		zb0001Len--
 		zb0001Mask |= 0x2000000
 	}
-	if z.Findings == nil {
+	if z.Reply == nil {
 		zb0001Len--
 		zb0001Mask |= 0x4000000
 	}
-	if z.Failure == nil {
+	if z.Findings == nil {
 		zb0001Len--
 		zb0001Mask |= 0x8000000
+	}
+	if z.Failure == nil {
+		zb0001Len--
+		zb0001Mask |= 0x10000000
 	}
 	// variable map header, size zb0001Len
 	o = msgp.AppendMapHeader(o, zb0001Len)
@@ -571,6 +575,21 @@ func (z *Event) MarshalMsg(b []byte) (o []byte, err error) {
 			}
 		}
 		if (zb0001Mask & 0x2000000) == 0 { // if not omitted
+			// string "receipt"
+			o = append(o, 0xa7, 0x72, 0x65, 0x63, 0x65, 0x69, 0x70, 0x74)
+			if z.Receipt == nil {
+				o = msgp.AppendNil(o)
+			} else {
+				// map header, size 2
+				// string "key"
+				o = append(o, 0x82, 0xa3, 0x6b, 0x65, 0x79)
+				o = msgp.AppendString(o, z.Receipt.Key)
+				// string "request"
+				o = append(o, 0xa7, 0x72, 0x65, 0x71, 0x75, 0x65, 0x73, 0x74)
+				o = msgp.AppendString(o, z.Receipt.Request)
+			}
+		}
+		if (zb0001Mask & 0x4000000) == 0 { // if not omitted
 			// string "reply"
 			o = append(o, 0xa5, 0x72, 0x65, 0x70, 0x6c, 0x79)
 			if z.Reply == nil {
@@ -583,7 +602,7 @@ func (z *Event) MarshalMsg(b []byte) (o []byte, err error) {
 				}
 			}
 		}
-		if (zb0001Mask & 0x4000000) == 0 { // if not omitted
+		if (zb0001Mask & 0x8000000) == 0 { // if not omitted
 			// string "findings"
 			o = append(o, 0xa8, 0x66, 0x69, 0x6e, 0x64, 0x69, 0x6e, 0x67, 0x73)
 			if z.Findings == nil {
@@ -596,7 +615,7 @@ func (z *Event) MarshalMsg(b []byte) (o []byte, err error) {
 				}
 			}
 		}
-		if (zb0001Mask & 0x8000000) == 0 { // if not omitted
+		if (zb0001Mask & 0x10000000) == 0 { // if not omitted
 			// string "failure"
 			o = append(o, 0xa7, 0x66, 0x61, 0x69, 0x6c, 0x75, 0x72, 0x65)
 			if z.Failure == nil {
@@ -937,6 +956,52 @@ func (z *Event) UnmarshalMsg(bts []byte) (o []byte, err error) {
 					return
 				}
 			}
+		case "receipt":
+			if msgp.IsNil(bts) {
+				bts, err = msgp.ReadNilBytes(bts)
+				if err != nil {
+					return
+				}
+				z.Receipt = nil
+			} else {
+				if z.Receipt == nil {
+					z.Receipt = new(Receipt)
+				}
+				var zb0012 uint32
+				zb0012, bts, err = msgp.ReadMapHeaderBytes(bts)
+				if err != nil {
+					err = msgp.WrapError(err, "Receipt")
+					return
+				}
+				for zb0012 > 0 {
+					zb0012--
+					field, bts, err = msgp.ReadMapKeyZC(bts)
+					if err != nil {
+						err = msgp.WrapError(err, "Receipt")
+						return
+					}
+					switch msgp.UnsafeString(field) {
+					case "key":
+						z.Receipt.Key, bts, err = msgp.ReadStringBytes(bts)
+						if err != nil {
+							err = msgp.WrapError(err, "Receipt", "Key")
+							return
+						}
+					case "request":
+						z.Receipt.Request, bts, err = msgp.ReadStringBytes(bts)
+						if err != nil {
+							err = msgp.WrapError(err, "Receipt", "Request")
+							return
+						}
+					default:
+						bts, err = msgp.Skip(bts)
+						if err != nil {
+							err = msgp.WrapError(err, "Receipt")
+							return
+						}
+					}
+				}
+			}
 		case "reply":
 			if msgp.IsNil(bts) {
 				bts, err = msgp.ReadNilBytes(bts)
@@ -982,14 +1047,14 @@ func (z *Event) UnmarshalMsg(bts []byte) (o []byte, err error) {
 				if z.Failure == nil {
 					z.Failure = new(Failure)
 				}
-				var zb0012 uint32
-				zb0012, bts, err = msgp.ReadMapHeaderBytes(bts)
+				var zb0013 uint32
+				zb0013, bts, err = msgp.ReadMapHeaderBytes(bts)
 				if err != nil {
 					err = msgp.WrapError(err, "Failure")
 					return
 				}
-				for zb0012 > 0 {
-					zb0012--
+				for zb0013 > 0 {
+					zb0013--
 					field, bts, err = msgp.ReadMapKeyZC(bts)
 					if err != nil {
 						err = msgp.WrapError(err, "Failure")
@@ -998,13 +1063,13 @@ func (z *Event) UnmarshalMsg(bts []byte) (o []byte, err error) {
 					switch msgp.UnsafeString(field) {
 					case "code":
 						{
-							var zb0013 string
-							zb0013, bts, err = msgp.ReadStringBytes(bts)
+							var zb0014 string
+							zb0014, bts, err = msgp.ReadStringBytes(bts)
 							if err != nil {
 								err = msgp.WrapError(err, "Failure", "Code")
 								return
 							}
-							z.Failure.Code = api.Code(zb0013)
+							z.Failure.Code = api.Code(zb0014)
 						}
 					case "message":
 						z.Failure.Message, bts, err = msgp.ReadStringBytes(bts)
@@ -1062,6 +1127,12 @@ func (z *Event) Msgsize() (s int) {
 	s += 6 + msgp.ArrayHeaderSize
 	for za0004 := range z.Drift {
 		s += msgp.StringPrefixSize + len(z.Drift[za0004])
+	}
+	s += 8
+	if z.Receipt == nil {
+		s += msgp.NilSize
+	} else {
+		s += 1 + 4 + msgp.StringPrefixSize + len(z.Receipt.Key) + 8 + msgp.StringPrefixSize + len(z.Receipt.Request)
 	}
 	s += 6
 	if z.Reply == nil {
@@ -1609,64 +1680,72 @@ func (z *Log) Msgsize() (s int) {
 func (z *Origin) MarshalMsg(b []byte) (o []byte, err error) {
 	o = msgp.Require(b, z.Msgsize())
 	// check for omitted fields
-	zb0001Len := uint32(22)
-	var zb0001Mask uint32 /* 22 bits */
+	zb0001Len := uint32(24)
+	var zb0001Mask uint32 /* 24 bits */
 	_ = zb0001Mask
 	if z.ByToken == false {
 		zb0001Len--
 		zb0001Mask |= 0x10
 	}
-	if z.Lineage == nil {
+	if z.Mount == "" {
+		zb0001Len--
+		zb0001Mask |= 0x20
+	}
+	if z.BySignature == false {
 		zb0001Len--
 		zb0001Mask |= 0x40
 	}
-	if z.Key == nil {
+	if z.Lineage == nil {
 		zb0001Len--
-		zb0001Mask |= 0x80
+		zb0001Mask |= 0x100
 	}
-	if z.Parent == "" {
+	if z.Key == nil {
 		zb0001Len--
 		zb0001Mask |= 0x200
 	}
-	if z.Root == "" {
-		zb0001Len--
-		zb0001Mask |= 0x400
-	}
-	if z.Depth == 0 {
+	if z.Parent == "" {
 		zb0001Len--
 		zb0001Mask |= 0x800
 	}
-	if z.Above == nil {
+	if z.Root == "" {
 		zb0001Len--
 		zb0001Mask |= 0x1000
 	}
-	if z.RootThread == "" {
+	if z.Depth == 0 {
 		zb0001Len--
 		zb0001Mask |= 0x2000
 	}
-	if z.Duty == "" {
+	if z.Above == nil {
 		zb0001Len--
 		zb0001Mask |= 0x4000
 	}
-	if z.Thread == "" {
+	if z.RootThread == "" {
 		zb0001Len--
 		zb0001Mask |= 0x8000
 	}
-	if z.Seq == 0 {
+	if z.Duty == "" {
 		zb0001Len--
 		zb0001Mask |= 0x10000
 	}
-	if z.Past == nil {
+	if z.Thread == "" {
 		zb0001Len--
 		zb0001Mask |= 0x20000
 	}
+	if z.Seq == 0 {
+		zb0001Len--
+		zb0001Mask |= 0x40000
+	}
+	if z.Past == nil {
+		zb0001Len--
+		zb0001Mask |= 0x80000
+	}
 	if z.Stock == false {
 		zb0001Len--
-		zb0001Mask |= 0x100000
+		zb0001Mask |= 0x400000
 	}
 	if z.Tracked == false {
 		zb0001Len--
-		zb0001Mask |= 0x200000
+		zb0001Mask |= 0x800000
 	}
 	// variable map header, size zb0001Len
 	o = msgp.AppendMapHeader(o, zb0001Len)
@@ -1690,10 +1769,20 @@ func (z *Origin) MarshalMsg(b []byte) (o []byte, err error) {
 			o = append(o, 0xa8, 0x62, 0x79, 0x5f, 0x74, 0x6f, 0x6b, 0x65, 0x6e)
 			o = msgp.AppendBool(o, z.ByToken)
 		}
+		if (zb0001Mask & 0x20) == 0 { // if not omitted
+			// string "mount"
+			o = append(o, 0xa5, 0x6d, 0x6f, 0x75, 0x6e, 0x74)
+			o = msgp.AppendString(o, z.Mount)
+		}
+		if (zb0001Mask & 0x40) == 0 { // if not omitted
+			// string "by_signature"
+			o = append(o, 0xac, 0x62, 0x79, 0x5f, 0x73, 0x69, 0x67, 0x6e, 0x61, 0x74, 0x75, 0x72, 0x65)
+			o = msgp.AppendBool(o, z.BySignature)
+		}
 		// string "agent"
 		o = append(o, 0xa5, 0x61, 0x67, 0x65, 0x6e, 0x74)
 		o = msgp.AppendString(o, z.Agent)
-		if (zb0001Mask & 0x40) == 0 { // if not omitted
+		if (zb0001Mask & 0x100) == 0 { // if not omitted
 			// string "lineage"
 			o = append(o, 0xa7, 0x6c, 0x69, 0x6e, 0x65, 0x61, 0x67, 0x65)
 			o = msgp.AppendArrayHeader(o, uint32(len(z.Lineage)))
@@ -1701,7 +1790,7 @@ func (z *Origin) MarshalMsg(b []byte) (o []byte, err error) {
 				o = msgp.AppendString(o, z.Lineage[za0001])
 			}
 		}
-		if (zb0001Mask & 0x80) == 0 { // if not omitted
+		if (zb0001Mask & 0x200) == 0 { // if not omitted
 			// string "key"
 			o = append(o, 0xa3, 0x6b, 0x65, 0x79)
 			o = msgp.AppendBytes(o, z.Key)
@@ -1733,22 +1822,22 @@ func (z *Origin) MarshalMsg(b []byte) (o []byte, err error) {
 				o = msgp.AppendInt64(o, z.Budget.Tokens)
 			}
 		}
-		if (zb0001Mask & 0x200) == 0 { // if not omitted
+		if (zb0001Mask & 0x800) == 0 { // if not omitted
 			// string "parent"
 			o = append(o, 0xa6, 0x70, 0x61, 0x72, 0x65, 0x6e, 0x74)
 			o = msgp.AppendString(o, z.Parent)
 		}
-		if (zb0001Mask & 0x400) == 0 { // if not omitted
+		if (zb0001Mask & 0x1000) == 0 { // if not omitted
 			// string "root"
 			o = append(o, 0xa4, 0x72, 0x6f, 0x6f, 0x74)
 			o = msgp.AppendString(o, z.Root)
 		}
-		if (zb0001Mask & 0x800) == 0 { // if not omitted
+		if (zb0001Mask & 0x2000) == 0 { // if not omitted
 			// string "depth"
 			o = append(o, 0xa5, 0x64, 0x65, 0x70, 0x74, 0x68)
 			o = msgp.AppendInt(o, z.Depth)
 		}
-		if (zb0001Mask & 0x1000) == 0 { // if not omitted
+		if (zb0001Mask & 0x4000) == 0 { // if not omitted
 			// string "above"
 			o = append(o, 0xa5, 0x61, 0x62, 0x6f, 0x76, 0x65)
 			o = msgp.AppendArrayHeader(o, uint32(len(z.Above)))
@@ -1756,27 +1845,27 @@ func (z *Origin) MarshalMsg(b []byte) (o []byte, err error) {
 				o = msgp.AppendString(o, z.Above[za0002])
 			}
 		}
-		if (zb0001Mask & 0x2000) == 0 { // if not omitted
+		if (zb0001Mask & 0x8000) == 0 { // if not omitted
 			// string "root_thread"
 			o = append(o, 0xab, 0x72, 0x6f, 0x6f, 0x74, 0x5f, 0x74, 0x68, 0x72, 0x65, 0x61, 0x64)
 			o = msgp.AppendString(o, z.RootThread)
 		}
-		if (zb0001Mask & 0x4000) == 0 { // if not omitted
+		if (zb0001Mask & 0x10000) == 0 { // if not omitted
 			// string "duty"
 			o = append(o, 0xa4, 0x64, 0x75, 0x74, 0x79)
 			o = msgp.AppendString(o, z.Duty)
 		}
-		if (zb0001Mask & 0x8000) == 0 { // if not omitted
+		if (zb0001Mask & 0x20000) == 0 { // if not omitted
 			// string "thread"
 			o = append(o, 0xa6, 0x74, 0x68, 0x72, 0x65, 0x61, 0x64)
 			o = msgp.AppendString(o, z.Thread)
 		}
-		if (zb0001Mask & 0x10000) == 0 { // if not omitted
+		if (zb0001Mask & 0x40000) == 0 { // if not omitted
 			// string "seq"
 			o = append(o, 0xa3, 0x73, 0x65, 0x71)
 			o = msgp.AppendInt(o, z.Seq)
 		}
-		if (zb0001Mask & 0x20000) == 0 { // if not omitted
+		if (zb0001Mask & 0x80000) == 0 { // if not omitted
 			// string "past"
 			o = append(o, 0xa4, 0x70, 0x61, 0x73, 0x74)
 			o = msgp.AppendArrayHeader(o, uint32(len(z.Past)))
@@ -1796,12 +1885,12 @@ func (z *Origin) MarshalMsg(b []byte) (o []byte, err error) {
 		// string "plugin"
 		o = append(o, 0xa6, 0x70, 0x6c, 0x75, 0x67, 0x69, 0x6e)
 		o = msgp.AppendString(o, z.Plugin)
-		if (zb0001Mask & 0x100000) == 0 { // if not omitted
+		if (zb0001Mask & 0x400000) == 0 { // if not omitted
 			// string "stock"
 			o = append(o, 0xa5, 0x73, 0x74, 0x6f, 0x63, 0x6b)
 			o = msgp.AppendBool(o, z.Stock)
 		}
-		if (zb0001Mask & 0x200000) == 0 { // if not omitted
+		if (zb0001Mask & 0x800000) == 0 { // if not omitted
 			// string "tracked"
 			o = append(o, 0xa7, 0x74, 0x72, 0x61, 0x63, 0x6b, 0x65, 0x64)
 			o = msgp.AppendBool(o, z.Tracked)
@@ -1860,6 +1949,18 @@ func (z *Origin) UnmarshalMsg(bts []byte) (o []byte, err error) {
 			z.ByToken, bts, err = msgp.ReadBoolBytes(bts)
 			if err != nil {
 				err = msgp.WrapError(err, "ByToken")
+				return
+			}
+		case "mount":
+			z.Mount, bts, err = msgp.ReadStringBytes(bts)
+			if err != nil {
+				err = msgp.WrapError(err, "Mount")
+				return
+			}
+		case "by_signature":
+			z.BySignature, bts, err = msgp.ReadBoolBytes(bts)
+			if err != nil {
+				err = msgp.WrapError(err, "BySignature")
 				return
 			}
 		case "agent":
@@ -2081,7 +2182,7 @@ func (z *Origin) UnmarshalMsg(bts []byte) (o []byte, err error) {
 
 // Msgsize returns an upper bound estimate of the number of bytes occupied by the serialized message
 func (z *Origin) Msgsize() (s int) {
-	s = 3 + 3 + msgp.StringPrefixSize + len(z.ID) + 7 + msgp.StringPrefixSize + len(z.Tenant) + 8 + msgp.StringPrefixSize + len(z.Subject) + 5 + msgp.StringPrefixSize + len(string(z.Role)) + 9 + msgp.BoolSize + 6 + msgp.StringPrefixSize + len(z.Agent) + 8 + msgp.ArrayHeaderSize
+	s = 3 + 3 + msgp.StringPrefixSize + len(z.ID) + 7 + msgp.StringPrefixSize + len(z.Tenant) + 8 + msgp.StringPrefixSize + len(z.Subject) + 5 + msgp.StringPrefixSize + len(string(z.Role)) + 9 + msgp.BoolSize + 6 + msgp.StringPrefixSize + len(z.Mount) + 13 + msgp.BoolSize + 6 + msgp.StringPrefixSize + len(z.Agent) + 8 + msgp.ArrayHeaderSize
 	for za0001 := range z.Lineage {
 		s += msgp.StringPrefixSize + len(z.Lineage[za0001])
 	}
@@ -2129,8 +2230,8 @@ func (z Pauser) Msgsize() (s int) {
 func (z *Policy) MarshalMsg(b []byte) (o []byte, err error) {
 	o = msgp.Require(b, z.Msgsize())
 	// check for omitted fields
-	zb0001Len := uint32(10)
-	var zb0001Mask uint16 /* 10 bits */
+	zb0001Len := uint32(11)
+	var zb0001Mask uint16 /* 11 bits */
 	_ = zb0001Mask
 	if z.PluginConfig == "" {
 		zb0001Len--
@@ -2159,6 +2260,10 @@ func (z *Policy) MarshalMsg(b []byte) (o []byte, err error) {
 	if z.Contract == nil {
 		zb0001Len--
 		zb0001Mask |= 0x200
+	}
+	if z.Remote == false {
+		zb0001Len--
+		zb0001Mask |= 0x400
 	}
 	// variable map header, size zb0001Len
 	o = append(o, 0x80|uint8(zb0001Len))
@@ -2261,6 +2366,11 @@ func (z *Policy) MarshalMsg(b []byte) (o []byte, err error) {
 				o = append(o, 0xa3, 0x6d, 0x61, 0x78)
 				o = msgp.AppendInt(o, z.Contract.Max)
 			}
+		}
+		if (zb0001Mask & 0x400) == 0 { // if not omitted
+			// string "remote"
+			o = append(o, 0xa6, 0x72, 0x65, 0x6d, 0x6f, 0x74, 0x65)
+			o = msgp.AppendBool(o, z.Remote)
 		}
 	}
 	return
@@ -2491,6 +2601,12 @@ func (z *Policy) UnmarshalMsg(bts []byte) (o []byte, err error) {
 					}
 				}
 			}
+		case "remote":
+			z.Remote, bts, err = msgp.ReadBoolBytes(bts)
+			if err != nil {
+				err = msgp.WrapError(err, "Remote")
+				return
+			}
 		default:
 			bts, err = msgp.Skip(bts)
 			if err != nil {
@@ -2523,6 +2639,7 @@ func (z *Policy) Msgsize() (s int) {
 		}
 		s += 4 + msgp.IntSize
 	}
+	s += 7 + msgp.BoolSize
 	return
 }
 
@@ -2660,8 +2777,8 @@ func (z Print) Msgsize() (s int) {
 func (z *Progress) MarshalMsg(b []byte) (o []byte, err error) {
 	o = msgp.Require(b, z.Msgsize())
 	// check for omitted fields
-	zb0001Len := uint32(21)
-	var zb0001Mask uint32 /* 21 bits */
+	zb0001Len := uint32(22)
+	var zb0001Mask uint32 /* 22 bits */
 	_ = zb0001Mask
 	if z.Note == "" {
 		zb0001Len--
@@ -2722,6 +2839,10 @@ func (z *Progress) MarshalMsg(b []byte) (o []byte, err error) {
 	if z.Drift == nil {
 		zb0001Len--
 		zb0001Mask |= 0x40000
+	}
+	if z.Receipts == nil {
+		zb0001Len--
+		zb0001Mask |= 0x80000
 	}
 	// variable map header, size zb0001Len
 	o = msgp.AppendMapHeader(o, zb0001Len)
@@ -2843,6 +2964,20 @@ func (z *Progress) MarshalMsg(b []byte) (o []byte, err error) {
 			o = msgp.AppendArrayHeader(o, uint32(len(z.Drift)))
 			for za0004 := range z.Drift {
 				o = msgp.AppendString(o, z.Drift[za0004])
+			}
+		}
+		if (zb0001Mask & 0x80000) == 0 { // if not omitted
+			// string "receipts"
+			o = append(o, 0xa8, 0x72, 0x65, 0x63, 0x65, 0x69, 0x70, 0x74, 0x73)
+			o = msgp.AppendArrayHeader(o, uint32(len(z.Receipts)))
+			for za0005 := range z.Receipts {
+				// map header, size 2
+				// string "key"
+				o = append(o, 0x82, 0xa3, 0x6b, 0x65, 0x79)
+				o = msgp.AppendString(o, z.Receipts[za0005].Key)
+				// string "request"
+				o = append(o, 0xa7, 0x72, 0x65, 0x71, 0x75, 0x65, 0x73, 0x74)
+				o = msgp.AppendString(o, z.Receipts[za0005].Request)
 			}
 		}
 		// string "created"
@@ -3091,6 +3226,54 @@ func (z *Progress) UnmarshalMsg(bts []byte) (o []byte, err error) {
 					return
 				}
 			}
+		case "receipts":
+			var zb0010 uint32
+			zb0010, bts, err = msgp.ReadArrayHeaderBytes(bts)
+			if err != nil {
+				err = msgp.WrapError(err, "Receipts")
+				return
+			}
+			if cap(z.Receipts) >= int(zb0010) {
+				z.Receipts = (z.Receipts)[:zb0010]
+			} else {
+				z.Receipts = make([]Receipt, zb0010)
+			}
+			for za0005 := range z.Receipts {
+				var zb0011 uint32
+				zb0011, bts, err = msgp.ReadMapHeaderBytes(bts)
+				if err != nil {
+					err = msgp.WrapError(err, "Receipts", za0005)
+					return
+				}
+				for zb0011 > 0 {
+					zb0011--
+					field, bts, err = msgp.ReadMapKeyZC(bts)
+					if err != nil {
+						err = msgp.WrapError(err, "Receipts", za0005)
+						return
+					}
+					switch msgp.UnsafeString(field) {
+					case "key":
+						z.Receipts[za0005].Key, bts, err = msgp.ReadStringBytes(bts)
+						if err != nil {
+							err = msgp.WrapError(err, "Receipts", za0005, "Key")
+							return
+						}
+					case "request":
+						z.Receipts[za0005].Request, bts, err = msgp.ReadStringBytes(bts)
+						if err != nil {
+							err = msgp.WrapError(err, "Receipts", za0005, "Request")
+							return
+						}
+					default:
+						bts, err = msgp.Skip(bts)
+						if err != nil {
+							err = msgp.WrapError(err, "Receipts", za0005)
+							return
+						}
+					}
+				}
+			}
 		case "created":
 			z.CreatedAt, bts, err = msgp.ReadInt64Bytes(bts)
 			if err != nil {
@@ -3135,7 +3318,72 @@ func (z *Progress) Msgsize() (s int) {
 	for za0004 := range z.Drift {
 		s += msgp.StringPrefixSize + len(z.Drift[za0004])
 	}
+	s += 9 + msgp.ArrayHeaderSize
+	for za0005 := range z.Receipts {
+		s += 1 + 4 + msgp.StringPrefixSize + len(z.Receipts[za0005].Key) + 8 + msgp.StringPrefixSize + len(z.Receipts[za0005].Request)
+	}
 	s += 8 + msgp.Int64Size + 8 + msgp.Int64Size
+	return
+}
+
+// MarshalMsg implements msgp.Marshaler
+func (z Receipt) MarshalMsg(b []byte) (o []byte, err error) {
+	o = msgp.Require(b, z.Msgsize())
+	// map header, size 2
+	// string "key"
+	o = append(o, 0x82, 0xa3, 0x6b, 0x65, 0x79)
+	o = msgp.AppendString(o, z.Key)
+	// string "request"
+	o = append(o, 0xa7, 0x72, 0x65, 0x71, 0x75, 0x65, 0x73, 0x74)
+	o = msgp.AppendString(o, z.Request)
+	return
+}
+
+// UnmarshalMsg implements msgp.Unmarshaler
+func (z *Receipt) UnmarshalMsg(bts []byte) (o []byte, err error) {
+	var field []byte
+	_ = field
+	var zb0001 uint32
+	zb0001, bts, err = msgp.ReadMapHeaderBytes(bts)
+	if err != nil {
+		err = msgp.WrapError(err)
+		return
+	}
+	for zb0001 > 0 {
+		zb0001--
+		field, bts, err = msgp.ReadMapKeyZC(bts)
+		if err != nil {
+			err = msgp.WrapError(err)
+			return
+		}
+		switch msgp.UnsafeString(field) {
+		case "key":
+			z.Key, bts, err = msgp.ReadStringBytes(bts)
+			if err != nil {
+				err = msgp.WrapError(err, "Key")
+				return
+			}
+		case "request":
+			z.Request, bts, err = msgp.ReadStringBytes(bts)
+			if err != nil {
+				err = msgp.WrapError(err, "Request")
+				return
+			}
+		default:
+			bts, err = msgp.Skip(bts)
+			if err != nil {
+				err = msgp.WrapError(err)
+				return
+			}
+		}
+	}
+	o = bts
+	return
+}
+
+// Msgsize returns an upper bound estimate of the number of bytes occupied by the serialized message
+func (z Receipt) Msgsize() (s int) {
+	s = 1 + 4 + msgp.StringPrefixSize + len(z.Key) + 8 + msgp.StringPrefixSize + len(z.Request)
 	return
 }
 

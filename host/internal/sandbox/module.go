@@ -99,7 +99,8 @@ func (s *Sandbox) describe(ctx context.Context, label string, prog *program) ([]
 	}
 	defer in.close()
 
-	req := &abi.Request{Op: abi.OpDescribe, Describe: &abi.Describe{ABI: abi.Version}}
+	known := []abi.Feature{abi.FeatureHTTP, abi.FeatureDeliver, abi.FeatureRender, abi.FeatureLookup}
+	req := &abi.Request{Op: abi.OpDescribe, Describe: &abi.Describe{ABI: abi.Version, Features: known}}
 	reply, err := in.call(ctx, req, nil)
 	if err == nil {
 		err = s.checkReply(req.Op, reply)

@@ -116,7 +116,7 @@ func TestGoSDKCopesWithNewerHost(t *testing.T) {
 		t.Errorf("got %q, %v", answer, err)
 	}
 
-	describe := &abi.Describe{ABI: abi.Version, Features: []string{"time-travel"}}
+	describe := &abi.Describe{ABI: abi.Version, Features: []abi.Feature{"time-travel"}}
 	_, err := provider(t, m).Call(t.Context(), "a", &abi.Request{Op: abi.OpDescribe, Describe: describe})
 	must(t, err)
 

@@ -30,7 +30,7 @@ func TestEveryCodeAndEventIsDocumented(t *testing.T) {
 	}
 	for _, row := range regexp.MustCompile(`(?m)^\| (\d{3}) \| ([^|]+) \|`).FindAllStringSubmatch(page, -1) {
 		for code := range strings.SplitSeq(strings.ReplaceAll(row[2], "`", ""), ", ") {
-			if got := fmt.Sprint(statusOf(api.Code(code))); got != row[1] {
+			if got := fmt.Sprint(StatusOf(api.Code(code))); got != row[1] {
 				t.Errorf("%s has the status %s, and the page says %s", code, got, row[1])
 			}
 		}

@@ -20,7 +20,8 @@ type problem struct {
 	RunID  string   `json:"run_id,omitempty"`
 }
 
-func statusOf(code api.Code) int {
+// StatusOf gives the HTTP status of a refusal.
+func StatusOf(code api.Code) int {
 	switch code {
 	case api.CodeInvalidRequest, api.CodeKeyRequired, api.CodeConfirmationRequired, api.CodeUnsupported:
 		return http.StatusBadRequest
@@ -32,8 +33,10 @@ func statusOf(code api.Code) int {
 		return http.StatusNotFound
 	case api.CodeMethodNotAllowed:
 		return http.StatusMethodNotAllowed
-	case api.CodeNotSealable, api.CodeNameTaken, api.CodeWrongState, api.CodeThreadBusy, api.CodeThreadArchived:
+	case api.CodeNotSealable, api.CodeNameTaken, api.CodeWrongState, api.CodeThreadBusy, api.CodeThreadArchived, api.CodeBindingDraining:
 		return http.StatusConflict
+	case api.CodeEnvironmentChanged:
+		return http.StatusPreconditionFailed
 	case api.CodeAgentSealed:
 		return http.StatusGone
 	case api.CodeTooLarge:
@@ -49,7 +52,7 @@ func statusOf(code api.Code) int {
 }
 
 func problemOf(e *api.Error) problem {
-	status := statusOf(e.Code)
+	status := StatusOf(e.Code)
 	return problem{Type: "about:blank", Title: http.StatusText(status), Status: status, Code: e.Code, Detail: e.Message, RunID: e.RunID}
 }
 

@@ -13,11 +13,7 @@ import (
 	"github.com/holdfast/holdfast/host/internal/jsonin"
 )
 
-// ReadBody reads a request's body, unless it is larger than limit.
-func ReadBody(r *http.Request, limit config.Size) ([]byte, error) {
-	return readBody(r, limit, "limits.request_body")
-}
-
+// readBody reads a request's body, unless it is larger than limit, which the config sets by key.
 func readBody(r *http.Request, limit config.Size, key string) ([]byte, error) {
 	if config.Size(r.ContentLength) <= limit {
 		// The declared length is only a hint: memory is spent as bytes really arrive.
@@ -34,16 +30,16 @@ func readBody(r *http.Request, limit config.Size, key string) ([]byte, error) {
 
 // readJSON reads the body into v. An empty body counts as an empty object.
 func (s *server) readJSON(r *http.Request, v any) error {
-	body, err := ReadBody(r, s.Limits.RequestBody)
+	body, err := readBody(r, s.Limits.RequestBody, "limits.request_body")
 	if err != nil || len(body) == 0 {
 		return err
 	}
 	return jsonin.Decode(body, s.Limits.JSONDepth, v)
 }
 
-// IdempotencyKey returns the request's key, or "" if it has none. The header
+// idempotencyKey returns the request's key, or "" if it has none. The header
 // may hold it bare, or as a quoted string of RFC 8941.
-func IdempotencyKey(h http.Header) (string, error) {
+func idempotencyKey(h http.Header) (string, error) {
 	values := h.Values("Idempotency-Key")
 	switch {
 	case len(values) == 0:

@@ -14,7 +14,7 @@ func (s *server) submit(w http.ResponseWriter, r *http.Request, by api.Caller) e
 		return err
 	}
 	var sub api.Submission
-	if sub.Key, err = IdempotencyKey(r.Header); err != nil {
+	if sub.Key, err = idempotencyKey(r.Header); err != nil {
 		return err
 	}
 	if err := s.readJSON(r, &sub); err != nil {
@@ -50,7 +50,8 @@ func (s *server) list(w http.ResponseWriter, r *http.Request, by api.Caller) err
 		return err
 	}
 	filter := api.Filter{
-		Agent: q.Get("agent"), State: api.State(q.Get("state")), Thread: q.Get("thread"), Parent: q.Get("parent"), Limit: limit, Cursor: q.Get("cursor"),
+		Agent: q.Get("agent"), State: api.State(q.Get("state")), Thread: q.Get("thread"), Parent: q.Get("parent"),
+		Key: q.Get("key"), Limit: limit, Cursor: q.Get("cursor"),
 	}
 	return answer[api.RunPage](w)(s.Service.List(r.Context(), by, filter))
 }
@@ -70,6 +71,10 @@ func (s *server) resume(w http.ResponseWriter, r *http.Request, by api.Caller) e
 	if body == (api.Answer{}) {
 		return byID(s.Service.Resume)(w, r, by)
 	}
+	var err error
+	if body.Key, err = idempotencyKey(r.Header); err != nil {
+		return err
+	}
 	return answer[api.Run](w)(s.Service.Answer(r.Context(), by, r.PathValue("id"), body))
 }
 
@@ -79,6 +84,10 @@ func (s *server) resolve(w http.ResponseWriter, r *http.Request, by api.Caller) 
 		return err
 	}
 	return answer[api.Run](w)(s.Service.Resolve(r.Context(), by, r.PathValue("id"), resolution))
+}
+
+func (s *server) agents(w http.ResponseWriter, r *http.Request, by api.Caller) error {
+	return answer[api.AgentList](w)(s.Service.Agents(r.Context(), by))
 }
 
 func (s *server) agent(w http.ResponseWriter, r *http.Request, by api.Caller) error {

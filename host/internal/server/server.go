@@ -19,21 +19,26 @@ type Options struct {
 	Limits  config.Limits
 	// Authenticate is nil for the config's tokens.
 	Authenticate func(*http.Request) (api.Caller, error)
-	// Adapter serves /{adapter}/{agent}.
-	Adapter Route
+	// MCP and HTTP serve the adapters that speak each.
+	MCP, HTTP Door
 }
 
 // A Route serves an authenticated request. It returns an error only if it has
 // written nothing, and the error is then sent as a problem.
 type Route func(http.ResponseWriter, *http.Request, api.Caller) error
 
-const adapterPattern = "POST /{adapter}/{agent}"
+// identityHeader carries [service.Service.Identity] in each answer, and in a
+// request the one that its sender relies on.
+const identityHeader = "Holdfast-Identity"
 
-type server struct{ Options }
+type server struct {
+	Options
+	origins *http.CrossOriginProtection
+}
 
 // New returns the handler for all routes.
 func New(opts Options) http.Handler {
-	s := &server{opts}
+	s := &server{opts, http.NewCrossOriginProtection()}
 	routes := map[string]Route{
 		"POST /v1/runs":                     s.submit,
 		"GET /v1/runs":                      s.list,
@@ -53,13 +58,13 @@ func New(opts Options) http.Handler {
 		"POST /v1/threads/{id}/rename":      s.renameThread,
 		"POST /v1/threads/{id}/archive":     byID(s.Service.ArchiveThread),
 		"POST /v1/threads/{id}/unarchive":   byID(s.Service.UnarchiveThread),
+		"GET /v1/agents":                    s.agents,
 		"GET /v1/agents/{name}":             s.agent,
 		"POST /v1/agents/{name}/seal":       s.seal,
 		"POST /v1/agents/{name}/forks":      s.fork,
 		"GET /v1/plugins":                   s.listPlugins,
 		"POST /v1/plugins":                  s.loadPlugin,
 		"DELETE /v1/plugins/{kind}/{name}":  s.unloadPlugin,
-		adapterPattern:                      opts.Adapter,
 	}
 
 	mux := http.NewServeMux()
@@ -67,14 +72,14 @@ func New(opts Options) http.Handler {
 	for pattern, route := range routes {
 		mux.Handle(pattern, s.guard(route))
 	}
-	mux.Handle("/", s.guard(s.noRoute(mux)))
+	mux.Handle("/", s.mounts(s.guard(noRoute(mux))))
 	return mux
 }
 
 // guard authenticates before anything of the request is read.
 func (s *server) guard(route Route) http.HandlerFunc {
 	return func(w http.ResponseWriter, r *http.Request) {
-		r, caller, err := s.authenticate(r)
+		r, caller, err := s.admit(w, r)
 		if err == nil {
 			err = route(w, r, caller)
 		}
@@ -82,6 +87,21 @@ func (s *server) guard(route Route) http.HandlerFunc {
 			writeProblem(w, s.Service.Public(err))
 		}
 	}
+}
+
+// admit authenticates a request, and refuses one that was meant for another store or caller.
+func (s *server) admit(w http.ResponseWriter, r *http.Request) (*http.Request, api.Caller, error) {
+	r, caller, err := s.authenticate(r)
+	if err != nil {
+		return r, caller, err
+	}
+	identity := s.Service.Identity(caller)
+	w.Header().Set(identityHeader, identity)
+	if pinned := r.Header.Get(identityHeader); pinned != "" && pinned != identity {
+		err = api.Errorf(api.CodeEnvironmentChanged, "the request's %s is not this host's for this caller: its data was replaced, "+
+			"or the token is another's, so it knows nothing of earlier keys and runs", identityHeader)
+	}
+	return r, caller, err
 }
 
 func (s *server) health(w http.ResponseWriter, _ *http.Request) {
@@ -96,22 +116,25 @@ func (s *server) health(w http.ResponseWriter, _ *http.Request) {
 }
 
 // noRoute answers in place of the mux, whose own refusals are plain text.
-func (s *server) noRoute(mux *http.ServeMux) Route {
+func noRoute(mux *http.ServeMux) Route {
 	return func(w http.ResponseWriter, r *http.Request, _ api.Caller) error {
 		var allowed []string
-		first, _, _ := strings.Cut(strings.TrimPrefix(r.URL.Path, "/"), "/")
-		_, mounted := s.Catalog.Current().Adapters[first]
 		for _, method := range []string{http.MethodGet, http.MethodPost, http.MethodDelete} {
-			if _, pattern := mux.Handler(&http.Request{Method: method, URL: r.URL}); pattern != "/" && (pattern != adapterPattern || mounted) {
+			if _, pattern := mux.Handler(&http.Request{Method: method, URL: r.URL}); pattern != "/" {
 				allowed = append(allowed, method)
 			}
 		}
 		if len(allowed) == 0 {
 			return ErrNoRoute()
 		}
-		w.Header().Set("Allow", strings.Join(allowed, ", "))
-		return api.Errorf(api.CodeMethodNotAllowed, "this route takes %s", strings.Join(allowed, " or "))
+		return ErrMethod(w, allowed...)
 	}
+}
+
+// ErrMethod is the answer for a method that a route does not take.
+func ErrMethod(w http.ResponseWriter, allowed ...string) error {
+	w.Header().Set("Allow", strings.Join(allowed, ", "))
+	return api.Errorf(api.CodeMethodNotAllowed, "this route takes %s", strings.Join(allowed, " or "))
 }
 
 // ErrNoRoute is the answer for a path that nothing is mounted at.

@@ -39,12 +39,23 @@ func (s *Service) List(ctx context.Context, by api.Caller, f api.Filter) (api.Ru
 	return s.reader.List(ctx, by, f, func(h *run.Head) bool { return s.mayRead(ctx, by, h) == nil })
 }
 
-// Pending lists the caller's tracked runs of an agent that are not yet collected.
-func (s *Service) Pending(ctx context.Context, by api.Caller, agent string) (pending []query.Pending, omitted int, err error) {
+// ListOwn is [Service.List] for the runs that the caller itself submitted, whatever its role.
+func (s *Service) ListOwn(ctx context.Context, by api.Caller, f api.Filter) (api.RunPage, error) {
+	if err := checkCaller(by); err != nil {
+		return api.RunPage{}, err
+	}
+	asClient := api.Caller{Tenant: by.Tenant, Subject: by.Subject, Role: api.RoleClient}
+	return s.reader.List(ctx, asClient, f, func(h *run.Head) bool { return h.Parent == "" && s.mayRead(ctx, by, h) == nil })
+}
+
+// Pending lists the caller's tracked runs of an agent that are not yet collected: those of one policy, if that is set.
+func (s *Service) Pending(ctx context.Context, by api.Caller, agent, policy string) (pending []query.Pending, omitted int, err error) {
 	if err := checkCaller(by); err != nil {
 		return nil, 0, err
 	}
-	return s.reader.Pending(ctx, by, agent, func(h *run.Head) bool { return s.mayRead(ctx, by, h) == nil })
+	return s.reader.Pending(ctx, by, agent, func(h *run.Head) bool {
+		return (policy == "" || h.Policy == policy) && s.mayRead(ctx, by, h) == nil
+	})
 }
 
 // Events returns a page of a run's events after an offset.

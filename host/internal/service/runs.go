@@ -2,6 +2,7 @@ package service
 
 import (
 	"context"
+	"encoding/hex"
 	"time"
 
 	"github.com/holdfast/holdfast/host/api"
@@ -16,10 +17,7 @@ import (
 type SubmitOptions struct {
 	// Wait is how long to wait for the run to stop.
 	Wait time.Duration
-	// Tracked lists the run in [Service.Pending] until [Service.Collect].
-	Tracked bool
-	// Confirmed: the operator has confirmed writes in advance.
-	Confirmed bool
+	admit.Door
 }
 
 // Submit admits a run, or finds the one that the key was admitted as.
@@ -31,7 +29,7 @@ func (s *Service) Submit(ctx context.Context, by api.Caller, sub api.Submission,
 	id := run.NewID(time.Now())
 	watch := s.opts.Store.Watch(id)
 	defer watch.Close()
-	id, last, err := s.admitter.Submit(ctx, admit.Request{Caller: by, Submission: sub, ID: id, Tracked: opts.Tracked, Confirmed: opts.Confirmed})
+	id, last, err := s.admitter.Submit(ctx, admit.Request{Caller: by, Submission: sub, ID: id, Door: opts.Door})
 	if err != nil {
 		return api.Run{}, err
 	}
@@ -91,6 +89,12 @@ func (s *Service) Answer(ctx context.Context, by api.Caller, id string, a api.An
 		return api.Run{}, api.Errorf(api.CodeTooLarge, "the answer is larger than %v (limits.task)", limit)
 	}
 	in := run.Answer{Question: a.Question, By: by.Subject}
+	if st := s.opts.Store; a.Key != "" {
+		in.Receipt = &run.Receipt{
+			Key:     hex.EncodeToString(st.Digest("key", by.Tenant, by.Subject, "answer", id, a.Key)[:12]),
+			Request: hex.EncodeToString(st.Digest("answer", a.Question, a.Text)[:12]),
+		}
+	}
 	in.Text, in.Masked = s.redactorFor(ctx, by, id).Text(validText(a.Text))
 	return s.apply(ctx, by, id, api.ActionResume, in)
 }

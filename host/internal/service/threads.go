@@ -37,6 +37,15 @@ func (s *Service) Thread(ctx context.Context, by api.Caller, idOrName string) (a
 	return s.reader.ViewThread(ctx, t)
 }
 
+// ThreadName returns the name of the thread of a run that the caller has read.
+func (s *Service) ThreadName(ctx context.Context, by api.Caller, id string) (string, error) {
+	t, err := s.reader.ThreadOrTombstone(ctx, by, id)
+	if err != nil {
+		return "", err
+	}
+	return t.Name, nil
+}
+
 // Threads returns a page of the threads that the caller may read.
 func (s *Service) Threads(ctx context.Context, by api.Caller, f api.ThreadFilter) (api.ThreadPage, error) {
 	if err := checkCaller(by); err != nil {

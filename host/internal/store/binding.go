@@ -1,6 +1,15 @@
 package store
 
-import "context"
+import (
+	"context"
+
+	"github.com/holdfast/holdfast/host/api"
+)
+
+// SubmissionKey returns the id of the record for a caller's idempotency key.
+func (s *Store) SubmissionKey(by api.Caller, agent, key string) []byte {
+	return s.Digest("key", by.Tenant, by.Subject, "submit", agent, key)
+}
 
 // Binding reads the record of an idempotency key. Its Version is 0 if the key is new.
 func (s *Store) Binding(ctx context.Context, id []byte) (Binding, error) {

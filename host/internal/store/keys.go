@@ -77,7 +77,11 @@ func (s *Store) subjectPrefix(index, tenant, subject string) string {
 	return index + "/" + tenant + "/" + string(s.Digest("subject", subject)[:12]) + "/"
 }
 
+// pendingPrefix is that of all agents if agent is empty.
 func (s *Store) pendingPrefix(tenant, subject, agent string) string {
+	if agent == "" {
+		return s.subjectPrefix("u", tenant, subject)
+	}
 	return s.subjectPrefix("u", tenant, subject) + agent + "/"
 }
 

@@ -16,8 +16,9 @@ type Selection struct {
 	// Subject, if set, narrows the runs to those that it admitted.
 	Subject string
 	State   api.State
-	// PendingFor, with Subject, selects an agent's tracked runs that are not yet collected.
-	PendingFor string
+	// Pending, with Subject, selects the tracked runs that are not yet collected: Agent's, or else all, agent by agent.
+	Pending bool
+	Agent   string
 	// Thread selects a thread's runs, and Parent a run's children.
 	Thread, Parent string
 	// Before, if set, starts after the run that has this [Selection.Position].
@@ -40,8 +41,8 @@ func (s *Store) Heads(ctx context.Context, sel Selection) iter.Seq2[*run.Head, e
 		prefix = turnPrefix(sel.Tenant, sel.Thread)
 	case sel.Parent != "":
 		prefix = childPrefix(sel.Tenant, sel.Parent)
-	case sel.PendingFor != "":
-		prefix = s.pendingPrefix(sel.Tenant, sel.Subject, sel.PendingFor)
+	case sel.Pending:
+		prefix = s.pendingPrefix(sel.Tenant, sel.Subject, sel.Agent)
 	case sel.State != "" && !sel.State.Final():
 		prefix = activePrefix + sel.Tenant + "/"
 	case sel.Subject != "":

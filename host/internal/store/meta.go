@@ -50,8 +50,12 @@ func (s *Store) loadKeys(ctx context.Context, rootKey func(fresh bool) ([]byte, 
 		return errors.New("the ledger was made with another root key; put back the host.key or HOLDFAST_KEY that it was made with")
 	}
 	s.digests, s.records = newSigner(keys[:keySize]), newSigner(keys[keySize:])
+	s.incarnation = string(meta[1:metaHeaderSize])
 	return nil
 }
+
+// Incarnation tells this store from any other.
+func (s *Store) Incarnation() string { return s.incarnation }
 
 // readMeta returns nil only for an empty ledger.
 func (s *Store) readMeta(ctx context.Context) ([]byte, error) {

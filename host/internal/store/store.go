@@ -35,6 +35,7 @@ type Store struct {
 	log    *slog.Logger
 	// digests signs requests and cursors, and records signs what is stored.
 	digests, records *signer
+	incarnation      string
 
 	// ctx ends when the store is closed.
 	ctx     context.Context

@@ -15,7 +15,7 @@ const (
 )
 
 func tools(agent abi.Agent) []abi.Tool {
-	return []abi.Tool{
+	all := []abi.Tool{
 		{Name: runTool, Description: runDescription(agent), Schema: runSchema(agent)},
 		{
 			Name:        resumeTool,
@@ -29,9 +29,14 @@ func tools(agent abi.Agent) []abi.Tool {
 			Name: recoverTool,
 			Description: "List your runs of this agent whose result you have not had, newest first. " +
 				"Call it after a lost connection or a time-out, before you run anything again.",
-			Schema: `{"type":"object","additionalProperties":false,"properties":{}}`,
+			Schema:   `{"type":"object","additionalProperties":false,"properties":{}}`,
+			ReadOnly: true,
 		},
 	}
+	if agent.Draining {
+		return all[1:]
+	}
+	return all
 }
 
 func runDescription(agent abi.Agent) string {

@@ -103,7 +103,7 @@ func (s *Subject) checkDescribe() error {
 	if err != nil {
 		return err
 	}
-	_, err = plugin.Call(s.Ctx, "", &abi.Request{Op: abi.OpDescribe, Describe: &abi.Describe{ABI: abi.Version, Features: []string{newField}}})
+	_, err = plugin.Call(s.Ctx, "", &abi.Request{Op: abi.OpDescribe, Describe: &abi.Describe{ABI: abi.Version, Features: []abi.Feature{newField}}})
 	return err
 }
 
