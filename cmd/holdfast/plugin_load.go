@@ -46,6 +46,9 @@ func newPluginInspectCommand(s *settings) *cobra.Command {
 			fmt.Fprintf(&text, "%s, %d bytes\n", plugins[0].Digest, len(wasm))
 			for _, p := range plugins {
 				fmt.Fprintf(&text, "\n%s %s %s\n", brief(p.Kind), brief(p.Name), brief(p.Version))
+				if len(p.Features) > 0 {
+					fmt.Fprintf(&text, "  features: %s\n", brief(strings.Join(p.Features, ", ")))
+				}
 				if len(p.Capabilities) > 0 {
 					fmt.Fprintf(&text, "  wants: %s\n", brief(strings.Join(p.Capabilities, ", ")))
 				}

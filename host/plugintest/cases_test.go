@@ -2,8 +2,8 @@ package plugintest
 
 import (
 	"errors"
-	"fmt"
 	"os"
+	"path"
 	"path/filepath"
 	"regexp"
 	"strings"
@@ -76,8 +76,8 @@ func TestStepsOfCases(t *testing.T) {
 	t.Parallel()
 	r := load(t, "echo")
 	wantMistake(t, r, Options{Module: "opnai"}, "neither a .wasm file nor a stock plugin; those are")
-	for _, name := range []string{"openai", "mcp", "memory"} {
-		opts := Options{Module: name, Cases: []string{"testdata/cases/" + name + ".feature"}, Filter: "^Case"}
+	for _, name := range []string{"provider/openai", "mcp", "memory"} {
+		opts := Options{Module: name, Cases: []string{"testdata/cases/" + path.Base(name) + ".feature"}, Filter: "^Case"}
 		for _, s := range r.scenarios(t, opts) {
 			if _, reason, fails := strings.Cut(s.Name, "fails with "); fails {
 				wantFailed(t, []Scenario{s}, reason)
@@ -88,9 +88,9 @@ func TestStepsOfCases(t *testing.T) {
 	}
 
 	examples := regexp.MustCompile("(?s)```gherkin\n(.*?)```").FindAllStringSubmatch(manual(t), -1)
-	for i, name := range []string{"openai", "mcp", "memory"} {
+	for i, name := range []string{"provider/openai", "mcp", "memory"} {
 		scenario := regexp.MustCompile("Scenario: (.*)").FindStringSubmatch(examples[i][1])[1]
-		file := write(t, t.TempDir(), fmt.Sprint("manual-", name, ".feature"), examples[i][1])
+		file := write(t, t.TempDir(), "manual.feature", examples[i][1])
 		wantPassed(t, r.scenarios(t, Options{Module: name, Cases: []string{file}, Filter: scenario}))
 	}
 }

@@ -64,8 +64,8 @@ func (r *runner) plan() (plans []*plan, err error) {
 		if p.subject.Config, err = r.configOf(info); err != nil {
 			return nil, fmt.Errorf("%s %s: %w", info.Kind, info.Name, err)
 		}
-		for _, name := range []string{"contracts/plugin.feature", "contracts/" + string(info.Kind) + ".feature"} {
-			contract, err := parse(contracts.ReadFile, name)
+		for _, name := range contractsOf(&p.subject) {
+			contract, err := parse(contracts.ReadFile, "contracts/"+name+".feature")
 			if err == nil {
 				err = p.add(contract, filter, []abi.PluginInfo{info})
 			}
@@ -81,6 +81,15 @@ func (r *runner) plan() (plans []*plan, err error) {
 		plans = append(plans, p)
 	}
 	return plans, nil
+}
+
+// contractsOf names the contracts that a plugin is held to. With http or lookup
+// it speaks another protocol than the rest of its kind.
+func contractsOf(s *subject.Subject) []string {
+	if s.Has(abi.FeatureHTTP) || s.Has(abi.FeatureLookup) {
+		return []string{"plugin"}
+	}
+	return []string{"plugin", string(s.Info.Kind)}
 }
 
 // add takes those of a feature's scenarios that are for the plan's plugin, of

@@ -17,14 +17,14 @@ func TestStockPluginsPass(t *testing.T) {
 	t.Parallel()
 	r := load(t, "echo")
 	for _, info := range r.module.Plugins() {
-		t.Run(info.Name, func(t *testing.T) {
-			report, err := r.try(t, Options{Module: info.Name})
+		t.Run(nameOf(info), func(t *testing.T) {
+			report, err := r.try(t, Options{Module: nameOf(info)})
 			if err != nil {
 				t.Fatal(err)
 			}
 			for _, p := range report.Plugins {
 				volatile := p.Name == "memory"
-				if p.Volatile != volatile || p.Count(Passed) < 20 {
+				if p.Volatile != volatile || p.Count(Passed) < 20 && len(info.Features) == 0 {
 					t.Errorf("volatile is %t, and %d scenarios passed", p.Volatile, p.Count(Passed))
 				}
 				for _, s := range p.Scenarios {
@@ -66,7 +66,7 @@ func TestAnInterruptedRunJudgesNoMore(t *testing.T) {
 	t.Parallel()
 	ctx, cancel := context.WithCancel(t.Context())
 	defer cancel()
-	opts := options(t, "openai")
+	opts := options(t, "provider/openai")
 	opts.Progress = func(string, Scenario) { cancel() }
 	report, err := Run(ctx, opts)
 	if !errors.Is(err, context.Canceled) || len(report.Plugins[0].Scenarios) != 1 {

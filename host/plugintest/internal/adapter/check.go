@@ -21,11 +21,11 @@ func (w *World) checkDecoded(d *abi.Decoded) error {
 		return w.checkReply(d.Reply)
 	}
 	switch d.Command.Kind {
-	case abi.CommandSubmit, abi.CommandGet, abi.CommandAnswer, abi.CommandPending:
+	case abi.CommandSubmit, abi.CommandGet, abi.CommandAnswer, abi.CommandCancel, abi.CommandPending, abi.CommandList, abi.CommandAgents:
 		// The host refuses a bad task or context as the client's mistake.
 		return nil
 	}
-	return fmt.Errorf("the host has no command %q: use submit, get, answer or pending", d.Command.Kind)
+	return fmt.Errorf("the host has no command %q: use submit, get, answer, cancel, pending, list or agents", d.Command.Kind)
 }
 
 func (w *World) checkReply(r *abi.ClientReply) error {

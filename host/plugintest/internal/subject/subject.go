@@ -7,6 +7,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 
 	"github.com/holdfast/holdfast/abi"
 	"github.com/holdfast/holdfast/host/config"
@@ -25,6 +26,9 @@ type Subject struct {
 	Limits config.Limits
 	Newer  *NewerHost // shared, since it belongs to the sandbox
 }
+
+// Has reports whether the plugin declares a feature.
+func (s *Subject) Has(feature abi.Feature) bool { return slices.Contains(s.Info.Features, feature) }
 
 // Steps returns the steps that hold for every kind.
 func (s *Subject) Steps() []script.Step {
