@@ -2,7 +2,9 @@ package config
 
 import (
 	"cmp"
+	"strings"
 	"time"
+	"unicode"
 
 	"github.com/holdfast/holdfast/host/internal/name"
 	"github.com/holdfast/holdfast/host/internal/signature"
@@ -120,6 +122,9 @@ func (v *validator) signature(k key, s Signature) {
 	}
 	if s.Header != "" && !headerName.MatchString(s.Header) {
 		v.add(k.with("header"), `must be a header's name alone, such as "X-Signature"`)
+	}
+	if strings.ContainsFunc(s.Prefix, unicode.IsSpace) {
+		v.add(k.with("prefix"), "cannot have a space, since that parts one signature from the next: give only what follows the last space")
 	}
 	v.oneOf(k.with("encoding"), s.Encoding, "hex", "base64")
 	v.oneOf(k.with("secret_encoding"), s.SecretEncoding, "text", "base64")

@@ -36,7 +36,10 @@ type Template []piece
 // A piece is text, a header's value, or with neither the body.
 type piece struct{ text, header string }
 
-var placeholder = regexp.MustCompile(`\{[^{}]*\}?|[^{]+`)
+var (
+	placeholder = regexp.MustCompile(`\{[^{}]*\}?|[^{]+`)
+	headerName  = regexp.MustCompile(`^[\w.-]+$`)
+)
 
 // ParseTemplate reads text in which {body} stands for the body and {header:NAME} for a header's value.
 func ParseTemplate(text string) (Template, error) {
@@ -47,7 +50,7 @@ func ParseTemplate(text string) (Template, error) {
 		switch {
 		case part == "{body}":
 			t = append(t, piece{})
-		case isHeader && closed && header != "":
+		case isHeader && closed && headerName.MatchString(header):
 			t = append(t, piece{header: http.CanonicalHeaderKey(header)})
 		case strings.HasPrefix(part, "{"):
 			return nil, errors.New("has a placeholder that is neither {body} nor {header:NAME}")
@@ -66,10 +69,15 @@ func (t Template) Covers(header string) bool {
 	return slices.Contains(t, piece{header: http.CanonicalHeaderKey(header)})
 }
 
+// ends reports whether a value for piece i holds the text that follows that piece.
+func (t Template) ends(i int, value string) bool {
+	return i+1 < len(t) && t[i+1].text != "" && strings.Contains(value, t[i+1].text)
+}
+
 // Verify returns an error that the sender may be shown, unless the request is signed and fresh.
 func (s *Scheme) Verify(h http.Header, body []byte, now time.Time) error {
 	mac := hmac.New(sha256.New, s.Key)
-	for _, p := range s.Template {
+	for i, p := range s.Template {
 		switch values := h.Values(p.header); {
 		case p == piece{}:
 			mac.Write(body)
@@ -78,6 +86,9 @@ func (s *Scheme) Verify(h http.Header, body []byte, now time.Time) error {
 		// With two, the adapter might read the one that was not signed.
 		case len(values) != 1:
 			return fmt.Errorf("the request needs the header %s, once", p.header)
+		// Or signed text could be moved from one piece to the next.
+		case s.Template.ends(i, values[0]):
+			return fmt.Errorf("the header %s must not hold %q, which ends it in what is signed", p.header, s.Template[i+1].text)
 		default:
 			mac.Write([]byte(values[0]))
 		}
