@@ -5,6 +5,7 @@ package main
 import (
 	"github.com/holdfast/holdfast/abi/guest"
 	"github.com/holdfast/holdfast/plugins/adapter/mcp"
+	"github.com/holdfast/holdfast/plugins/adapter/webhook"
 	"github.com/holdfast/holdfast/plugins/ledger/journal"
 	"github.com/holdfast/holdfast/plugins/ledger/memory"
 	"github.com/holdfast/holdfast/plugins/ledger/sqlite"
@@ -22,6 +23,7 @@ func init() {
 		echo.Plugin(),
 		openai.Plugin(),
 		mcp.Plugin(),
+		webhook.Plugin(),
 	)
 }
 
