@@ -148,7 +148,7 @@ type HTTPRequest struct {
 	Body    []byte   `json:"body,omitempty"`
 	Framing Framing  `json:"framing,omitempty"`
 	// Reads marks a request that changes nothing. With [FeatureLookup] it needs
-	// no intent and costs no budget.
+	// no intent and costs no budget. With that feature no request voids the reply.
 	Reads bool `json:"reads,omitempty"`
 }
 
@@ -158,7 +158,7 @@ type Finish struct {
 	Truncated    bool  `json:"truncated,omitempty"`
 	InputTokens  int64 `json:"input_tokens,omitempty"`
 	OutputTokens int64 `json:"output_tokens,omitempty"`
-	// Outcome is for the end of a cancel with [FeatureLookup]: the remote run was
-	// read as "cancelled", "succeeded" or "failed".
+	// Outcome is how a remote run was read to have ended: "succeeded", "cancelled",
+	// or at the end of a cancel "failed". Only the end of a cancel must have one.
 	Outcome string `json:"outcome,omitempty"`
 }

@@ -36,7 +36,7 @@ func (s *settings) printSteered(out io.Writer, run api.Run) error {
 	if run.CancelTooLate {
 		state = fmt.Sprintf("%s had already %s, so the cancel came too late\n", run.ID, run.State)
 	}
-	_, err := io.WriteString(out, state+unknownLines(&run)+s.questionLines(&run))
+	_, err := io.WriteString(out, state+unknownLines(&run)+elsewhereLines(&run)+s.questionLines(&run))
 	return err
 }
 
@@ -45,6 +45,18 @@ func unknownLines(run *api.Run) string {
 	var b strings.Builder
 	for _, effect := range run.UnknownEffects {
 		fmt.Fprintf(&b, "outcome unknown: tool %s, Idempotency-Key %s%s\n", brief(effect.Tool), effect.Key, fromRun(effect.Run, run))
+	}
+	return b.String()
+}
+
+// elsewhereLines has what is known of the run's remote run and of its delivery.
+func elsewhereLines(run *api.Run) string {
+	var b strings.Builder
+	if r := run.Remote; r != nil {
+		fmt.Fprintln(&b, "remote run:", joinGiven([]string{string(r.State), brief(r.RunID), oneLine(r.Note)}, ", "))
+	}
+	if d := run.Delivery; d != nil {
+		fmt.Fprintln(&b, "delivery:", joinGiven([]string{string(d.State), fmt.Sprint("attempts ", d.Attempts), "Idempotency-Key " + d.Key, oneLine(d.Note)}, ", "))
 	}
 	return b.String()
 }

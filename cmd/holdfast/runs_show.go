@@ -67,7 +67,7 @@ func (s *settings) printTree(out io.Writer, t *runTree) error {
 	}
 	parts := []string{
 		runHeading(&t.Run), s.timeline(t, t.CreatedAt),
-		unknownLines(&t.Run), driftLine(&t.Run), findingLines(&t.Run), s.questionLines(&t.Run), obstacleLine(&t.Run), output,
+		unknownLines(&t.Run), elsewhereLines(&t.Run), driftLine(&t.Run), findingLines(&t.Run), s.questionLines(&t.Run), obstacleLine(&t.Run), output,
 	}
 	_, err := io.WriteString(out, joinGiven(parts, "\n"))
 	return err
@@ -130,7 +130,7 @@ func (s *settings) branch(t, parent *runTree, start time.Time) string {
 	if returned > 0 && parent.Timeline[returned-1].Type == api.EventFindings {
 		rest.Findings = nil
 	}
-	return runHeading(&rest) + s.timeline(t, start) + unknownLines(&rest) + driftLine(&rest) + findingLines(&rest) + s.questionLines(&rest) + obstacleLine(&rest)
+	return runHeading(&rest) + s.timeline(t, start) + unknownLines(&rest) + elsewhereLines(&rest) + driftLine(&rest) + findingLines(&rest) + s.questionLines(&rest) + obstacleLine(&rest)
 }
 
 // joinText makes one event of a stream's many pieces.

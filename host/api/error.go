@@ -38,7 +38,6 @@ const (
 
 // The codes that end a run.
 const (
-	CodeUpstreamFailed  Code = "upstream_failed"
 	CodeTruncated       Code = "truncated"
 	CodeBudgetExhausted Code = "budget_exhausted"
 	CodeCrashLoop       Code = "crash_loop"
@@ -50,6 +49,7 @@ const (
 const (
 	CodeAgentSealed        Code = "agent_sealed"
 	CodeEnvironmentChanged Code = "environment_changed" // a remote is no longer the one that was pinned
+	CodeUpstreamFailed     Code = "upstream_failed"
 	CodeTooLarge           Code = "too_large"
 	CodePluginFailed       Code = "plugin_failed"
 	CodeUnsupported        Code = "unsupported"

@@ -30,6 +30,15 @@ const (
 	EventSucceeded    EventType = "succeeded"
 	EventFailed       EventType = "failed"    // Error
 	EventCancelled    EventType = "cancelled" // Error, By; Note may be "parent-cancel"
+
+	// Each of the rest has Effect, and may follow a final event.
+	EventRemoteCalled      EventType = "remote_called"   // Attempt: a request that may start or change the remote run
+	EventRemoteStarted     EventType = "remote_started"  // Text is the remote run's id
+	EventRemoteEnded       EventType = "remote_ended"    // Text is a [RemoteState]; Note
+	EventDelivering        EventType = "delivering"      // Attempt
+	EventDeliveryFailed    EventType = "delivery_failed" // Note
+	EventDelivered         EventType = "delivered"
+	EventDeliveryAbandoned EventType = "delivery_abandoned" // Note
 )
 
 // An Event is one durable entry of a run's history.

@@ -76,6 +76,10 @@ type Run struct {
 	Findings *Findings `json:"findings,omitempty"`
 	// Drift lists what had changed when the run last found a change: "workspace", or "tool:" and a name.
 	Drift []string `json:"drift,omitempty"`
+	// Remote is set once a remote agent's run may have been started.
+	Remote *Remote `json:"remote,omitempty"`
+	// Delivery is set if the result is to be sent to a webhook's client.
+	Delivery *Delivery `json:"delivery,omitempty"`
 	// Usage includes that of the children that have ended.
 	Usage  Usage  `json:"usage"`
 	Budget Budget `json:"budget"`

@@ -12,6 +12,7 @@ import (
 	"github.com/holdfast/holdfast/plugins/provider/anthropic"
 	"github.com/holdfast/holdfast/plugins/provider/echo"
 	"github.com/holdfast/holdfast/plugins/provider/openai"
+	"github.com/holdfast/holdfast/plugins/provider/remote"
 )
 
 func init() {
@@ -22,6 +23,7 @@ func init() {
 		anthropic.Plugin(),
 		echo.Plugin(),
 		openai.Plugin(),
+		remote.Plugin(),
 		mcp.Plugin(),
 		webhook.Plugin(),
 	)

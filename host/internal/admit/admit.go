@@ -8,6 +8,7 @@ import (
 	"errors"
 	"fmt"
 
+	"github.com/holdfast/holdfast/abi"
 	"github.com/holdfast/holdfast/host/api"
 	"github.com/holdfast/holdfast/host/config"
 	"github.com/holdfast/holdfast/host/internal/engine"
@@ -137,6 +138,15 @@ func (a *Admitter) admit(ctx context.Context, req Request, parsed parsedContext,
 		return nil, a.refuse(ctx, binding, deferred(reason))
 	}
 
+	var remote abi.Remote
+	if plan.Policy.Remote {
+		if remote, err = a.Roster.Identify(ctx, by.Tenant, plan); ctx.Err() != nil {
+			return nil, ctx.Err()
+		} else if err != nil {
+			return nil, a.refuse(ctx, binding, deferred("the agent's remote cannot be reached: "+err.Error()))
+		}
+	}
+
 	o := run.Origin{
 		ID: req.ID, Tenant: by.Tenant, Subject: by.Subject, Role: by.Role, ByToken: by.ByToken,
 		Agent: sub.Agent, Lineage: agent.Info.Lineage, Past: agent.Past, Key: binding.ID, Tracked: req.Tracked,
@@ -158,6 +168,9 @@ func (a *Admitter) admit(ctx context.Context, req Request, parsed parsedContext,
 	}
 
 	in := redacted(&sub, parsed, plan.Redactor())
+	if in.Identity = remote.Identity; req.Delivers {
+		in.ReplyTo, _ = plan.Redactor().JSON(req.ReplyTo)
+	}
 	if err := a.askHook(ctx, req, in, binding, plan.Redactor()); err != nil {
 		return nil, err
 	}

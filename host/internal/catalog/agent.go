@@ -63,6 +63,10 @@ func (c *Catalog) newAgent(tenant, agentName string, spec config.Agent, p Provid
 		agent.Info.Unavailable = fmt.Sprintf("provider %q is no longer in the config", spec.Provider)
 		return agent
 	}
+	if err := CheckRemote(spec, p); err != nil {
+		agent.Info.Unavailable = err.Error()
+		return agent
+	}
 	var tools []run.PolicyTool
 	for _, tool := range spec.Tools {
 		switch t, exists := c.Tools[tool]; {
@@ -82,6 +86,14 @@ func (c *Catalog) newAgent(tenant, agentName string, spec config.Agent, p Provid
 	return agent
 }
 
+// CheckRemote returns an error if an agent runs elsewhere, and has what only one that runs here can use.
+func CheckRemote(spec config.Agent, p Provider) error {
+	if p.Lookup && len(spec.Tools)+len(spec.Delegates)+len(spec.Findings.Types) > 0 {
+		return fmt.Errorf("provider %q runs the agent elsewhere, with the tools that it has there; remove tools, delegates and findings here", spec.Provider)
+	}
+	return nil
+}
+
 func (c *Catalog) withoutLiveOnly(tools []run.PolicyTool) []run.PolicyTool {
 	return slices.DeleteFunc(slices.Clone(tools), func(t run.PolicyTool) bool { return c.Tools[t.Tool.Name].LiveOnly })
 }
@@ -91,7 +103,7 @@ func (c *Catalog) withoutLiveOnly(tools []run.PolicyTool) []run.PolicyTool {
 func (c *Catalog) policyOf(tenant string, spec config.Agent, provider Provider, tools []run.PolicyTool) *run.Policy {
 	p := &run.Policy{
 		Provider: spec.Provider, Plugin: provider.Plugin.Name(), PluginConfig: provider.Config,
-		MaskShapes: *spec.MaskShapes, Budget: run.Budget(spec.Budget), Tools: slices.Clip(tools),
+		MaskShapes: *spec.MaskShapes, Budget: run.Budget(spec.Budget), Tools: slices.Clip(tools), Remote: provider.Lookup,
 		Writes: spec.Writes || slices.ContainsFunc(tools, func(t run.PolicyTool) bool { return t.Class != "" && t.Class != run.Repeatable }),
 	}
 	p.Instructions, _ = redactorOf(p, c.Secrets).Text(spec.Instructions)

@@ -42,6 +42,20 @@ type Provider struct {
 	// Endpoint and Credential are what Call uses, so that a change can be told.
 	Endpoint   config.Endpoint
 	Credential string
+	// Lookup: the service runs a whole agent. Link reaches it, once it has a plugin.
+	Lookup bool
+	Link   effect.Model
+}
+
+// Same reports whether two are the same service, under the same credential.
+func (p Provider) Same(other Provider) bool {
+	return p.Endpoint == other.Endpoint && p.Credential == other.Credential
+}
+
+// Remote returns the service of a remote agent, through the plugin that a run is pinned to.
+func (p Provider) Remote(plugin effect.Plugin) *effect.Remote {
+	p.Link.Plugin = plugin
+	return &effect.Remote{Model: p.Link, URL: p.Endpoint.URL}
 }
 
 // A Model makes a model call through a plugin.

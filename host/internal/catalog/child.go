@@ -46,6 +46,9 @@ func (c *Catalog) agentPlan(parent *run.State, from *Plan, agent string, tools [
 	case spec.Writes && !from.Policy.Writes:
 		return nil, fmt.Errorf("agent %q can change things, and this run was not confirmed to", agent)
 	}
+	if err := CheckRemote(spec, provider); err != nil {
+		return nil, err
+	}
 	context := gjson.Parse(parent.Context).Map()
 	for _, key := range spec.RequiredContext {
 		if _, given := context[key]; !given {

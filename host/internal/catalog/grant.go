@@ -22,18 +22,26 @@ func (c *Catalog) Withdrawn(o *run.Origin, plan *Plan, tool string) string {
 	if withdrawn := c.CallerWithdrawn(o); withdrawn != "" {
 		return withdrawn
 	}
-	if policy := plan.Policy; tool == "" {
-		switch provider, ok := c.Providers[policy.Provider]; {
-		case policy.Provider == "":
-		case !ok:
-			return fmt.Sprintf("provider %q is no longer in the config", policy.Provider)
-		case provider.Plugin.Name() != policy.Plugin:
-			// Its URL and credential are now meant for the other plugin.
-			return fmt.Sprintf("provider %q no longer uses the plugin %q", policy.Provider, policy.Plugin)
-		}
-		return ""
+	if tool == "" {
+		return c.ServiceWithdrawn(plan)
 	}
 	return c.toolWithdrawn(o, plan, tool)
+}
+
+// ServiceWithdrawn says why a plan's provider may not be called, or returns "".
+func (c *Catalog) ServiceWithdrawn(plan *Plan) string {
+	policy := plan.Policy
+	switch provider, ok := c.Providers[policy.Provider]; {
+	case policy.Provider == "":
+	case !ok:
+		return fmt.Sprintf("provider %q is no longer in the config", policy.Provider)
+	case provider.Plugin.Name() != policy.Plugin:
+		// Its URL and credential are now meant for the other plugin.
+		return fmt.Sprintf("provider %q no longer uses the plugin %q", policy.Provider, policy.Plugin)
+	case policy.Remote && provider.Link.Endpoint == nil:
+		return fmt.Sprintf("provider %q no longer has a url", policy.Provider)
+	}
+	return ""
 }
 
 // CallerWithdrawn says why whoever admitted a run would no longer be let in, or returns "".

@@ -32,13 +32,10 @@ func (s *session) exchange(ctx context.Context, r *abi.HTTPRequest) (*abi.Action
 	if err := ctx.Err(); err != nil {
 		return nil, err
 	}
-	if s.mustResend {
-		if err := s.Progress.Resend(); err != nil {
-			return nil, progressError{err}
-		}
+	if err := s.clear(ctx, r); err != nil {
+		return nil, err
 	}
-	s.draft.void()
-	s.mustResend, s.sleeps, s.slept = true, 0, 0
+	s.sleeps, s.slept = 0, 0
 
 	resp, err := req.Send(ctx, s.maxFrame())
 	if err != nil {
@@ -51,6 +48,21 @@ func (s *session) exchange(ctx context.Context, r *abi.HTTPRequest) (*abi.Action
 		resp.Close()
 	}
 	return decision, err
+}
+
+// clear returns once a request may go.
+func (s *session) clear(ctx context.Context, r *abi.HTTPRequest) error {
+	if s.lookup != nil {
+		return s.clearLookup(ctx, r)
+	}
+	if s.mustResend {
+		if err := s.Progress.Resend(); err != nil {
+			return progressError{err}
+		}
+	}
+	s.draft.void()
+	s.mustResend = true
+	return nil
 }
 
 func (s *session) receive(ctx context.Context, resp *egress.Response) (*abi.Action, error) {

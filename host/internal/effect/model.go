@@ -77,9 +77,11 @@ func (m *Model) Call(ctx context.Context, call ModelCall) (Reply, error) {
 		return Reply{}, err
 	}
 	s := &session{Model: m, ModelCall: call, draft: newDraft(call.Redactor, m.MaxReply)}
-	finish, err := s.run(ctx)
-	if err == nil {
-		return s.reply(finish)
+	end, err := s.run(ctx, abi.Event{Kind: abi.EventStart, Turn: &s.Turn})
+	if err == nil && end.Kind == abi.ActionFinish {
+		return s.reply(end.Finish)
+	} else if err == nil {
+		err = &failure{api.CodeUpstreamFailed, end.Error.Message}
 	}
 	if failed, ok := errors.AsType[*failure](err); ok && ctx.Err() == nil {
 		s.draft.endText(false)

@@ -25,6 +25,8 @@ type session struct {
 	draft *draft
 	// answeredBy is the plugin's name, if its last step returned.
 	answeredBy string
+	// lookup is nil unless the service is a remote.
+	lookup *lookup
 
 	mustResend bool // a request has gone out, or Progress has had text
 	sawEcho    bool // a secret was masked on its way to the provider
@@ -32,20 +34,18 @@ type session struct {
 	slept      time.Duration
 }
 
-// run follows the provider from one decision to the next. A decision is any
-// action but a delta.
-func (s *session) run(ctx context.Context) (*abi.Finish, error) {
-	decision, err := s.decide(ctx, abi.Event{Kind: abi.EventStart, Turn: &s.Turn})
+// run follows the provider from one decision to the next, and returns the one
+// that ends the session. A decision is any action but a delta or a checkpoint.
+func (s *session) run(ctx context.Context, first abi.Event) (*abi.Action, error) {
+	decision, err := s.decide(ctx, first)
 	for err == nil {
 		switch decision.Kind {
-		case abi.ActionFinish:
-			return decision.Finish, nil
-		case abi.ActionFail:
-			return nil, &failure{api.CodeUpstreamFailed, decision.Error.Message}
 		case abi.ActionSleep:
 			decision, err = s.sleep(ctx, decision.Millis)
-		default:
+		case abi.ActionRequest:
 			decision, err = s.exchange(ctx, decision.Request)
+		default:
+			return decision, nil
 		}
 	}
 	return nil, err
@@ -69,12 +69,16 @@ func (s *session) step(ctx context.Context, event abi.Event) (*abi.Action, error
 	}
 	for i := range actions {
 		action := &actions[i]
-		if err := checkAction(action, i == len(actions)-1); err != nil {
+		if err := s.checkAction(action, i == len(actions)-1); err != nil {
 			return nil, err
 		}
 		switch action.Kind {
 		case abi.ActionDelta:
 			if err := s.draft.add(action.Delta); err != nil {
+				return nil, err
+			}
+		case abi.ActionCheckpoint:
+			if err := s.checkpoint(action.Checkpoint); err != nil {
 				return nil, err
 			}
 		case abi.ActionSleep:
@@ -89,6 +93,9 @@ func (s *session) step(ctx context.Context, event abi.Event) (*abi.Action, error
 func (s *session) ask(ctx context.Context, event abi.Event) ([]abi.Action, error) {
 	if err := ctx.Err(); err != nil {
 		return nil, err
+	}
+	if s.lookup != nil && s.lookup.run != nil {
+		event.Remote = new(s.lookup.run.RemoteCall)
 	}
 	var (
 		req      = &abi.Request{Op: abi.OpStep, Step: &abi.Step{State: s.state, Event: event}}
@@ -121,7 +128,7 @@ func (s *session) ask(ctx context.Context, event abi.Event) ([]abi.Action, error
 }
 
 // checkAction makes sure that an action has what its kind needs.
-func checkAction(a *abi.Action, last bool) error {
+func (s *session) checkAction(a *abi.Action, last bool) error {
 	var fault string
 	switch a.Kind {
 	case abi.ActionDelta:
@@ -142,6 +149,11 @@ func checkAction(a *abi.Action, last bool) error {
 		if a.Error == nil || a.Error.Message == "" {
 			fault = "has no error message"
 		}
+	case abi.ActionIdentify, abi.ActionCheckpoint, abi.ActionAsk, abi.ActionLost:
+		if fault = checkLookupAction(a); s.lookup == nil {
+			fault = `needs the feature "lookup"`
+		}
+		last = last || a.Kind == abi.ActionCheckpoint
 	default:
 		return failf(api.CodeUnsupported, "this host does not know the provider's action %q: the plugin may need a newer Holdfast", a.Kind)
 	}
@@ -155,7 +167,7 @@ func checkAction(a *abi.Action, last bool) error {
 }
 
 func (s *session) showText() error {
-	if !s.draft.hasNewText() {
+	if !s.draft.hasNewText() || s.lookup != nil && s.lookup.run == nil {
 		return nil
 	}
 	s.mustResend = true
@@ -172,12 +184,10 @@ func (s *session) sleep(ctx context.Context, millis int64) (*abi.Action, error) 
 	}
 	pause := time.Duration(millis) * time.Millisecond
 	s.slept += pause
-	select {
-	case <-ctx.Done():
-		return nil, ctx.Err()
-	case <-time.After(pause):
-		return s.decide(ctx, abi.Event{Kind: abi.EventTimer, Turn: &s.Turn})
+	if err := wait(ctx, pause); err != nil {
+		return nil, err
 	}
+	return s.decide(ctx, abi.Event{Kind: abi.EventTimer, Turn: &s.Turn})
 }
 
 func (s *session) prepare(r *abi.HTTPRequest) (*egress.Request, error) {

@@ -1,14 +1,10 @@
 package engine
 
 import (
-	"cmp"
 	"context"
-	"errors"
 	"math/rand/v2"
 	"time"
 
-	"github.com/holdfast/holdfast/abi"
-	"github.com/holdfast/holdfast/host/api"
 	"github.com/holdfast/holdfast/host/internal/catalog"
 	"github.com/holdfast/holdfast/host/internal/effect"
 	"github.com/holdfast/holdfast/host/internal/run"
@@ -29,6 +25,7 @@ func (e *Engine) send(t *tree, m *member, change *run.Change, planned *catalog.C
 	for _, call := range change.CallTools {
 		e.effects.Go(func() { e.callTool(t, m, call) })
 	}
+	e.startErrands(t, m)
 }
 
 // mayStillSend is the last look before an effect leaves. Its intent may have
@@ -37,100 +34,6 @@ func (e *Engine) send(t *tree, m *member, change *run.Change, planned *catalog.C
 func (e *Engine) mayStillSend(m *member, tool string) (grants *catalog.Catalog, ok bool) {
 	grants = e.Catalog.Current()
 	return grants, !e.sealed(&m.origin) && grants.Withdrawn(&m.origin, m.plan, tool) == ""
-}
-
-// callModel starts a model call on the run's present history. The tools are
-// described by the catalog whose fingerprints the step recorded.
-func (e *Engine) callModel(t *tree, m *member, planned *catalog.Catalog) {
-	ctx, stop := context.WithCancelCause(e.ctx)
-	m.stopModel, m.past = stop, cmp.Or(m.past, new(past))
-	past, progress := m.past, modelProgress{engine: e, tree: t, run: m, attempt: m.state.Attempt}
-	call := effect.ModelCall{
-		Tenant: m.origin.Tenant,
-		Turn:   abi.Turn{Instructions: m.plan.Policy.Instructions, Context: m.state.Context, Messages: m.state.History},
-	}
-	// The call outlasts a cancel, to tell the provider, so it has a hold of its own.
-	m.plan.Plugin.Retain()
-	e.effects.Go(func() {
-		defer m.plan.Plugin.Release()
-		var reply effect.Reply
-		var err error
-		call.Turn.Tools, call.Schemas = planned.Offer(m.plan)
-		if call.Turn.Messages, err = e.withPast(ctx, m, past, call.Turn.Messages); err == nil {
-			reply, err = progress.call(ctx, call)
-		}
-		if ctx.Err() != nil || errors.Is(err, run.ErrStale) {
-			return
-		}
-		ended := run.ModelEnded{
-			Attempt: progress.attempt, Tail: reply.Tail, Masked: reply.Masked,
-			Parts: reply.Parts, Rejected: reply.Rejected, Truncated: reply.Truncated,
-			InputTokens: reply.InputTokens, OutputTokens: reply.OutputTokens,
-		}
-		if failure, ok := errors.AsType[*api.Error](err); ok {
-			ended.Failure = &run.Failure{Code: failure.Code, Message: failure.Message}
-		} else if err != nil {
-			e.Logger.Error("a model call ended with an error that has no code", "run", m.origin.ID, "error", err)
-			ended.Failure = &run.Failure{Code: api.CodeInternal, Message: "the model call failed; the host's log says why"}
-		}
-		e.report(t, m, ended)
-	})
-}
-
-// modelProgress commits what a model call has to say before its end.
-type modelProgress struct {
-	engine  *Engine
-	tree    *tree
-	run     *member
-	attempt int
-	service catalog.Provider
-}
-
-func (p modelProgress) call(ctx context.Context, call effect.ModelCall) (effect.Reply, error) {
-	grants, ok := p.engine.mayStillSend(p.run, "")
-	if !ok {
-		return effect.Reply{}, p.lose()
-	}
-	// The redactor is taken after the credential, and so knows it.
-	p.service = grants.Service(p.run.plan)
-	call.Progress, call.Redactor = p, p.run.plan.Redactor()
-	return p.service.Call(ctx, p.run.plan.Plugin, call)
-}
-
-func (p modelProgress) lose() error {
-	p.engine.report(p.tree, p.run, run.ModelLost{Attempt: p.attempt})
-	return run.ErrStale
-}
-
-func (p modelProgress) Text(text string, masked int) error {
-	return p.proceed(run.ModelText{Attempt: p.attempt, Text: text, Masked: masked})
-}
-
-// Resend ends the call if its service has changed, and has the run begin
-// another: a retry must not use a credential that has since been withdrawn.
-func (p modelProgress) Resend() error {
-	if p.stillGranted() {
-		if err := p.proceed(run.ModelResend{Attempt: p.attempt}); err != nil || p.stillGranted() {
-			return err
-		}
-	}
-	return p.lose()
-}
-
-func (p modelProgress) stillGranted() bool {
-	grants, ok := p.engine.mayStillSend(p.run, "")
-	now := grants.Service(p.run.plan)
-	return ok && now.Endpoint == p.service.Endpoint && now.Credential == p.service.Credential
-}
-
-// proceed returns nil only if the call may go on.
-func (p modelProgress) proceed(in run.Input) error {
-	p.tree.mu.Lock()
-	defer p.tree.mu.Unlock()
-	if _, err := p.engine.step(p.tree, p.run.origin.ID, in); err != nil || !p.run.state.CallingModel() {
-		return run.ErrStale
-	}
-	return nil
 }
 
 // callTool makes one attempt. Only the end of the shutdown grace cuts it short:

@@ -207,6 +207,8 @@ func (e *Engine) snapshot(keep func(*tree) bool) []*tree {
 // adopt needs e.mu.
 func (e *Engine) adopt(t *tree) {
 	e.trees[t.root.origin.ID] = t
-	e.unfinished[t.root.origin.Tenant]++
-	e.threads.join(t)
+	if !t.root.state.State.Final() {
+		e.unfinished[t.root.origin.Tenant]++
+		e.threads.join(t)
+	}
 }

@@ -26,7 +26,8 @@ func (e *Engine) Recover(ctx context.Context) error {
 	var trees []*tree
 	for _, u := range unfinished {
 		o := u.Head.Origin
-		if o.Root != "" && roots[o.Root] == nil {
+		// A child that has ended may owe an errand for longer than its root lasts, and is then a tree of its own.
+		if o.Root != "" && roots[o.Root] == nil && !u.Head.State.Final() {
 			e.Store.SetAside(o.Tenant, o.ID, api.Errorf(api.CodeRecordDamaged, "run %s, which this one works for, is damaged; restore the ledger from a backup", o.Root))
 			continue
 		}
@@ -59,6 +60,13 @@ func (e *Engine) Recover(ctx context.Context) error {
 		e.adopt(t)
 	}
 	e.mu.Unlock()
+	for _, t := range trees {
+		t.mu.Lock()
+		for _, m := range t.members {
+			e.startErrands(t, m)
+		}
+		t.mu.Unlock()
+	}
 	go e.unblockOnChange(grants)
 	return e.reportAll(ctx, run.Nudge{}, trees)
 }

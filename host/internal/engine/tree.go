@@ -35,10 +35,11 @@ type member struct {
 	plan   *catalog.Plan
 
 	// The rest needs the tree's lock.
-	state     run.State
-	version   uint64
-	stopModel context.CancelCauseFunc
-	past      *past
+	state       run.State
+	version     uint64
+	stopModel   context.CancelCauseFunc
+	stopErrands context.CancelFunc
+	past        *past
 }
 
 // A turn is a lock that may be held for as long as storage is down. It is a
@@ -71,6 +72,9 @@ func (t *tree) any(holds func(*run.State) bool) bool {
 // leave lets go of what the run holds.
 func (m *member) leave() {
 	m.endModelCall()
+	if m.stopErrands != nil {
+		m.stopErrands()
+	}
 	m.plan.Plugin.Release()
 }
 

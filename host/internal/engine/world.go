@@ -39,7 +39,7 @@ func (w *world) Tools(o *run.Origin) []run.Print            { return w.grants.Pr
 
 func (w *world) Limits() run.Limits {
 	limits := &w.engine.Limits
-	return run.Limits{Crashes: limits.Crashes, Depth: limits.DelegationDepth, TreeRuns: limits.TreeRuns}
+	return run.Limits{Crashes: limits.Crashes, Depth: limits.DelegationDepth, TreeRuns: limits.TreeRuns, DeliveryAttempts: limits.DeliveryAttempts}
 }
 
 func (w *world) Served(o *run.Origin) bool {
@@ -85,7 +85,8 @@ func (w *world) Obstacle(o *run.Origin, tool string) string {
 
 func (w *world) Workspace(o *run.Origin) []run.Print {
 	e := w.engine
-	if e.Workspace == nil {
+	// A remote agent has no plan here to make again.
+	if e.Workspace == nil || w.plan(o).Policy.Remote {
 		return nil
 	}
 	ctx, cancel := context.WithTimeout(e.ctx, hookWait)

@@ -3,7 +3,9 @@ package loader
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
+	"maps"
 	"slices"
 	"time"
 
@@ -69,6 +71,12 @@ func (b *build) catalog() (*catalog.Catalog, error) {
 	for e, p := range entries(b.setup.cfg) {
 		if err := b.addEntry(e, p); err != nil {
 			return nil, fmt.Errorf("%v: %w", e, err)
+		}
+	}
+	for _, name := range slices.Sorted(maps.Keys(b.setup.cfg.Agents)) {
+		spec := b.setup.cfg.Agents[name]
+		if err := catalog.CheckRemote(spec, b.parts.Providers[spec.Provider]); err != nil {
+			return nil, fmt.Errorf("agents.%s: %w", name, err)
 		}
 	}
 	b.servers = b.startServers(b.ctx, b.setup)
@@ -199,10 +207,14 @@ func (b *build) addEntry(e entry, p config.Plugin) error {
 	}
 	service := b.setup.cfg.Providers[e.name].Endpoint
 	to, err := b.endpoint(service)
+	if err == nil && to == nil && o.has(abi.FeatureLookup) {
+		err = errors.New("url is missing: give the address of the service that runs the agent")
+	}
 	stock := o.module == b.stock
 	b.parts.Providers[e.name] = catalog.Provider{
 		Plugin: plugin, Config: pluginConfig, Stock: stock,
 		Call: b.model(to), Endpoint: service, Credential: b.setup.secrets[service.Secret],
+		Lookup: o.has(abi.FeatureLookup), Link: b.link(to),
 	}
 	if !stock {
 		b.toSave = append(b.toSave, o.module)
@@ -223,7 +235,7 @@ func (b *build) serveUnconfigured(o *offer) {
 	_, agentExists := cfg.Agents[name]
 	_, adapterExists := cfg.Adapters[name]
 	switch {
-	case kind == abi.KindProvider && !agentExists:
+	case kind == abi.KindProvider && !agentExists && !o.has(abi.FeatureLookup):
 		if probe.Agents = (map[string]config.Agent{name: {Provider: "p"}}); probe.WithDefaults().Validate() == nil {
 			b.parts.Unconfigured[name], o.info.Serves = catalog.Provider{Plugin: plugin}, []string{"agents." + name}
 		}
@@ -242,10 +254,16 @@ func (b *build) endpoint(e config.Endpoint) (*egress.Endpoint, error) {
 	return b.egress.Endpoint(e.URL, b.setup.secrets[e.Secret], e.SecretHeader, time.Duration(e.Timeout))
 }
 
-func (b *build) model(to *egress.Endpoint) catalog.Model {
+func (b *build) link(to *egress.Endpoint) effect.Model {
 	limits := b.setup.cfg.Limits
+	return effect.Model{Endpoint: to, MaxReply: int64(limits.ModelReply), MaxDepth: limits.JSONDepth}
+}
+
+func (b *build) model(to *egress.Endpoint) catalog.Model {
+	link := b.link(to)
 	return func(ctx context.Context, plugin effect.Plugin, call effect.ModelCall) (effect.Reply, error) {
-		model := effect.Model{Plugin: plugin, Endpoint: to, MaxReply: int64(limits.ModelReply), MaxDepth: limits.JSONDepth}
+		model := link
+		model.Plugin = plugin
 		return model.Call(ctx, call)
 	}
 }

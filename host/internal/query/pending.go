@@ -29,7 +29,7 @@ func (q *Reader) Pending(ctx context.Context, by api.Caller, agent string, may f
 			omitted++
 			continue
 		}
-		p := Pending{Run: Summary(head)}
+		p := Pending{Run: head.View()}
 		for admitted, err := range q.Store.Events(ctx, head.ID, 0, 1) {
 			if err != nil && api.CodeOf(err) != api.CodeRecordDamaged {
 				return nil, 0, err

@@ -5,7 +5,6 @@ package query
 import (
 	"context"
 	"iter"
-	"slices"
 	"strings"
 	"time"
 
@@ -84,7 +83,7 @@ func (q *Reader) events(ctx context.Context, c *store.Commit, after, upTo int64)
 
 // View returns a run as the API shows it, with all that its events hold.
 func (q *Reader) View(ctx context.Context, c *store.Commit) (api.Run, error) {
-	h, view := &c.Head, Summary(&c.Head)
+	h, view := &c.Head, c.Head.View()
 	var output strings.Builder
 	for e, err := range q.events(ctx, c, h.OutputFrom, h.OutputTo) {
 		if err != nil {
@@ -131,7 +130,7 @@ func (q *Reader) unknownBelow(ctx context.Context, h *run.Head) (effects []api.E
 			return nil, err
 		}
 		if child != nil {
-			effects = append(effects, Summary(child).UnknownEffects...)
+			effects = append(effects, child.View().UnknownEffects...)
 		}
 	}
 	return effects, nil
@@ -158,20 +157,4 @@ func withFindings(all *api.Findings, more *run.Findings) *api.Findings {
 		all.Refused = append(all.Refused, api.RefusedFinding(r))
 	}
 	return all
-}
-
-// Summary returns a run as the API shows it, without its output, question and findings.
-func Summary(h *run.Head) api.Run {
-	view := api.Run{
-		ID: h.ID, Agent: h.Agent, Subject: h.Subject, Lineage: slices.Clone(h.Lineage),
-		Thread: h.Thread, Parent: h.Parent, Role: h.Duty, Drift: slices.Clone(h.Drift), Budget: api.Budget(h.Budget),
-		State: h.State, Truncated: h.Truncated, Error: h.Failure.Err(), Attempt: h.Attempt, Note: h.Note,
-		Usage:      api.Usage(h.Usage),
-		Redactions: h.Masked, Events: h.Offset,
-		CreatedAt: time.UnixMicro(h.CreatedAt).UTC(), UpdatedAt: time.UnixMicro(h.UpdatedAt).UTC(),
-	}
-	for _, call := range h.Unknown {
-		view.UnknownEffects = append(view.UnknownEffects, api.Effect(call))
-	}
-	return view
 }

@@ -13,6 +13,7 @@ import (
 // advance starts the run if it may, and then decides its next calls.
 func (st *step) advance() {
 	s := &st.State
+	st.stopDeliveryAtSeal()
 	if st.world.Closing() {
 		if s.State == api.Running {
 			st.emit(Event{Type: api.EventInterrupted, Note: NoteShutdown})
@@ -60,7 +61,7 @@ func (st *step) callModel() {
 	s, budget := &st.State, st.State.Budget
 	switch {
 	case s.ModelCalls >= budget.ModelCalls:
-		st.fail(api.CodeBudgetExhausted, "the run has used its %d model calls; %s", budget.ModelCalls, s.budgetSource("model_calls"))
+		st.failModelBudget()
 	case budget.Tokens > 0 && s.tokens() >= budget.Tokens:
 		st.fail(api.CodeBudgetExhausted, "the run has used %d of its %d tokens; %s", s.tokens(), budget.Tokens, s.budgetSource("tokens"))
 	case st.clear(""):
@@ -78,6 +79,11 @@ func (st *step) callModel() {
 		st.emit(called)
 		st.CallModel = !st.resending
 	}
+}
+
+func (st *step) failModelBudget() {
+	s := &st.State
+	st.fail(api.CodeBudgetExhausted, "the run has used its %d model calls; %s", s.Budget.ModelCalls, s.budgetSource("model_calls"))
 }
 
 func (st *step) callTools() {

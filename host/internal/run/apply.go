@@ -42,6 +42,12 @@ func (s *State) apply(e *Event) error {
 	case api.EventAdmitted:
 		s.State, s.CreatedAt, s.Context, s.about = api.Queued, e.At, e.Context, e.About
 		s.History = []abi.Message{{Role: abi.RoleUser, Parts: []abi.Part{{Kind: abi.PartText, Text: e.Text}}}}
+		if s.replyTo = e.ReplyTo; e.ReplyTo != "" {
+			s.Delivery = &Delivery{State: api.DeliveryPending}
+		}
+		if e.Identity != "" {
+			s.Remote = &Remote{Identity: e.Identity}
+		}
 	case api.EventStarted:
 		s.State, s.Attempt = api.Running, e.Attempt
 	case api.EventInterrupted:
@@ -72,7 +78,7 @@ func (s *State) apply(e *Event) error {
 		s.Failure, s.Note = e.Failure, cmp.Or(e.Note, s.Note)
 
 	case api.EventModelCalled:
-		s.model = modelCalling
+		s.model, s.remoteSent = modelCalling, false
 		s.ModelCalls++
 		s.clearOutput()
 		s.passOnNotice()
@@ -92,10 +98,20 @@ func (s *State) apply(e *Event) error {
 	case api.EventAnswered:
 		// With a Run it only keeps the receipt: the answer is in that child's events.
 		if e.Run == "" {
+			s.answerSent, err = false, s.applyToCall(e)
+		}
+	case api.EventResolved:
+		if e.Key == s.RemoteKey() {
+			s.applyToRemote(e)
+		} else {
 			err = s.applyToCall(e)
 		}
-	case api.EventToolCalled, api.EventToolReturned, api.EventToolLost, api.EventResolved, api.EventAsked, api.EventDelegated:
+	case api.EventToolCalled, api.EventToolReturned, api.EventToolLost, api.EventAsked, api.EventDelegated:
 		err = s.applyToCall(e)
+	case api.EventRemoteCalled, api.EventRemoteStarted, api.EventRemoteEnded:
+		s.applyToRemote(e)
+	case api.EventDelivering, api.EventDeliveryFailed, api.EventDelivered, api.EventDeliveryAbandoned:
+		err = s.applyToDelivery(e)
 	default:
 		err = fmt.Errorf("its type %q is from a newer version", e.Type)
 	}

@@ -58,7 +58,11 @@ type call struct {
 // callKey is the same on every attempt of a call, and differs for any other
 // position or input. The model's own call id plays no part: models reuse those.
 func callKey(runID string, message, part int, p abi.Part) string {
-	sum := sha256.Sum256(fmt.Appendf(nil, "%s %d %d %q %s", runID, message, part, p.Name, p.Text))
+	return effectKey(runID, fmt.Sprintf("%d %d %q %s", message, part, p.Name, p.Text))
+}
+
+func effectKey(runID, effect string) string {
+	sum := sha256.Sum256([]byte(runID + " " + effect))
 	return hex.EncodeToString(sum[:16])
 }
 
@@ -93,7 +97,7 @@ func (s *State) findCall(key string) *call {
 }
 
 func (s *State) unknownCalls() []CallRef {
-	var refs []CallRef
+	refs := s.unknownRemote()
 	for _, c := range s.calls {
 		if c.result == nil && (c.inFlight || c.doubt) {
 			refs = append(refs, CallRef{Key: c.key, Tool: c.part.Name, Attempt: c.sends, Run: s.ID})

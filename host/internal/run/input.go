@@ -16,13 +16,17 @@ type Input interface{ apply(*step) error }
 type Admit struct {
 	Task, Context string
 	Masked        int
+	// Identity pins a remote agent's service. ReplyTo, if set, has the result delivered.
+	Identity, ReplyTo string
 }
 
 func (in Admit) apply(st *step) error {
 	if st.Sealed {
 		return st.sealedFailure().Err()
 	}
-	st.emit(Event{Type: api.EventAdmitted, Text: in.Task, Context: in.Context, Masked: in.Masked, By: st.State.Subject})
+	st.emit(Event{
+		Type: api.EventAdmitted, Text: in.Task, Context: in.Context, Masked: in.Masked, By: st.State.Subject, Identity: in.Identity, ReplyTo: in.ReplyTo,
+	})
 	return nil
 }
 
@@ -159,10 +163,12 @@ func (in Resolve) apply(st *step) error {
 		return api.Errorf(api.CodeWrongState, "the run has been resolved before, so say which effect and attempt this decision is about; see its unknown_effects")
 	}
 	st.emit(Event{Type: api.EventResolved, Key: c.Key, Tool: c.Tool, Decision: in.Decision, Note: in.Note, By: in.By, Masked: in.Masked})
-	switch in.Decision {
-	case api.DecideResult:
+	switch {
+	case c.Key == s.RemoteKey():
+		st.resolveRemote(in)
+	case in.Decision == api.DecideResult:
 		st.emit(Event{Type: api.EventToolReturned, Key: c.Key, Tool: c.Tool, Text: in.Output, Ends: st.world.EndsRun(c.Tool)})
-	case api.DecideFail:
+	case in.Decision == api.DecideFail:
 		st.fail(api.CodeEffectFailed, "%s failed the run over its call of tool %q", cmp.Or(in.By, "an operator"), c.Tool)
 	}
 	return nil

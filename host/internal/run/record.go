@@ -15,6 +15,8 @@ import (
 //msgp:replace api.Code with:string
 //msgp:replace api.Role with:string
 //msgp:replace api.Decision with:string
+//msgp:replace api.RemoteState with:string
+//msgp:replace api.DeliveryState with:string
 
 // A Head is a run's summary. It is rewritten by every commit, so it holds no payload.
 type Head struct {
@@ -110,11 +112,34 @@ type Progress struct {
 	// QuestionAt is the offset of the event that has the question, while the run is waiting.
 	QuestionAt int64    `msg:"question_at,omitempty"`
 	Drift      []string `msg:"drift,omitempty"`
+	// Remote and Delivery are replaced, never changed, since states share them.
+	Remote   *Remote   `msg:"remote,omitempty"`
+	Delivery *Delivery `msg:"delivery,omitempty"`
 	// Receipts has one for each answer that came with a key.
 	Receipts []Receipt `msg:"receipts,omitempty"`
 	// CreatedAt and UpdatedAt are in microseconds since 1970.
 	CreatedAt int64 `msg:"created"`
 	UpdatedAt int64 `msg:"updated"`
+}
+
+// A Remote is the far side of a remote agent's run. It has no State until that may have been started.
+type Remote struct {
+	// Identity is that of the service which the run is pinned to.
+	Identity string          `msg:"identity"`
+	State    api.RemoteState `msg:"state,omitempty"`
+	Note     string          `msg:"note,omitempty"`
+	// Sends counts the requests that may have changed it.
+	Sends int `msg:"sends,omitempty"`
+	// RunID and Data are the provider's checkpoint.
+	RunID string `msg:"run,omitempty"`
+	Data  string `msg:"data,omitempty"`
+}
+
+// A Delivery is the sending of the run's result through its mount.
+type Delivery struct {
+	State    api.DeliveryState `msg:"state"`
+	Attempts int               `msg:"attempts,omitempty"`
+	Note     string            `msg:"note,omitempty"`
 }
 
 // A Receipt is the digests of an idempotency key and of the request that it came with.
@@ -171,6 +196,10 @@ type Event struct {
 	// Unsent marks a lost attempt that certainly never left the host.
 	Unsent   bool         `msg:"unsent,omitempty"`
 	Decision api.Decision `msg:"decision,omitempty"`
+
+	// Identity pins a remote, and ReplyTo asks for a delivery.
+	Identity string `msg:"identity,omitempty"`
+	ReplyTo  string `msg:"reply_to,omitempty"`
 
 	// Ends marks a result that is the run's last word.
 	Ends   bool   `msg:"ends,omitempty"`

@@ -282,11 +282,106 @@ func (z *Contract) Msgsize() (s int) {
 }
 
 // MarshalMsg implements msgp.Marshaler
+func (z Delivery) MarshalMsg(b []byte) (o []byte, err error) {
+	o = msgp.Require(b, z.Msgsize())
+	// check for omitted fields
+	zb0001Len := uint32(3)
+	var zb0001Mask uint8 /* 3 bits */
+	_ = zb0001Mask
+	if z.Attempts == 0 {
+		zb0001Len--
+		zb0001Mask |= 0x2
+	}
+	if z.Note == "" {
+		zb0001Len--
+		zb0001Mask |= 0x4
+	}
+	// variable map header, size zb0001Len
+	o = append(o, 0x80|uint8(zb0001Len))
+
+	// skip if no fields are to be emitted
+	if zb0001Len != 0 {
+		// string "state"
+		o = append(o, 0xa5, 0x73, 0x74, 0x61, 0x74, 0x65)
+		o = msgp.AppendString(o, string(z.State))
+		if (zb0001Mask & 0x2) == 0 { // if not omitted
+			// string "attempts"
+			o = append(o, 0xa8, 0x61, 0x74, 0x74, 0x65, 0x6d, 0x70, 0x74, 0x73)
+			o = msgp.AppendInt(o, z.Attempts)
+		}
+		if (zb0001Mask & 0x4) == 0 { // if not omitted
+			// string "note"
+			o = append(o, 0xa4, 0x6e, 0x6f, 0x74, 0x65)
+			o = msgp.AppendString(o, z.Note)
+		}
+	}
+	return
+}
+
+// UnmarshalMsg implements msgp.Unmarshaler
+func (z *Delivery) UnmarshalMsg(bts []byte) (o []byte, err error) {
+	var field []byte
+	_ = field
+	var zb0001 uint32
+	zb0001, bts, err = msgp.ReadMapHeaderBytes(bts)
+	if err != nil {
+		err = msgp.WrapError(err)
+		return
+	}
+	for zb0001 > 0 {
+		zb0001--
+		field, bts, err = msgp.ReadMapKeyZC(bts)
+		if err != nil {
+			err = msgp.WrapError(err)
+			return
+		}
+		switch msgp.UnsafeString(field) {
+		case "state":
+			{
+				var zb0002 string
+				zb0002, bts, err = msgp.ReadStringBytes(bts)
+				if err != nil {
+					err = msgp.WrapError(err, "State")
+					return
+				}
+				z.State = api.DeliveryState(zb0002)
+			}
+		case "attempts":
+			z.Attempts, bts, err = msgp.ReadIntBytes(bts)
+			if err != nil {
+				err = msgp.WrapError(err, "Attempts")
+				return
+			}
+		case "note":
+			z.Note, bts, err = msgp.ReadStringBytes(bts)
+			if err != nil {
+				err = msgp.WrapError(err, "Note")
+				return
+			}
+		default:
+			bts, err = msgp.Skip(bts)
+			if err != nil {
+				err = msgp.WrapError(err)
+				return
+			}
+		}
+	}
+	o = bts
+	return
+}
+
+// Msgsize returns an upper bound estimate of the number of bytes occupied by the serialized message
+func (z Delivery) Msgsize() (s int) {
+	s = 1 + 6 + msgp.StringPrefixSize + len(string(z.State)) + 9 + msgp.IntSize + 5 + msgp.StringPrefixSize + len(z.Note)
+	return
+}
+
+// MarshalMsg implements msgp.Marshaler
 func (z *Event) MarshalMsg(b []byte) (o []byte, err error) {
 	o = msgp.Require(b, z.Msgsize())
 	// check for omitted fields
-	zb0001Len := uint32(29)
-	var zb0001Mask uint32 /* 29 bits */
+	zb0001Len := uint32(31)
+	var zb0001Mask uint32 /* 31 bits */
 	_ = zb0001Mask
 	if z.Text == "" {
 		zb0001Len--
@@ -336,61 +431,69 @@ func (z *Event) MarshalMsg(b []byte) (o []byte, err error) {
 		zb0001Len--
 		zb0001Mask |= 0x4000
 	}
-	if z.Ends == false {
+	if z.Identity == "" {
 		zb0001Len--
 		zb0001Mask |= 0x8000
 	}
-	if z.Pauser == "" {
+	if z.ReplyTo == "" {
 		zb0001Len--
 		zb0001Mask |= 0x10000
 	}
-	if z.Run == "" {
+	if z.Ends == false {
 		zb0001Len--
 		zb0001Mask |= 0x20000
 	}
-	if z.About == "" {
+	if z.Pauser == "" {
 		zb0001Len--
 		zb0001Mask |= 0x40000
 	}
-	if z.Reserved == nil {
+	if z.Run == "" {
 		zb0001Len--
 		zb0001Mask |= 0x80000
 	}
-	if z.Spent == nil {
+	if z.About == "" {
 		zb0001Len--
 		zb0001Mask |= 0x100000
 	}
-	if z.InDoubt == nil {
+	if z.Reserved == nil {
 		zb0001Len--
 		zb0001Mask |= 0x200000
 	}
-	if z.Below == nil {
+	if z.Spent == nil {
 		zb0001Len--
 		zb0001Mask |= 0x400000
 	}
-	if z.Prints == nil {
+	if z.InDoubt == nil {
 		zb0001Len--
 		zb0001Mask |= 0x800000
 	}
-	if z.Drift == nil {
+	if z.Below == nil {
 		zb0001Len--
 		zb0001Mask |= 0x1000000
 	}
-	if z.Receipt == nil {
+	if z.Prints == nil {
 		zb0001Len--
 		zb0001Mask |= 0x2000000
 	}
-	if z.Reply == nil {
+	if z.Drift == nil {
 		zb0001Len--
 		zb0001Mask |= 0x4000000
 	}
-	if z.Findings == nil {
+	if z.Receipt == nil {
 		zb0001Len--
 		zb0001Mask |= 0x8000000
 	}
-	if z.Failure == nil {
+	if z.Reply == nil {
 		zb0001Len--
 		zb0001Mask |= 0x10000000
+	}
+	if z.Findings == nil {
+		zb0001Len--
+		zb0001Mask |= 0x20000000
+	}
+	if z.Failure == nil {
+		zb0001Len--
+		zb0001Mask |= 0x40000000
 	}
 	// variable map header, size zb0001Len
 	o = msgp.AppendMapHeader(o, zb0001Len)
@@ -467,26 +570,36 @@ func (z *Event) MarshalMsg(b []byte) (o []byte, err error) {
 			o = msgp.AppendString(o, string(z.Decision))
 		}
 		if (zb0001Mask & 0x8000) == 0 { // if not omitted
+			// string "identity"
+			o = append(o, 0xa8, 0x69, 0x64, 0x65, 0x6e, 0x74, 0x69, 0x74, 0x79)
+			o = msgp.AppendString(o, z.Identity)
+		}
+		if (zb0001Mask & 0x10000) == 0 { // if not omitted
+			// string "reply_to"
+			o = append(o, 0xa8, 0x72, 0x65, 0x70, 0x6c, 0x79, 0x5f, 0x74, 0x6f)
+			o = msgp.AppendString(o, z.ReplyTo)
+		}
+		if (zb0001Mask & 0x20000) == 0 { // if not omitted
 			// string "ends"
 			o = append(o, 0xa4, 0x65, 0x6e, 0x64, 0x73)
 			o = msgp.AppendBool(o, z.Ends)
 		}
-		if (zb0001Mask & 0x10000) == 0 { // if not omitted
+		if (zb0001Mask & 0x40000) == 0 { // if not omitted
 			// string "pauser"
 			o = append(o, 0xa6, 0x70, 0x61, 0x75, 0x73, 0x65, 0x72)
 			o = msgp.AppendString(o, string(z.Pauser))
 		}
-		if (zb0001Mask & 0x20000) == 0 { // if not omitted
+		if (zb0001Mask & 0x80000) == 0 { // if not omitted
 			// string "run"
 			o = append(o, 0xa3, 0x72, 0x75, 0x6e)
 			o = msgp.AppendString(o, z.Run)
 		}
-		if (zb0001Mask & 0x40000) == 0 { // if not omitted
+		if (zb0001Mask & 0x100000) == 0 { // if not omitted
 			// string "about"
 			o = append(o, 0xa5, 0x61, 0x62, 0x6f, 0x75, 0x74)
 			o = msgp.AppendString(o, z.About)
 		}
-		if (zb0001Mask & 0x80000) == 0 { // if not omitted
+		if (zb0001Mask & 0x200000) == 0 { // if not omitted
 			// string "reserved"
 			o = append(o, 0xa8, 0x72, 0x65, 0x73, 0x65, 0x72, 0x76, 0x65, 0x64)
 			if z.Reserved == nil {
@@ -519,7 +632,7 @@ func (z *Event) MarshalMsg(b []byte) (o []byte, err error) {
 				}
 			}
 		}
-		if (zb0001Mask & 0x100000) == 0 { // if not omitted
+		if (zb0001Mask & 0x400000) == 0 { // if not omitted
 			// string "spent"
 			o = append(o, 0xa5, 0x73, 0x70, 0x65, 0x6e, 0x74)
 			if z.Spent == nil {
@@ -532,7 +645,7 @@ func (z *Event) MarshalMsg(b []byte) (o []byte, err error) {
 				}
 			}
 		}
-		if (zb0001Mask & 0x200000) == 0 { // if not omitted
+		if (zb0001Mask & 0x800000) == 0 { // if not omitted
 			// string "in_doubt"
 			o = append(o, 0xa8, 0x69, 0x6e, 0x5f, 0x64, 0x6f, 0x75, 0x62, 0x74)
 			o = msgp.AppendArrayHeader(o, uint32(len(z.InDoubt)))
@@ -540,7 +653,7 @@ func (z *Event) MarshalMsg(b []byte) (o []byte, err error) {
 				o = msgp.AppendString(o, z.InDoubt[za0001])
 			}
 		}
-		if (zb0001Mask & 0x400000) == 0 { // if not omitted
+		if (zb0001Mask & 0x1000000) == 0 { // if not omitted
 			// string "below"
 			o = append(o, 0xa5, 0x62, 0x65, 0x6c, 0x6f, 0x77)
 			o = msgp.AppendArrayHeader(o, uint32(len(z.Below)))
@@ -552,7 +665,7 @@ func (z *Event) MarshalMsg(b []byte) (o []byte, err error) {
 				}
 			}
 		}
-		if (zb0001Mask & 0x800000) == 0 { // if not omitted
+		if (zb0001Mask & 0x2000000) == 0 { // if not omitted
 			// string "prints"
 			o = append(o, 0xa6, 0x70, 0x72, 0x69, 0x6e, 0x74, 0x73)
 			o = msgp.AppendArrayHeader(o, uint32(len(z.Prints)))
@@ -566,7 +679,7 @@ func (z *Event) MarshalMsg(b []byte) (o []byte, err error) {
 				o = msgp.AppendString(o, z.Prints[za0003].Sum)
 			}
 		}
-		if (zb0001Mask & 0x1000000) == 0 { // if not omitted
+		if (zb0001Mask & 0x4000000) == 0 { // if not omitted
 			// string "drift"
 			o = append(o, 0xa5, 0x64, 0x72, 0x69, 0x66, 0x74)
 			o = msgp.AppendArrayHeader(o, uint32(len(z.Drift)))
@@ -574,7 +687,7 @@ func (z *Event) MarshalMsg(b []byte) (o []byte, err error) {
 				o = msgp.AppendString(o, z.Drift[za0004])
 			}
 		}
-		if (zb0001Mask & 0x2000000) == 0 { // if not omitted
+		if (zb0001Mask & 0x8000000) == 0 { // if not omitted
 			// string "receipt"
 			o = append(o, 0xa7, 0x72, 0x65, 0x63, 0x65, 0x69, 0x70, 0x74)
 			if z.Receipt == nil {
@@ -589,7 +702,7 @@ func (z *Event) MarshalMsg(b []byte) (o []byte, err error) {
 				o = msgp.AppendString(o, z.Receipt.Request)
 			}
 		}
-		if (zb0001Mask & 0x4000000) == 0 { // if not omitted
+		if (zb0001Mask & 0x10000000) == 0 { // if not omitted
 			// string "reply"
 			o = append(o, 0xa5, 0x72, 0x65, 0x70, 0x6c, 0x79)
 			if z.Reply == nil {
@@ -602,7 +715,7 @@ func (z *Event) MarshalMsg(b []byte) (o []byte, err error) {
 				}
 			}
 		}
-		if (zb0001Mask & 0x8000000) == 0 { // if not omitted
+		if (zb0001Mask & 0x20000000) == 0 { // if not omitted
 			// string "findings"
 			o = append(o, 0xa8, 0x66, 0x69, 0x6e, 0x64, 0x69, 0x6e, 0x67, 0x73)
 			if z.Findings == nil {
@@ -615,7 +728,7 @@ func (z *Event) MarshalMsg(b []byte) (o []byte, err error) {
 				}
 			}
 		}
-		if (zb0001Mask & 0x10000000) == 0 { // if not omitted
+		if (zb0001Mask & 0x40000000) == 0 { // if not omitted
 			// string "failure"
 			o = append(o, 0xa7, 0x66, 0x61, 0x69, 0x6c, 0x75, 0x72, 0x65)
 			if z.Failure == nil {
@@ -753,6 +866,18 @@ func (z *Event) UnmarshalMsg(bts []byte) (o []byte, err error) {
 					return
 				}
 				z.Decision = api.Decision(zb0004)
+			}
+		case "identity":
+			z.Identity, bts, err = msgp.ReadStringBytes(bts)
+			if err != nil {
+				err = msgp.WrapError(err, "Identity")
+				return
+			}
+		case "reply_to":
+			z.ReplyTo, bts, err = msgp.ReadStringBytes(bts)
+			if err != nil {
+				err = msgp.WrapError(err, "ReplyTo")
+				return
 			}
 		case "ends":
 			z.Ends, bts, err = msgp.ReadBoolBytes(bts)
@@ -1100,7 +1225,7 @@ func (z *Event) UnmarshalMsg(bts []byte) (o []byte, err error) {
 
 // Msgsize returns an upper bound estimate of the number of bytes occupied by the serialized message
 func (z *Event) Msgsize() (s int) {
-	s = 3 + 7 + msgp.Int64Size + 5 + msgp.StringPrefixSize + len(string(z.Type)) + 3 + msgp.Int64Size + 5 + msgp.StringPrefixSize + len(z.Text) + 8 + msgp.StringPrefixSize + len(z.Context) + 7 + msgp.IntSize + 8 + msgp.IntSize + 5 + msgp.StringPrefixSize + len(z.Note) + 3 + msgp.StringPrefixSize + len(z.By) + 4 + msgp.StringPrefixSize + len(z.Key) + 5 + msgp.StringPrefixSize + len(z.Tool) + 6 + msgp.StringPrefixSize + len(string(z.Class)) + 9 + msgp.BoolSize + 7 + msgp.BoolSize + 9 + msgp.StringPrefixSize + len(string(z.Decision)) + 5 + msgp.BoolSize + 7 + msgp.StringPrefixSize + len(string(z.Pauser)) + 4 + msgp.StringPrefixSize + len(z.Run) + 6 + msgp.StringPrefixSize + len(z.About) + 9
+	s = 3 + 7 + msgp.Int64Size + 5 + msgp.StringPrefixSize + len(string(z.Type)) + 3 + msgp.Int64Size + 5 + msgp.StringPrefixSize + len(z.Text) + 8 + msgp.StringPrefixSize + len(z.Context) + 7 + msgp.IntSize + 8 + msgp.IntSize + 5 + msgp.StringPrefixSize + len(z.Note) + 3 + msgp.StringPrefixSize + len(z.By) + 4 + msgp.StringPrefixSize + len(z.Key) + 5 + msgp.StringPrefixSize + len(z.Tool) + 6 + msgp.StringPrefixSize + len(string(z.Class)) + 9 + msgp.BoolSize + 7 + msgp.BoolSize + 9 + msgp.StringPrefixSize + len(string(z.Decision)) + 9 + msgp.StringPrefixSize + len(z.Identity) + 9 + msgp.StringPrefixSize + len(z.ReplyTo) + 5 + msgp.BoolSize + 7 + msgp.StringPrefixSize + len(string(z.Pauser)) + 4 + msgp.StringPrefixSize + len(z.Run) + 6 + msgp.StringPrefixSize + len(z.About) + 9
 	if z.Reserved == nil {
 		s += msgp.NilSize
 	} else {
@@ -2777,8 +2902,8 @@ func (z Print) Msgsize() (s int) {
 func (z *Progress) MarshalMsg(b []byte) (o []byte, err error) {
 	o = msgp.Require(b, z.Msgsize())
 	// check for omitted fields
-	zb0001Len := uint32(22)
-	var zb0001Mask uint32 /* 22 bits */
+	zb0001Len := uint32(24)
+	var zb0001Mask uint32 /* 24 bits */
 	_ = zb0001Mask
 	if z.Note == "" {
 		zb0001Len--
@@ -2840,9 +2965,17 @@ func (z *Progress) MarshalMsg(b []byte) (o []byte, err error) {
 		zb0001Len--
 		zb0001Mask |= 0x40000
 	}
-	if z.Receipts == nil {
+	if z.Remote == nil {
 		zb0001Len--
 		zb0001Mask |= 0x80000
+	}
+	if z.Delivery == nil {
+		zb0001Len--
+		zb0001Mask |= 0x100000
+	}
+	if z.Receipts == nil {
+		zb0001Len--
+		zb0001Mask |= 0x200000
 	}
 	// variable map header, size zb0001Len
 	o = msgp.AppendMapHeader(o, zb0001Len)
@@ -2967,6 +3100,58 @@ func (z *Progress) MarshalMsg(b []byte) (o []byte, err error) {
 			}
 		}
 		if (zb0001Mask & 0x80000) == 0 { // if not omitted
+			// string "remote"
+			o = append(o, 0xa6, 0x72, 0x65, 0x6d, 0x6f, 0x74, 0x65)
+			if z.Remote == nil {
+				o = msgp.AppendNil(o)
+			} else {
+				o, err = z.Remote.MarshalMsg(o)
+				if err != nil {
+					err = msgp.WrapError(err, "Remote")
+					return
+				}
+			}
+		}
+		if (zb0001Mask & 0x100000) == 0 { // if not omitted
+			// string "delivery"
+			o = append(o, 0xa8, 0x64, 0x65, 0x6c, 0x69, 0x76, 0x65, 0x72, 0x79)
+			if z.Delivery == nil {
+				o = msgp.AppendNil(o)
+			} else {
+				// check for omitted fields
+				zb0003Len := uint32(3)
+				var zb0003Mask uint8 /* 3 bits */
+				_ = zb0003Mask
+				if z.Delivery.Attempts == 0 {
+					zb0003Len--
+					zb0003Mask |= 0x2
+				}
+				if z.Delivery.Note == "" {
+					zb0003Len--
+					zb0003Mask |= 0x4
+				}
+				// variable map header, size zb0003Len
+				o = append(o, 0x80|uint8(zb0003Len))
+
+				// skip if no fields are to be emitted
+				if zb0003Len != 0 {
+					// string "state"
+					o = append(o, 0xa5, 0x73, 0x74, 0x61, 0x74, 0x65)
+					o = msgp.AppendString(o, string(z.Delivery.State))
+					if (zb0003Mask & 0x2) == 0 { // if not omitted
+						// string "attempts"
+						o = append(o, 0xa8, 0x61, 0x74, 0x74, 0x65, 0x6d, 0x70, 0x74, 0x73)
+						o = msgp.AppendInt(o, z.Delivery.Attempts)
+					}
+					if (zb0003Mask & 0x4) == 0 { // if not omitted
+						// string "note"
+						o = append(o, 0xa4, 0x6e, 0x6f, 0x74, 0x65)
+						o = msgp.AppendString(o, z.Delivery.Note)
+					}
+				}
+			}
+		}
+		if (zb0001Mask & 0x200000) == 0 { // if not omitted
 			// string "receipts"
 			o = append(o, 0xa8, 0x72, 0x65, 0x63, 0x65, 0x69, 0x70, 0x74, 0x73)
 			o = msgp.AppendArrayHeader(o, uint32(len(z.Receipts)))
@@ -3226,27 +3411,100 @@ func (z *Progress) UnmarshalMsg(bts []byte) (o []byte, err error) {
 					return
 				}
 			}
+		case "remote":
+			if msgp.IsNil(bts) {
+				bts, err = msgp.ReadNilBytes(bts)
+				if err != nil {
+					return
+				}
+				z.Remote = nil
+			} else {
+				if z.Remote == nil {
+					z.Remote = new(Remote)
+				}
+				bts, err = z.Remote.UnmarshalMsg(bts)
+				if err != nil {
+					err = msgp.WrapError(err, "Remote")
+					return
+				}
+			}
+		case "delivery":
+			if msgp.IsNil(bts) {
+				bts, err = msgp.ReadNilBytes(bts)
+				if err != nil {
+					return
+				}
+				z.Delivery = nil
+			} else {
+				if z.Delivery == nil {
+					z.Delivery = new(Delivery)
+				}
+				var zb0010 uint32
+				zb0010, bts, err = msgp.ReadMapHeaderBytes(bts)
+				if err != nil {
+					err = msgp.WrapError(err, "Delivery")
+					return
+				}
+				for zb0010 > 0 {
+					zb0010--
+					field, bts, err = msgp.ReadMapKeyZC(bts)
+					if err != nil {
+						err = msgp.WrapError(err, "Delivery")
+						return
+					}
+					switch msgp.UnsafeString(field) {
+					case "state":
+						{
+							var zb0011 string
+							zb0011, bts, err = msgp.ReadStringBytes(bts)
+							if err != nil {
+								err = msgp.WrapError(err, "Delivery", "State")
+								return
+							}
+							z.Delivery.State = api.DeliveryState(zb0011)
+						}
+					case "attempts":
+						z.Delivery.Attempts, bts, err = msgp.ReadIntBytes(bts)
+						if err != nil {
+							err = msgp.WrapError(err, "Delivery", "Attempts")
+							return
+						}
+					case "note":
+						z.Delivery.Note, bts, err = msgp.ReadStringBytes(bts)
+						if err != nil {
+							err = msgp.WrapError(err, "Delivery", "Note")
+							return
+						}
+					default:
+						bts, err = msgp.Skip(bts)
+						if err != nil {
+							err = msgp.WrapError(err, "Delivery")
+							return
+						}
+					}
+				}
+			}
 		case "receipts":
-			var zb0010 uint32
-			zb0010, bts, err = msgp.ReadArrayHeaderBytes(bts)
+			var zb0012 uint32
+			zb0012, bts, err = msgp.ReadArrayHeaderBytes(bts)
 			if err != nil {
 				err = msgp.WrapError(err, "Receipts")
 				return
 			}
-			if cap(z.Receipts) >= int(zb0010) {
-				z.Receipts = (z.Receipts)[:zb0010]
+			if cap(z.Receipts) >= int(zb0012) {
+				z.Receipts = (z.Receipts)[:zb0012]
 			} else {
-				z.Receipts = make([]Receipt, zb0010)
+				z.Receipts = make([]Receipt, zb0012)
 			}
 			for za0005 := range z.Receipts {
-				var zb0011 uint32
-				zb0011, bts, err = msgp.ReadMapHeaderBytes(bts)
+				var zb0013 uint32
+				zb0013, bts, err = msgp.ReadMapHeaderBytes(bts)
 				if err != nil {
 					err = msgp.WrapError(err, "Receipts", za0005)
 					return
 				}
-				for zb0011 > 0 {
-					zb0011--
+				for zb0013 > 0 {
+					zb0013--
 					field, bts, err = msgp.ReadMapKeyZC(bts)
 					if err != nil {
 						err = msgp.WrapError(err, "Receipts", za0005)
@@ -3317,6 +3575,18 @@ func (z *Progress) Msgsize() (s int) {
 	s += 10 + msgp.BoolSize + 6 + z.Usage.Msgsize() + 7 + msgp.IntSize + 7 + msgp.Int64Size + 12 + msgp.Int64Size + 10 + msgp.Int64Size + 12 + msgp.ArrayHeaderSize + (len(z.FindingsAt) * (msgp.Int64Size)) + 17 + msgp.IntSize + 17 + msgp.IntSize + 12 + msgp.Int64Size + 6 + msgp.ArrayHeaderSize
 	for za0004 := range z.Drift {
 		s += msgp.StringPrefixSize + len(z.Drift[za0004])
+	}
+	s += 7
+	if z.Remote == nil {
+		s += msgp.NilSize
+	} else {
+		s += z.Remote.Msgsize()
+	}
+	s += 9
+	if z.Delivery == nil {
+		s += msgp.NilSize
+	} else {
+		s += 1 + 6 + msgp.StringPrefixSize + len(string(z.Delivery.State)) + 9 + msgp.IntSize + 5 + msgp.StringPrefixSize + len(z.Delivery.Note)
 	}
 	s += 9 + msgp.ArrayHeaderSize
 	for za0005 := range z.Receipts {
@@ -3454,6 +3724,146 @@ func (z *Refusal) UnmarshalMsg(bts []byte) (o []byte, err error) {
 // Msgsize returns an upper bound estimate of the number of bytes occupied by the serialized message
 func (z Refusal) Msgsize() (s int) {
 	s = 1 + 4 + msgp.StringPrefixSize + len(z.Run) + 7 + msgp.StringPrefixSize + len(z.Reason) + 8 + msgp.StringPrefixSize + len(z.Excerpt)
+	return
+}
+
+// MarshalMsg implements msgp.Marshaler
+func (z *Remote) MarshalMsg(b []byte) (o []byte, err error) {
+	o = msgp.Require(b, z.Msgsize())
+	// check for omitted fields
+	zb0001Len := uint32(6)
+	var zb0001Mask uint8 /* 6 bits */
+	_ = zb0001Mask
+	if z.State == "" {
+		zb0001Len--
+		zb0001Mask |= 0x2
+	}
+	if z.Note == "" {
+		zb0001Len--
+		zb0001Mask |= 0x4
+	}
+	if z.Sends == 0 {
+		zb0001Len--
+		zb0001Mask |= 0x8
+	}
+	if z.RunID == "" {
+		zb0001Len--
+		zb0001Mask |= 0x10
+	}
+	if z.Data == "" {
+		zb0001Len--
+		zb0001Mask |= 0x20
+	}
+	// variable map header, size zb0001Len
+	o = append(o, 0x80|uint8(zb0001Len))
+
+	// skip if no fields are to be emitted
+	if zb0001Len != 0 {
+		// string "identity"
+		o = append(o, 0xa8, 0x69, 0x64, 0x65, 0x6e, 0x74, 0x69, 0x74, 0x79)
+		o = msgp.AppendString(o, z.Identity)
+		if (zb0001Mask & 0x2) == 0 { // if not omitted
+			// string "state"
+			o = append(o, 0xa5, 0x73, 0x74, 0x61, 0x74, 0x65)
+			o = msgp.AppendString(o, string(z.State))
+		}
+		if (zb0001Mask & 0x4) == 0 { // if not omitted
+			// string "note"
+			o = append(o, 0xa4, 0x6e, 0x6f, 0x74, 0x65)
+			o = msgp.AppendString(o, z.Note)
+		}
+		if (zb0001Mask & 0x8) == 0 { // if not omitted
+			// string "sends"
+			o = append(o, 0xa5, 0x73, 0x65, 0x6e, 0x64, 0x73)
+			o = msgp.AppendInt(o, z.Sends)
+		}
+		if (zb0001Mask & 0x10) == 0 { // if not omitted
+			// string "run"
+			o = append(o, 0xa3, 0x72, 0x75, 0x6e)
+			o = msgp.AppendString(o, z.RunID)
+		}
+		if (zb0001Mask & 0x20) == 0 { // if not omitted
+			// string "data"
+			o = append(o, 0xa4, 0x64, 0x61, 0x74, 0x61)
+			o = msgp.AppendString(o, z.Data)
+		}
+	}
+	return
+}
+
+// UnmarshalMsg implements msgp.Unmarshaler
+func (z *Remote) UnmarshalMsg(bts []byte) (o []byte, err error) {
+	var field []byte
+	_ = field
+	var zb0001 uint32
+	zb0001, bts, err = msgp.ReadMapHeaderBytes(bts)
+	if err != nil {
+		err = msgp.WrapError(err)
+		return
+	}
+	for zb0001 > 0 {
+		zb0001--
+		field, bts, err = msgp.ReadMapKeyZC(bts)
+		if err != nil {
+			err = msgp.WrapError(err)
+			return
+		}
+		switch msgp.UnsafeString(field) {
+		case "identity":
+			z.Identity, bts, err = msgp.ReadStringBytes(bts)
+			if err != nil {
+				err = msgp.WrapError(err, "Identity")
+				return
+			}
+		case "state":
+			{
+				var zb0002 string
+				zb0002, bts, err = msgp.ReadStringBytes(bts)
+				if err != nil {
+					err = msgp.WrapError(err, "State")
+					return
+				}
+				z.State = api.RemoteState(zb0002)
+			}
+		case "note":
+			z.Note, bts, err = msgp.ReadStringBytes(bts)
+			if err != nil {
+				err = msgp.WrapError(err, "Note")
+				return
+			}
+		case "sends":
+			z.Sends, bts, err = msgp.ReadIntBytes(bts)
+			if err != nil {
+				err = msgp.WrapError(err, "Sends")
+				return
+			}
+		case "run":
+			z.RunID, bts, err = msgp.ReadStringBytes(bts)
+			if err != nil {
+				err = msgp.WrapError(err, "RunID")
+				return
+			}
+		case "data":
+			z.Data, bts, err = msgp.ReadStringBytes(bts)
+			if err != nil {
+				err = msgp.WrapError(err, "Data")
+				return
+			}
+		default:
+			bts, err = msgp.Skip(bts)
+			if err != nil {
+				err = msgp.WrapError(err)
+				return
+			}
+		}
+	}
+	o = bts
+	return
+}
+
+// Msgsize returns an upper bound estimate of the number of bytes occupied by the serialized message
+func (z *Remote) Msgsize() (s int) {
+	s = 1 + 9 + msgp.StringPrefixSize + len(z.Identity) + 6 + msgp.StringPrefixSize + len(string(z.State)) + 5 + msgp.StringPrefixSize + len(z.Note) + 6 + msgp.IntSize + 4 + msgp.StringPrefixSize + len(z.RunID) + 5 + msgp.StringPrefixSize + len(z.Data)
 	return
 }
 

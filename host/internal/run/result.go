@@ -62,15 +62,28 @@ type ModelEnded struct {
 	Rejected                  map[string]string
 	Truncated                 bool
 	InputTokens, OutputTokens int64
+
+	// Remote has a State if a remote run is over, or lost. Question is one that it asks.
+	Remote   RemoteEnded
+	Question *abi.Question
 }
 
 func (in ModelEnded) apply(st *step) error {
 	if err := (ModelText{Attempt: in.Attempt, Text: in.Tail}).apply(st); err != nil {
 		return err
 	}
-	if in.Failure != nil {
+	lost := in.Remote.State == api.RemoteUnknown && in.Failure == nil
+	if in.Remote.State != "" && (st.State.RemoteStarted() || lost) {
+		st.endRemote(in.Remote)
+	}
+	switch {
+	case lost:
+		return nil
+	case in.Failure != nil:
 		st.emit(Event{Type: api.EventFailed, Failure: in.Failure, Masked: in.Masked})
 		return nil
+	case in.Question != nil:
+		in.Parts = append(slices.Clip(in.Parts), questionCall(in.Question))
 	}
 
 	reply := &Reply{Parts: slices.Clone(in.Parts), Truncated: in.Truncated, InputTokens: max(in.InputTokens, 0), OutputTokens: max(in.OutputTokens, 0)}
@@ -86,6 +99,8 @@ func (in ModelEnded) apply(st *step) error {
 	switch {
 	case len(calls) == 0:
 		st.emit(Event{Type: api.EventSucceeded})
+	case in.Question != nil:
+		st.ask(calls[0])
 	case len(calls) > max(budget, minCallsAtOnce):
 		st.fail(api.CodeBudgetExhausted, "the model made %d tool calls at once, and the run's budget.tool_calls is %d", len(calls), budget)
 	default:

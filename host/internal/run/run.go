@@ -41,6 +41,11 @@ type State struct {
 	// lastWord is the result of a tool that ends the run.
 	lastWord *string
 
+	// replyTo is the adapter's, for the delivery.
+	replyTo string
+	// A request has gone to the remote in this model call, and since the last answer.
+	remoteSent, answerSent bool
+
 	// showing is the event that made the run waiting or unknown.
 	showing Event
 	// about is the subject that its findings must have, if any.
@@ -62,9 +67,12 @@ const (
 // CallingModel reports whether the run wants the answer to a model call.
 func (s *State) CallingModel() bool { return s.model == modelCalling }
 
-// Settled reports whether nothing more can happen to the run: it is final, and
-// no late tool result is on its way.
-func (s *State) Settled() bool { return s.State.Final() && !s.InFlight }
+// Settled reports whether nothing more can happen to the run: it is final, owes
+// nothing, and no late tool result is on its way.
+func (s *State) Settled() bool { return s.State.Final() && !s.InFlight && !s.Owes() }
+
+// Owes reports whether a run that has ended still needs an owner.
+func (p *Progress) Owes() bool { return p.DeliveryDue() || p.RemoteOutlives() }
 
 // AtRest reports whether the run waits with nothing in flight, so that its
 // owner need keep only its head.

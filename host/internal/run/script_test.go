@@ -24,8 +24,10 @@ type testWorld struct {
 	children         int
 }
 
-func (w *testWorld) Now() int64                         { return 0 }
-func (w *testWorld) Limits() Limits                     { return Limits{Crashes: 5, Depth: 2, TreeRuns: 4} }
+func (w *testWorld) Now() int64 { return 0 }
+func (w *testWorld) Limits() Limits {
+	return Limits{Crashes: 5, Depth: 2, TreeRuns: 4, DeliveryAttempts: 3}
+}
 func (w *testWorld) Closing() bool                      { return w.closing }
 func (w *testWorld) Slot() bool                         { return true }
 func (w *testWorld) Served(*Origin) bool                { return true }

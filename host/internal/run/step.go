@@ -40,7 +40,7 @@ type World interface {
 }
 
 // Limits are the host's, as they bear on a tree.
-type Limits struct{ Crashes, Depth, TreeRuns int }
+type Limits struct{ Crashes, Depth, TreeRuns, DeliveryAttempts int }
 
 // A Change is what a step did to one run.
 type Change struct {

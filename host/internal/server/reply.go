@@ -45,6 +45,8 @@ func StatusOf(code api.Code) int {
 		return http.StatusUnprocessableEntity
 	case api.CodeOverloaded, api.CodeAdmissionDeferred:
 		return http.StatusTooManyRequests
+	case api.CodeUpstreamFailed:
+		return http.StatusBadGateway
 	case api.CodeStorageFailed, api.CodeShuttingDown:
 		return http.StatusServiceUnavailable
 	}

@@ -87,6 +87,9 @@ func (s *server) resolve(w http.ResponseWriter, r *http.Request, by api.Caller) 
 }
 
 func (s *server) agents(w http.ResponseWriter, r *http.Request, by api.Caller) error {
+	if r.URL.Query().Get("remote") == "true" {
+		return answer[api.AgentList](w)(s.Service.AgentsWithRemotes(r.Context(), by))
+	}
 	return answer[api.AgentList](w)(s.Service.Agents(r.Context(), by))
 }
 

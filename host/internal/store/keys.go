@@ -16,7 +16,7 @@ import (
 //	k/KEYID                      an idempotency key: Binding
 //	r/TENANT/RUN                 a run: run.Head
 //	e/RUN/OFFSET                 one commit's events, under the last one's offset: run.Log
-//	a/TENANT/RUN                 index of unfinished runs
+//	a/TENANT/RUN                 index of unfinished runs, and those that owe an errand
 //	s/TENANT/SUBJECT/RUN         index of runs by who admitted them
 //	u/TENANT/SUBJECT/AGENT/RUN   index of tracked runs whose result is not collected
 //	h/TENANT/PARENT/RUN          index of a run's children

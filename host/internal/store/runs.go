@@ -75,19 +75,20 @@ func (d *draft) addRun(w Write) {
 	if w.Unsealed {
 		d.checkUnsealed(h.Tenant, h.Agent, h.Ancestry())
 	}
-	isNew, open := w.Version == 0, []string{activeKey(&h.Origin)}
+	isNew := w.Version == 0
 	if isNew {
 		d.index(&h.Origin)
 	}
-	if h.Thread != "" {
-		open = append(open, openPrefix(h.Tenant, h.Thread)+ordered(h.Seq, h.ID))
-	}
-	for _, key := range open {
-		if h.State.Final() {
+	listUntil := func(key string, done bool) {
+		if done {
 			d.unmark(key)
 		} else if isNew {
 			d.mark(key)
 		}
+	}
+	listUntil(activeKey(&h.Origin), h.State.Final() && !h.Owes())
+	if h.Thread != "" {
+		listUntil(openPrefix(h.Tenant, h.Thread)+ordered(h.Seq, h.ID), h.State.Final())
 	}
 }
 

@@ -16,7 +16,7 @@ type Unfinished struct {
 	Version uint64
 }
 
-// Unfinished reads the head of every run that is not final, and no other,
+// Unfinished reads the head of every run that is not final or owes something, and no other,
 // oldest first in each tenant. It sets a damaged one aside, and goes on.
 func (s *Store) Unfinished(ctx context.Context) ([]Unfinished, error) {
 	var runs []Unfinished
@@ -46,7 +46,7 @@ func (s *Store) Unfinished(ctx context.Context) ([]Unfinished, error) {
 				s.SetAside(tenant, id, err)
 			case err != nil:
 				return nil, err
-			case !u.Head.State.Final():
+			case !u.Head.State.Final() || u.Head.Owes():
 				runs = append(runs, u)
 			}
 		}

@@ -1,0 +1,130 @@
+package engine
+
+import (
+	"cmp"
+	"context"
+	"errors"
+
+	"github.com/holdfast/holdfast/abi"
+	"github.com/holdfast/holdfast/host/api"
+	"github.com/holdfast/holdfast/host/internal/catalog"
+	"github.com/holdfast/holdfast/host/internal/effect"
+	"github.com/holdfast/holdfast/host/internal/run"
+)
+
+// callModel starts a model call on the run's present history. The tools are
+// described by the catalog whose fingerprints the step recorded.
+func (e *Engine) callModel(t *tree, m *member, planned *catalog.Catalog) {
+	ctx, stop := context.WithCancelCause(e.ctx)
+	m.stopModel, m.past = stop, cmp.Or(m.past, new(past))
+	past, progress := m.past, modelProgress{engine: e, tree: t, run: m, attempt: m.state.Attempt}
+	call := effect.ModelCall{
+		Tenant: m.origin.Tenant,
+		Turn:   abi.Turn{Instructions: m.plan.Policy.Instructions, Context: m.state.Context, Messages: m.state.History},
+	}
+	var remote effect.RemoteRun
+	if m.plan.Policy.Remote {
+		remote = m.remoteRun()
+		remote.Answer = m.state.RemoteAnswer()
+	}
+	// The call outlasts a cancel, to tell the provider, so it has a hold of its own.
+	m.plan.Plugin.Retain()
+	e.effects.Go(func() {
+		defer m.plan.Plugin.Release()
+		if m.plan.Policy.Remote {
+			if in := progress.attach(ctx, call, remote); in != nil {
+				e.report(t, m, in)
+			}
+			return
+		}
+		var reply effect.Reply
+		var err error
+		call.Turn.Tools, call.Schemas = planned.Offer(m.plan)
+		if call.Turn.Messages, err = e.withPast(ctx, m, past, call.Turn.Messages); err == nil {
+			err = progress.grant(&call)
+		}
+		if err == nil {
+			reply, err = progress.service.Call(ctx, m.plan.Plugin, call)
+		}
+		if ended, ok := progress.ended(ctx, reply, err); ok {
+			e.report(t, m, ended)
+		}
+	})
+}
+
+// modelProgress commits what a model call has to say before its end.
+type modelProgress struct {
+	engine  *Engine
+	tree    *tree
+	run     *member
+	attempt int
+	service catalog.Provider
+}
+
+// grant gives the call its service as that is now.
+func (p *modelProgress) grant(call *effect.ModelCall) error {
+	grants, ok := p.engine.mayStillSend(p.run, "")
+	if !ok {
+		return p.lose()
+	}
+	// The redactor is taken after the credential, and so knows it.
+	p.service = grants.Service(p.run.plan)
+	call.Progress, call.Redactor = *p, p.run.plan.Redactor()
+	return nil
+}
+
+// ended reports false if the run no longer waits for the call.
+func (p modelProgress) ended(ctx context.Context, reply effect.Reply, err error) (run.ModelEnded, bool) {
+	if ctx.Err() != nil || errors.Is(err, run.ErrStale) {
+		return run.ModelEnded{}, false
+	}
+	ended := run.ModelEnded{
+		Attempt: p.attempt, Tail: reply.Tail, Masked: reply.Masked,
+		Parts: reply.Parts, Rejected: reply.Rejected, Truncated: reply.Truncated,
+		InputTokens: reply.InputTokens, OutputTokens: reply.OutputTokens,
+	}
+	if failure, ok := errors.AsType[*api.Error](err); ok {
+		ended.Failure = &run.Failure{Code: failure.Code, Message: failure.Message}
+	} else if err != nil {
+		p.engine.Logger.Error("a model call ended with an error that has no code", "run", p.run.origin.ID, "error", err)
+		ended.Failure = &run.Failure{Code: api.CodeInternal, Message: "the model call failed; the host's log says why"}
+	}
+	return ended, true
+}
+
+func (p modelProgress) lose() error {
+	p.engine.report(p.tree, p.run, run.ModelLost{Attempt: p.attempt})
+	return run.ErrStale
+}
+
+func (p modelProgress) Text(text string, masked int) error {
+	return p.proceed(run.ModelText{Attempt: p.attempt, Text: text, Masked: masked})
+}
+
+func (p modelProgress) Resend() error { return p.intend(run.ModelResend{Attempt: p.attempt}) }
+
+// intend commits the intent of a request. It ends the call if its service has changed, and
+// has the run begin another: a retry must not use a credential that has since been withdrawn.
+func (p modelProgress) intend(in run.Input) error {
+	if p.stillGranted() {
+		if err := p.proceed(in); err != nil || p.stillGranted() {
+			return err
+		}
+	}
+	return p.lose()
+}
+
+func (p modelProgress) stillGranted() bool {
+	grants, ok := p.engine.mayStillSend(p.run, "")
+	return ok && grants.Service(p.run.plan).Same(p.service)
+}
+
+// proceed returns nil only if the call may go on.
+func (p modelProgress) proceed(in run.Input) error {
+	p.tree.mu.Lock()
+	defer p.tree.mu.Unlock()
+	if _, err := p.engine.step(p.tree, p.run.origin.ID, in); err != nil || !p.run.state.CallingModel() {
+		return run.ErrStale
+	}
+	return nil
+}
