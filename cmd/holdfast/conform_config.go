@@ -21,8 +21,12 @@ type (
 		Providers  map[string]conformProvider `toml:"providers"`
 		Tools      map[string]conformTool     `toml:"tools"`
 		Agents     map[string]conformAgent    `toml:"agents"`
+		Adapters   map[string]conformAdapter  `toml:"adapters,omitempty"`
 		Limits     conformLimits              `toml:"limits,omitempty"`
 		Retirement *conformRetirement         `toml:"retirement,omitempty"`
+	}
+	conformAdapter struct {
+		Config map[string]int `toml:"config"`
 	}
 	conformRetirement struct {
 		Delay     string `toml:"delay"`
@@ -87,6 +91,9 @@ func writeConformConfig(s conformance.Setup, dir string) ([]string, error) {
 		Agents:     map[string]conformAgent{},
 		Limits:     conformLimits{s.DelegationDepth},
 		Retirement: (*conformRetirement)(s.Retirement),
+	}
+	if s.MCP != nil {
+		c.Adapters = map[string]conformAdapter{"mcp": {Config: map[string]int{"wait_seconds": s.MCP.WaitSeconds}}}
 	}
 	for _, t := range s.Tokens {
 		c.Tokens[t.Subject] = conformToken{Env: t.Env, Tenant: t.Tenant, Role: t.Role}

@@ -32,6 +32,7 @@ type Setup struct {
 	// DelegationDepth is set only beyond the core, as is every member below that may be left out.
 	DelegationDepth int         `json:"delegation_depth,omitzero"`
 	Retirement      *Retirement `json:"retirement,omitempty"`
+	MCP             *MCP        `json:"mcp,omitempty"`
 }
 
 // A Token lets one caller in. Its value is in the environment variable Env.

@@ -162,6 +162,14 @@ func (w *World) changeRetirement(delay, expires string) error {
 	return nil
 }
 
+func (w *World) changeWait(seconds int) error {
+	if w.initial.MCP == nil {
+		return kitErrorf("only the profile clients has calls that wait")
+	}
+	w.next.MCP = &setup.MCP{WaitSeconds: seconds}
+	return nil
+}
+
 // moveSubject makes a caller the namesake, in another tenant, of who it was.
 func (w *World) moveSubject(subject, tenant string) error {
 	tokens := slices.Clone(w.initial.Tokens)

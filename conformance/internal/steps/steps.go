@@ -25,6 +25,7 @@ const (
 	crash  = `is killed|loses power and keeps ` + kept
 	ofTask = `(?: for ` + quoted + `)?`
 	terms  = `( in thread "[^"]*"(?: if it is idle)?| with a budget of \d+ (?:model calls?|tool calls?|tokens))?`
+	bound  = `agent ` + quoted + `(?: under policy ` + quoted + `)?`
 
 	aimFault = `the first (sync|write|directory sync) from now on meets (?:(a kill|a power cut that keeps ` + kept + `)|(one|lasting) (EIO|ENOSPC))`
 	scan     = `no secret is left behind`
@@ -56,6 +57,7 @@ func (w *World) forms() []form {
 		{`the set-up changes so that agent ` + quoted + ` (is gone|is as it was|is not sealable|has other instructions)`, w.changeSetup},
 		{`the set-up changes so that tool ` + quoted + ` (is gone|needs a region)`, w.changeTool},
 		{`the set-up changes so that retirement has a delay of (\w+) and expires after (\w+)`, w.changeRetirement},
+		{`the set-up changes so that a call waits (\d+) s`, w.changeWait},
 		{`the set-up changes so that ` + caller + ` is in the tenant ` + quoted, w.moveSubject},
 
 		// The disk.
@@ -103,6 +105,15 @@ func (w *World) forms() []form {
 		{`the events read are the whole history of run ` + quoted, w.eventsAreWhole},
 		{`the events of run ` + quoted + ` (show some text|spell its output)`, w.eventsSay},
 		{`the events of run ` + quoted + ` show a result of tool ` + quoted, w.eventsShowResult},
+
+		// MCP.
+		{caller + ` calls (\w+) of ` + bound + ` with (\{.*\})(?: under key ` + quoted + `)?(?: and the header key ` + quoted + `)?` +
+			`(?:, and (hangs up|the server is killed) when the model holds its call)?`, w.callsTool},
+		{`the call returns run ` + quoted + `(?: as (\w+))?`, w.callReturns},
+		{`the call is refused with ` + quoted, w.callIsRefused},
+		{caller + ` recovers (?:nothing|` + quoted + `) from ` + bound, w.recovers},
+		{caller + ` is offered ` + quoted + ` by ` + bound, w.isOffered},
+		{`agent ` + quoted + ` has policy ` + quoted, w.hasPolicy},
 	}
 }
 
@@ -160,6 +171,7 @@ type needs struct {
 	beyondCore bool // its model calls are held to the contract of the further profiles
 	agents     bool // its set-up has the additions of the profile "agents"
 	retirement bool // and those of the profile "holdfast"
+	clients    bool // its set-up has the additions of the profile "clients"
 }
 
 var (
@@ -172,7 +184,8 @@ func needsOf(scenario *godog.Scenario) (n needs) {
 	for _, tag := range scenario.Tags {
 		n.retirement = n.retirement || tag.Name == "@profile:holdfast"
 		n.agents = n.agents || n.retirement || tag.Name == "@profile:agents"
-		n.beyondCore = n.beyondCore || n.agents || tag.Name == "@profile:threads"
+		n.clients = n.clients || tag.Name == "@profile:clients"
+		n.beyondCore = n.beyondCore || n.agents || n.clients || tag.Name == "@profile:threads"
 	}
 	inForce := false
 	for _, step := range scenario.Steps {

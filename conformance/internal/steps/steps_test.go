@@ -48,11 +48,13 @@ func TestEverySentenceHasOneFormAndEveryFormIsUsed(t *testing.T) {
 }
 
 func TestTheCoreSeesNothingOfTheOtherProfiles(t *testing.T) {
-	// Each is the stricter model, the agents of the set-up, and retirement. The core has none.
-	gets := map[string][3]bool{"@profile:threads": {true}, "@profile:agents": {true, true}, "@profile:holdfast": {true, true, true}}
+	// Each is the stricter model, the agents of the set-up, retirement, and MCP. The core has none.
+	gets := map[string][4]bool{
+		"@profile:threads": {true}, "@profile:agents": {true, true}, "@profile:holdfast": {true, true, true}, "@profile:clients": {0: true, 3: true},
+	}
 	for _, pickle := range scenarios(t) {
 		n, profile := needsOf(pickle), pickle.Tags[0].Name
-		if got := [3]bool{n.beyondCore, n.agents, n.retirement}; got != gets[profile] {
+		if got := [4]bool{n.beyondCore, n.agents, n.retirement, n.clients}; got != gets[profile] {
 			t.Errorf("%q, of %s, gets %v; want %v", pickle.Name, profile, got, gets[profile])
 		}
 	}

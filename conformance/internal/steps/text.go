@@ -46,6 +46,9 @@ func (w *World) placeholder(name string) string {
 	if question, ok := strings.CutPrefix(name, "question "); ok && w.questions[question] != nil {
 		return w.questions[question].text
 	}
+	if question, ok := strings.CutPrefix(name, "id of question "); ok && w.questions[question] != nil {
+		return w.questions[question].id
+	}
 	if run, ok := strings.CutPrefix(name, "challenge of run "); ok && w.runs[run] != nil {
 		return w.runs[run].challenge()
 	}

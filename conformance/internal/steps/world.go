@@ -68,6 +68,7 @@ type round struct {
 	questions map[string]*question // by their names in the scenario
 	shown     []*question
 	threads   map[string]string // ids, by their names in the scenario
+	policies  map[string]string // fingerprints, by their names in the scenario
 	findings  map[string]string // those shown so far, by id
 	usage     map[string]usage  // as last seen, by run id
 	cursor    string            // the last that a step's reply held
@@ -97,6 +98,7 @@ func (w *World) openRound(ctx context.Context) (err error) {
 		client: client.New(w.target.Address, w.config.Patience, w.log), history: new(history.History), down: true,
 		runs: map[string]*run{}, admitted: map[scope]string{}, backups: map[string][]byte{}, origins: map[string]string{},
 		questions: map[string]*question{}, threads: map[string]string{}, findings: map[string]string{}, usage: map[string]usage{},
+		policies: map[string]string{},
 	}
 	if w.needs.disk || w.needs.scan {
 		w.disk, err = w.target.MountDisk(w.random.Uint64())
@@ -117,6 +119,9 @@ func (w *World) openRound(ctx context.Context) (err error) {
 	}
 	if w.needs.retirement {
 		w.initial = w.initial.WithRetirement(at)
+	}
+	if w.needs.clients {
+		w.initial = w.initial.WithClients()
 	}
 	w.next = w.initial
 	if w.needs.firstStart {
