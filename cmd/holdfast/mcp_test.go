@@ -75,6 +75,8 @@ func (w *workspace) mcpOverHTTP(version, url string) *mcpClient {
 type mcpReply struct {
 	Handle, State, Output string
 	Runs                  []struct{ Handle, Task string }
+	Error                 struct{ Code string }
+	Question              struct{ Text string }
 	err                   error
 }
 

@@ -37,6 +37,7 @@ var generations = []string{withHandshake, withoutHandshake}
 // "ops", and "eve" of another tenant.
 type site struct {
 	t    *testing.T
+	cfg  config.Config
 	host *host.Host
 	url  string
 	// wrap, if set, stands in front of the host's handler.
@@ -90,6 +91,7 @@ func open(t *testing.T, changes ...func(*config.Config)) *site {
 	for _, change := range changes {
 		change(&cfg)
 	}
+	s.cfg = cfg
 	var err error
 	if s.host, err = host.Open(t.Context(), cfg, host.Options{}); err != nil {
 		t.Fatal(err)

@@ -49,7 +49,7 @@ func excerpt(text string) string {
 	return strings.ToValidUTF8(text[:size], "") + "…"
 }
 
-// Bindings counts the caller's pending runs by agent and policy, in order of agent and then of age.
+// Bindings counts the caller's pending runs by agent and policy, in order of agent and then of their newest run.
 func (q *Reader) Bindings(ctx context.Context, by api.Caller, may func(*run.Head) bool) (bindings []api.Binding, _ error) {
 	places := map[api.Binding]int{}
 	for head, err := range q.Store.Heads(ctx, store.Selection{Tenant: by.Tenant, Subject: by.Subject, Pending: true}) {
@@ -66,5 +66,7 @@ func (q *Reader) Bindings(ctx context.Context, by api.Caller, may func(*run.Head
 		bindings[places[b]].Pending++
 	}
 	slices.Reverse(bindings)
+	// The index is not quite in that order: it has "a-b" before "a".
+	slices.SortStableFunc(bindings, func(a, b api.Binding) int { return strings.Compare(a.Agent, b.Agent) })
 	return bindings, nil
 }

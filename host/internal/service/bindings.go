@@ -61,7 +61,7 @@ func (s *Service) PublicAgent(name string) (api.Agent, error) {
 func (s *Service) Binding(ctx context.Context, by api.Caller, name, policy string) (_ api.Agent, draining bool, _ error) {
 	agent, err := s.Agent(ctx, by, name)
 	if api.CodeOf(err) != api.CodeAgentUnknown {
-		return agent, policy != "" && drains(agent, policy), err
+		return agent, drains(agent, policy), err
 	}
 	if policy != "" {
 		return api.Agent{Name: name}, true, nil
@@ -74,7 +74,7 @@ func (s *Service) Binding(ctx context.Context, by api.Caller, name, policy strin
 
 // drains gives an agent that is unavailable the benefit of the doubt, since its policy is not known.
 func drains(agent api.Agent, policy string) bool {
-	return agent.Seal != nil || agent.Policy != "" && agent.Policy != policy
+	return agent.Seal != nil || policy != "" && agent.Policy != "" && agent.Policy != policy
 }
 
 // Identity names the scope of a caller's keys and runs. If it changes, the

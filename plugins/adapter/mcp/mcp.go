@@ -60,11 +60,6 @@ func commandOf(agent abi.Agent, call *abi.ToolCall) (command *abi.Command, mista
 		command = &abi.Command{Kind: abi.CommandSubmit, Task: args.text("task"), Context: args.object("context")}
 		// Taken even when it is not needed, so that a retry is the same request after a change of config.
 		command.ConfirmWrites = args.flag("confirm_writes")
-		if key, given := gjson.Parse(call.Meta).Map()[keyInMeta]; given && (key.Type != gjson.String || key.Str == "") {
-			return nil, keyInMeta + " in _meta must be a string that is not empty"
-		} else if given {
-			command.Key = key.Str
-		}
 	case resumeTool:
 		command = &abi.Command{Kind: abi.CommandGet, RunID: args.text("handle")}
 		if command.Question, command.Answer = args.optionalText("question"), args.optionalText("answer"); command.Answer != "" {
@@ -74,6 +69,11 @@ func commandOf(agent abi.Agent, call *abi.ToolCall) (command *abi.Command, mista
 		command = &abi.Command{Kind: abi.CommandPending}
 	default:
 		return nil, "agent " + agent.Name + " has only the tools " + runTool + ", " + resumeTool + " and " + recoverTool
+	}
+	if key, given := gjson.Parse(call.Meta).Map()[keyInMeta]; given && key.Str == "" {
+		return nil, keyInMeta + " in _meta must be a string that is not empty"
+	} else if given {
+		command.Key = key.Str
 	}
 	return command, args.mistake(call.Name)
 }

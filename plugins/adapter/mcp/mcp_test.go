@@ -53,6 +53,11 @@ func TestCallsBecomeCommands(t *testing.T) {
 			abi.Command{Kind: abi.CommandSubmit, Key: "k", Task: "a", Context: `{"n":9007199254740993}`, ConfirmWrites: true, WaitMillis: 500},
 		},
 		{`{"wait_seconds":0}`, abi.ToolCall{Name: "resume_run", Arguments: `{"handle":"run_1"}`}, abi.Command{Kind: abi.CommandGet, RunID: "run_1"}},
+		{
+			`{"wait_seconds":0}`,
+			abi.ToolCall{Name: "resume_run", Arguments: `{"handle":"run_1","question":"q","answer":"yes"}`, Meta: `{"holdfast/idempotency-key":"k"}`},
+			abi.Command{Kind: abi.CommandAnswer, Key: "k", RunID: "run_1", Question: "q", Answer: "yes"},
+		},
 		{`{"wait_seconds":0}`, abi.ToolCall{Name: "recover_runs", Arguments: `{}`}, abi.Command{Kind: abi.CommandPending}},
 	} {
 		if diff := cmp.Diff(&abi.Decoded{Command: &c.want}, decode(t, c.config, abi.Decode{Call: &c.call})); diff != "" {
@@ -74,6 +79,7 @@ func TestMistakesAreNamed(t *testing.T) {
 		{"run_agent", `{"task":"a"}`, `{"holdfast/idempotency-key":7}`, "in _meta must be a string"},
 		{"run_agent", `{"task":"a"}`, `{"holdfast/idempotency-key":""}`, "in _meta must be a string"},
 		{"resume_run", `{}`, "", `"handle" must be a string`},
+		{"resume_run", `{"handle":"run_1","answer":"yes"}`, `{"holdfast/idempotency-key":7}`, "in _meta must be a string"},
 		{"recover_runs", `{"handle":"run_1"}`, "", `takes no argument "handle"`},
 		{"run", `{}`, "", "only the tools run_agent, resume_run and recover_runs"},
 	} {
