@@ -2,16 +2,11 @@
 package httpdoor
 
 import (
-	"bytes"
-	"maps"
 	"net/http"
-	"slices"
-	"strings"
 
 	"github.com/holdfast/holdfast/abi"
 	"github.com/holdfast/holdfast/host/api"
 	"github.com/holdfast/holdfast/host/internal/adapt"
-	"github.com/holdfast/holdfast/host/internal/jsonin"
 	"github.com/holdfast/holdfast/host/internal/server"
 )
 
@@ -27,6 +22,7 @@ func New(opts adapt.Options) server.Door {
 		if x.Ctx.Err() == nil {
 			x.Logger.Warn("a stream broke off", "adapter", x.Mount, "error", err)
 		}
+		x.abort()
 		return nil
 	}
 }
@@ -52,19 +48,40 @@ func (x *exchange) serve(r *http.Request) error {
 	if x.state = decoded.State; command.Stream {
 		command.WaitMillis = 0
 	}
-	outcome, run, err := x.Execute(command)
+	outcome, run, err := x.execute(command)
 	if err == nil && command.Stream && run != nil {
 		outcome, err = x.follow(outcome, run)
 	}
 	switch {
-	case x.ended || x.Ctx.Err() != nil:
+	case x.ended:
 		return nil
+	// An embedder's server may end the context while the client still listens.
+	case x.Ctx.Err() != nil:
+		return api.Errorf(api.CodeShuttingDown, "the server ended the request, and its run may be going on; repeat it with the same key")
 	case api.CodeOf(err) == api.CodePluginFailed:
 		return err
 	case err != nil:
 		outcome = x.Refusal(err)
 	}
 	return x.answer(outcome)
+}
+
+func (x *exchange) execute(c *abi.Command) (*abi.Encode, *api.Run, error) {
+	if c.Kind == abi.CommandAnswer && c.Thread != "" {
+		asker, _, err := x.Execute(&abi.Command{Kind: abi.CommandGet, Agent: c.Agent, RunID: c.RunID})
+		if err != nil {
+			return nil, nil, err
+		}
+		if asker.Run.Thread != c.Thread {
+			return nil, nil, api.Errorf(api.CodeInvalidRequest, "the run is not in that thread; name its own, or none")
+		}
+	}
+	outcome, run, err := x.Execute(c)
+	// An adapter that waits for a result would take the lack of one for an empty text.
+	if run != nil && run.Withheld && (c.Stream || c.WaitMillis > 0) {
+		err = &api.Error{Code: api.CodeForbidden, RunID: run.ID, Message: "the request took effect, but you may not read its run; do not repeat it under a new key"}
+	}
+	return outcome, run, err
 }
 
 func (x *exchange) answer(outcome *abi.Encode) error {
@@ -77,37 +94,4 @@ func (x *exchange) answer(outcome *abi.Encode) error {
 		x.state = reply.State
 	}
 	return x.respond(reply, outcome)
-}
-
-// request leaves out the headers that could carry a credential, and masks any known one in the rest.
-func (x *exchange) request(r *http.Request) *abi.ClientRequest {
-	known := x.Secrets.Redactor().WithoutShapes()
-	// Windows tools write a byte-order mark.
-	req := &abi.ClientRequest{Method: r.Method, Mount: x.MountURL, Path: x.Path, Body: bytes.TrimPrefix(x.Body, []byte("\ufeff"))}
-	req.Query, _ = known.Text(r.URL.RawQuery)
-	token := r.Header.Get("Authorization")
-	for _, name := range slices.Sorted(maps.Keys(r.Header)) {
-		lower := strings.ToLower(name)
-		if withheld(lower) || x.Adapter.Signature != nil && strings.EqualFold(name, x.Adapter.Signature.Header) {
-			continue
-		}
-		for _, value := range r.Header[name] {
-			// Some clients send their token twice, and an issuer's is no known secret.
-			if token == "" || token != value && !strings.HasSuffix(token, " "+value) {
-				value, _ = known.Text(value)
-				req.Headers = append(req.Headers, abi.Header{Name: lower, Value: value})
-			}
-		}
-	}
-	if err := jsonin.Check("the body", req.Body, x.Limits.JSONDepth); err != nil {
-		req.NotJSON = x.Service.Public(err).Message
-	}
-	return req
-}
-
-// withheld goes by words, since an embedder's hook may take its credential from any header.
-func withheld(header string) bool {
-	return slices.ContainsFunc([]string{"auth", "cookie", "token", "secret", "signature", "api-key", "apikey", "password", "jwt"}, func(word string) bool {
-		return strings.Contains(header, word)
-	})
 }

@@ -29,7 +29,9 @@ func (x *exchange) respond(reply *abi.ClientReply, outcome *abi.Encode) error {
 	if err != nil {
 		return err
 	}
-	if x.ended = r.Close || r.Body != "" || !more; x.streaming {
+	ends := r.Close || r.Body != "" || !more
+	if x.streaming {
+		x.ended = ends
 		return x.send(events)
 	}
 
@@ -40,7 +42,7 @@ func (x *exchange) respond(reply *abi.ClientReply, outcome *abi.Encode) error {
 	if err := x.setHeaders(r.Headers, redactor); err != nil {
 		return err
 	}
-	if len(r.Events) > 0 || !x.ended {
+	if x.ended = ends; len(r.Events) > 0 || !ends {
 		x.w.Header().Set("Content-Type", "text/event-stream")
 		x.w.WriteHeader(status)
 		x.beginStream()

@@ -99,6 +99,13 @@ func (x *exchange) send(text string) error {
 	return nil
 }
 
+// abort keeps a stream that broke off from ending like a whole one, which some
+// clients would take it for: the body's last write fails, and the connection goes.
+func (x *exchange) abort() {
+	x.stopKeepAlive()
+	_ = http.NewResponseController(x.w).SetWriteDeadline(time.Unix(1, 0)) // an embedder's writer may have no deadlines
+}
+
 func (x *exchange) stopKeepAlive() {
 	x.writing.Lock()
 	defer x.writing.Unlock()
