@@ -42,7 +42,7 @@ func (c Config) WithDefaults() Config {
 	c.Limits = c.Limits.withDefaults()
 	c.Retirement = c.Retirement.withDefaults()
 
-	adapters := map[string]Adapter{"mcp": {}}
+	adapters := map[string]Adapter{"a2a": {}, "mcp": {}, "openai": {}}
 	maps.Copy(adapters, c.Adapters)
 	for name, a := range adapters {
 		adapters[name] = a.withDefaults(name)

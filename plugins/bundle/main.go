@@ -4,7 +4,9 @@ package main
 
 import (
 	"github.com/holdfast/holdfast/abi/guest"
+	"github.com/holdfast/holdfast/plugins/adapter/a2a"
 	"github.com/holdfast/holdfast/plugins/adapter/mcp"
+	openaiadapter "github.com/holdfast/holdfast/plugins/adapter/openai"
 	"github.com/holdfast/holdfast/plugins/adapter/webhook"
 	"github.com/holdfast/holdfast/plugins/ledger/journal"
 	"github.com/holdfast/holdfast/plugins/ledger/memory"
@@ -24,7 +26,9 @@ func init() {
 		echo.Plugin(),
 		openai.Plugin(),
 		remote.Plugin(),
+		a2a.Plugin(),
 		mcp.Plugin(),
+		openaiadapter.Plugin(),
 		webhook.Plugin(),
 	)
 }

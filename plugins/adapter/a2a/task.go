@@ -1,0 +1,77 @@
+package a2a
+
+import "github.com/holdfast/holdfast/abi"
+
+const (
+	submitted = "TASK_STATE_SUBMITTED"
+	working   = "TASK_STATE_WORKING"
+)
+
+// states pairs the states of runs and tasks that stand for each other. Any other run is working.
+var states = [...]struct{ run, task string }{
+	{"queued", submitted},
+	{"waiting", "TASK_STATE_INPUT_REQUIRED"},
+	{"succeeded", "TASK_STATE_COMPLETED"},
+	{"failed", "TASK_STATE_FAILED"},
+	{"cancelled", "TASK_STATE_CANCELED"},
+}
+
+func stateOf(run *abi.Run) string {
+	for _, s := range states {
+		if s.run == run.State {
+			return s.task
+		}
+	}
+	return working
+}
+
+func task(run *abi.Run, withOutput bool) string {
+	members := `"id":` + quote(run.ID) + `,"contextId":` + quote(run.Thread) + `,` + standing(run)
+	if withOutput && run.Output != "" {
+		members += `,"artifacts":[` + artifact(run.Output) + `]`
+	}
+	return `{` + members + `}`
+}
+
+func artifact(text string) string {
+	return `{"artifactId":"output","parts":[{"text":` + quote(text) + `}]}`
+}
+
+// standing writes the status and the metadata, which a task and an update of it both have.
+func standing(run *abi.Run) string {
+	status := `"state":"` + stateOf(run) + `"`
+	if run.UpdatedAt != "" {
+		status += `,"timestamp":` + quote(run.UpdatedAt)
+	}
+	if id, text := remark(run); text != "" {
+		status += `,"message":{"messageId":` + quote(id) + `,"role":"ROLE_AGENT",` + ids(run.ID, run.Thread) + `,"parts":[{"text":` + quote(text) + `}]}`
+	}
+	metadata := `"` + stateKey + `":` + quote(run.State)
+	if run.Error != nil {
+		metadata += `,"` + codeKey + `":` + quote(run.Error.Code)
+	}
+	if run.Truncated {
+		metadata += `,"` + truncatedKey + `":true`
+	}
+	return `"status":{` + status + `},"metadata":{` + metadata + `}`
+}
+
+// remark is the status message. A2A has no state for a task that waits for an
+// operator: it has not ended, and no message of the client's would move it on.
+func remark(run *abi.Run) (id, text string) {
+	switch id = run.ID + "-" + run.State; {
+	case run.Question != nil:
+		return run.Question.ID, run.Question.Text
+	case run.Error != nil:
+		return id, run.Error.Message
+	case run.State == "paused":
+		return id, "The task is paused (" + run.Note + "), and goes on once it is resumed."
+	case run.State == "unknown":
+		return id, "One of the task's calls was sent, and no result came. It goes on once an operator has resolved that."
+	}
+	return "", ""
+}
+
+func ids(task, context string) string {
+	return `"taskId":` + quote(task) + `,"contextId":` + quote(context)
+}
