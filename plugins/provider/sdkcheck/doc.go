@@ -1,6 +1,0 @@
-// Package sdkcheck tests the stock providers against their services' official Go
-// SDKs. It is a module of its own so that Holdfast does not depend on those.
-//
-// The tests build the SDKs' services directly, and never a client: a client reads
-// credentials from the environment, and knows the address of the real service.
-package sdkcheck
