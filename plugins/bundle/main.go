@@ -11,6 +11,7 @@ import (
 	"github.com/holdfast/holdfast/plugins/ledger/journal"
 	"github.com/holdfast/holdfast/plugins/ledger/memory"
 	"github.com/holdfast/holdfast/plugins/ledger/sqlite"
+	a2aprovider "github.com/holdfast/holdfast/plugins/provider/a2a"
 	"github.com/holdfast/holdfast/plugins/provider/anthropic"
 	"github.com/holdfast/holdfast/plugins/provider/echo"
 	"github.com/holdfast/holdfast/plugins/provider/openai"
@@ -22,6 +23,7 @@ func init() {
 		journal.Plugin(),
 		memory.Plugin(),
 		sqlite.Plugin(),
+		a2aprovider.Plugin(),
 		anthropic.Plugin(),
 		echo.Plugin(),
 		openai.Plugin(),

@@ -5,6 +5,7 @@ package ledgertest
 import (
 	"context"
 	"errors"
+	"slices"
 	"sync"
 	"time"
 
@@ -47,6 +48,20 @@ type Disk struct {
 // New returns an empty disk.
 func New() *Disk {
 	return &Disk{plugin: memory.Plugin(), Limits: abi.LedgerInfo{Durable: true, MaxKey: 512, MaxValue: 64 << 10, MaxBatch: 2 << 20}}
+}
+
+// Copy returns another disk with the same keys and values.
+func (d *Disk) Copy() *Disk {
+	copied, from := New(), d.Connect()
+	for scan, more := (abi.Scan{Limit: 100}), true; more; {
+		page, _ := from.Scan(context.Background(), scan) // a new connection cannot fail
+		for _, e := range page.Entries {
+			_, _ = copied.apply([]abi.Txn{{Puts: []abi.Put{{Key: e.Key, Value: e.Value}}}})
+			scan.Start = append(slices.Clone(e.Key), 0)
+		}
+		more = page.More
+	}
+	return copied
 }
 
 // Inject queues faults for the next commits, in place of any that are left.
