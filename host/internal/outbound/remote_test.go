@@ -165,7 +165,7 @@ func TestACancelReachesBThroughAKillAtAnyCommit(t *testing.T) {
 
 func TestARemoteRunCarriesItsContextAndItsEnd(t *testing.T) {
 	eachLink(t, func(t *testing.T, p *pair) {
-		run, _ := p.drive(api.Submission{Agent: "far", Task: "say \"so\"\n", Context: []byte(`{"n":10000000000000000001}`)}, false)
+		run, _ := p.drive(api.Submission{Key: "k", Agent: "far", Task: "say \"so\"\n", Context: []byte(`{"n":10000000000000000001}`)}, false)
 		equal(t, "the output", run.Output, "done: say \"so\"\n"+`{"n":10000000000000000001}`)
 		equal(t, "the remote run", run.Remote.State, api.RemoteSucceeded)
 		equal(t, "model calls, however many reads", run.Usage.ModelCalls, 1)
