@@ -71,24 +71,29 @@ func testCaseFiles(t *testing.T, r *runner) {
 	}
 }
 
-// TestStepsOfCases runs cases that use every step. One whose name has "fails with" must do so.
+// runCases runs cases that use every step. One whose name has "fails with" must do so.
+func runCases(t *testing.T, r *runner, opts Options) {
+	t.Helper()
+	opts.Filter = "^Case"
+	for _, s := range r.scenarios(t, opts) {
+		if _, reason, fails := strings.Cut(s.Name, "fails with "); fails {
+			wantFailed(t, []Scenario{s}, reason)
+		} else {
+			wantPassed(t, []Scenario{s})
+		}
+	}
+}
+
 func TestStepsOfCases(t *testing.T) {
 	t.Parallel()
 	r := load(t, "echo")
 	wantMistake(t, r, Options{Module: "opnai"}, "neither a .wasm file nor a stock plugin; those are")
 	for _, name := range []string{"provider/openai", "mcp", "memory"} {
-		opts := Options{Module: name, Cases: []string{"testdata/cases/" + path.Base(name) + ".feature"}, Filter: "^Case"}
-		for _, s := range r.scenarios(t, opts) {
-			if _, reason, fails := strings.Cut(s.Name, "fails with "); fails {
-				wantFailed(t, []Scenario{s}, reason)
-			} else {
-				wantPassed(t, []Scenario{s})
-			}
-		}
+		runCases(t, r, Options{Module: name, Cases: []string{"testdata/cases/" + path.Base(name) + ".feature"}})
 	}
 
 	examples := regexp.MustCompile("(?s)```gherkin\n(.*?)```").FindAllStringSubmatch(manual(t), -1)
-	for i, name := range []string{"provider/openai", "mcp", "memory"} {
+	for i, name := range []string{"provider/openai", "mcp", "webhook", "memory"} {
 		scenario := regexp.MustCompile("Scenario: (.*)").FindStringSubmatch(examples[i][1])[1]
 		file := write(t, t.TempDir(), "manual.feature", examples[i][1])
 		wantPassed(t, r.scenarios(t, Options{Module: name, Cases: []string{file}, Filter: scenario}))

@@ -86,10 +86,23 @@ func (r *runner) plan() (plans []*plan, err error) {
 // contractsOf names the contracts that a plugin is held to. With http or lookup
 // it speaks another protocol than the rest of its kind.
 func contractsOf(s *subject.Subject) []string {
-	if s.Has(abi.FeatureHTTP) || s.Has(abi.FeatureLookup) {
-		return []string{"plugin"}
+	names := []string{"plugin", string(s.Info.Kind)}
+	switch s.Info.Kind {
+	case abi.KindProvider:
+		if s.Has(abi.FeatureLookup) {
+			names = names[:1]
+		}
+	case abi.KindAdapter:
+		if s.Has(abi.FeatureHTTP) {
+			names[1] = string(abi.FeatureHTTP)
+		}
+		for _, feature := range []abi.Feature{abi.FeatureDeliver, abi.FeatureRender} {
+			if s.Has(feature) {
+				names = append(names, string(feature))
+			}
+		}
 	}
-	return []string{"plugin", string(s.Info.Kind)}
+	return names
 }
 
 // add takes those of a feature's scenarios that are for the plan's plugin, of

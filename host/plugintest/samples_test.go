@@ -39,6 +39,21 @@ var faults = []struct{ plugin, scenario, reason string }{
 	{"pastes-json", "A run that succeeds", "write it with a JSON encoder"},
 	{"knows-few-states", "any state", "every outcome must get a reply"},
 
+	{"speaks-mcp", "GET of its mount", "no HTTP response"},
+	{"redirects", "GET of its mount", "the status 302"},
+	{"sets-cookie", "GET of its mount", `the header "Set-Cookie"`},
+	{"pastes-output", "an empty object", "write it with a JSON encoder"},
+	{"ends-with-body", "an empty object", "a body in a stream"},
+	{"count-in-memory", "an empty object", "a new instance answered encode differently"},
+	{"trusts-the-path", "GET of its mount", "index out of range"},
+	{"delivers-anywhere", "did not write", "would not send its delivery"},
+	{"delivers-a-key", "may hold any text", "credential in the header"},
+	{"pastes-delivery", "may hold any text", "write it with a JSON encoder"},
+	{"climbs-out", "two bindings", "not a plain one below the root"},
+	{"names-by-agent", "two bindings", "twice"},
+	{"pastes-toml", "described in any text$", "not what its name says"},
+	{"dates-files", "two bindings", "the same bindings must give the same files"},
+
 	{"too-small", "is empty", "max_key 511"},
 	{"boasts", "as large as", "more than limits.plugin_memory"},
 	{"ignores-absence", "present key is absent|Random", "to be absent, and that is at version"},
@@ -63,7 +78,7 @@ func TestSamples(t *testing.T) {
 			wantFailed(t, r.scenarios(t, Options{Plugin: fault.plugin, Filter: fault.scenario}), fault.reason)
 		})
 	}
-	for plugin, filter := range map[string]string{"lines": "", "tiny": "", "random-id": "plain|401", "tool-in-state": "succeeds"} {
+	for plugin, filter := range map[string]string{"lines": "", "tiny": "", "web": "empty object|renders|deliver", "random-id": "plain|401", "tool-in-state": "succeeds"} {
 		t.Run(plugin+" passes", func(t *testing.T) {
 			wantPassed(t, r.scenarios(t, Options{Plugin: plugin, Filter: filter}))
 		})
@@ -73,6 +88,9 @@ func TestSamples(t *testing.T) {
 		if !strings.HasPrefix(s.Source, "contracts/provider.feature:") || s.Step != "the connection always fails" || !strings.Contains(s.Log, "at end") {
 			t.Errorf("got %+v", s)
 		}
+	})
+	t.Run("steps", func(t *testing.T) {
+		runCases(t, r, Options{Plugin: "web", Cases: []string{"testdata/cases/web.feature"}})
 	})
 	t.Run("options", func(t *testing.T) { testOptions(t, r) })
 	t.Run("cases", func(t *testing.T) { testCaseFiles(t, r) })

@@ -1,5 +1,5 @@
-// Package adapter has the steps for an adapter. They play an MCP client on one
-// side of it, and the host on the other.
+// Package adapter has the steps for an adapter. They play an MCP or HTTP client
+// on one side of it, and the host on the other.
 package adapter
 
 import (
@@ -9,6 +9,7 @@ import (
 
 	"github.com/holdfast/holdfast/abi"
 	"github.com/holdfast/holdfast/host/api"
+	"github.com/holdfast/holdfast/host/internal/server"
 	"github.com/holdfast/holdfast/host/plugintest/internal/script"
 	"github.com/holdfast/holdfast/host/plugintest/internal/subject"
 )
@@ -19,20 +20,31 @@ type World struct {
 	twin *subject.Twin
 
 	agent abi.Agent
-	meta  string
+	// bound names the only agent that an HTTP mount serves, if there is one.
+	bound   string
+	meta    string
+	headers []abi.Header
 
 	threads subject.Thread
 	// exchanges are those that the client's last step began. Later steps are about them all.
 	exchanges []*exchange
+
+	// delivery and rendered are the last of each, and declined is the error that came in place of one.
+	delivery *abi.HTTPRequest
+	rendered *abi.Rendered
+	declined *abi.Error
 }
 
 // An exchange is one request of the client.
 type exchange struct {
-	thread   subject.Thread
-	name     string // for messages
-	command  *abi.Command
-	reply    *abi.ClientReply
-	returned error // by the adapter, in place of either
+	thread    subject.Thread
+	name      string // for messages
+	request   abi.Decode
+	command   *abi.Command
+	run       *abi.Run // the last that the command was given
+	reply     *abi.ClientReply
+	returned  error // by the adapter, in place of either
+	streaming bool
 }
 
 // New returns a world whose client has sent nothing.
@@ -47,8 +59,8 @@ func (*World) Close() error { return nil }
 
 // Steps returns all that an adapter's scenarios may use.
 func (w *World) Steps() []script.Step {
-	return slices.Concat(w.Subject.Steps(), w.expectations(), []script.Step{
-		{Form: "the agent is JSON", Do: func(agent abi.Agent) error { w.agent = agent; return nil }},
+	return slices.Concat(w.Subject.Steps(), w.expectations(), w.httpSteps(), w.deliverySteps(), w.renderSteps(), []script.Step{
+		{Form: "the agent is JSON", Do: func(agent abi.Agent) error { w.agent, w.bound = agent, agent.Name; return nil }},
 		{Form: "the call's _meta is JSON", Do: func(meta script.JSON) error { w.meta = string(meta); return nil }},
 
 		{Form: "the client lists the tools", Do: func() error { _, err := w.list(); return err }},
@@ -73,28 +85,51 @@ func (w *World) Steps() []script.Step {
 		{Form: "the run is still going", Do: func() error { return w.report(abi.Run{State: string(api.Running)}) }},
 		{Form: `the run's state is "STATE"`, Do: func(state string) error { return w.report(abi.Run{State: state}) }},
 		{Form: `the host refuses with "CODE" and TEXT`, Do: func(code, message string) error {
-			return w.conclude(abi.Encode{Problem: &abi.Problem{Code: code, Message: message}})
+			return w.conclude(abi.Encode{Problem: &abi.Problem{Code: code, Message: message, Status: server.StatusOf(api.Code(code))}})
 		}},
 		{Form: "the outcome is JSON", Do: w.conclude},
+		{Form: "any command gets a reply, whatever its outcome", Do: w.everyOutcome},
 	})
 }
 
-// decode begins an exchange.
+// decode begins an exchange that later steps are about.
 func (w *World) decode(name string, d abi.Decode) (*exchange, error) {
-	w.threads++
-	x := &exchange{thread: w.threads, name: name}
+	if w.Has(abi.FeatureHTTP) && d.HTTP == nil {
+		return nil, errors.New("an adapter with the feature \"http\" has no tools: use the step `the client sends METHOD \"PATH\"`")
+	}
+	if d.Agent = w.agent; d.HTTP != nil {
+		d.Agent = abi.Agent{Name: w.bound}
+	}
+	x, err := w.begin(name, d)
 	w.exchanges = append(w.exchanges, x)
-	d.Agent = w.agent
+	return x, x.blame(err)
+}
+
+func (w *World) begin(name string, d abi.Decode) (*exchange, error) {
+	w.threads++
+	x := &exchange{thread: w.threads, name: name, request: d}
 	reply, err := w.twin.Call(x.thread, abi.Request{Op: abi.OpDecode, Decode: &d})
-	switch {
-	case subject.Returned(err) != nil:
+	if subject.Returned(err) != nil {
 		x.returned = err
 		return x, nil
-	case err == nil:
-		x.command, x.reply = reply.Decode.Command, reply.Decode.Reply
-		err = w.checkDecoded(reply.Decode)
+	} else if err != nil {
+		return x, err
 	}
-	return x, x.blame(err)
+	if err := checkDecoded(reply.Decode); err != nil {
+		return x, err
+	}
+	if x.command = reply.Decode.Command; x.command != nil {
+		return x, nil
+	}
+	return x, w.receive(x, reply.Decode.Reply, false)
+}
+
+func (w *World) receive(x *exchange, reply *abi.ClientReply, more bool) error {
+	if x.request.HTTP != nil {
+		return w.respond(x, reply, more)
+	}
+	x.reply = reply
+	return w.checkReply(reply)
 }
 
 func (x *exchange) blame(err error) error {
@@ -162,17 +197,8 @@ func (w *World) each(step func(*exchange) error) error {
 	return nil
 }
 
-// report gives each command the run, in the form that the command gets it.
 func (w *World) report(run abi.Run) error {
-	run.ID, run.CreatedAt = "run_1", "2026-01-02T03:04:05Z"
-	return w.each(func(x *exchange) error {
-		if x.command == nil || x.command.Kind != abi.CommandPending {
-			return w.encode(x, abi.Encode{Run: &run})
-		}
-		listed := run
-		listed.Task, listed.Output = "A task.", ""
-		return w.encode(x, abi.Encode{Runs: []abi.Run{listed}})
-	})
+	return w.each(func(x *exchange) error { return w.encode(x, w.outcomeOf(x.command, *sampleRun(run))) })
 }
 
 func (w *World) conclude(outcome abi.Encode) error {
@@ -189,8 +215,8 @@ func (w *World) encode(x *exchange, outcome abi.Encode) error {
 	} else if err != nil {
 		return err
 	}
-	x.reply = reply.Encode
-	return w.checkReply(x.reply)
+	x.run = outcome.Run
+	return w.receive(x, reply.Encode, outcome.More)
 }
 
 // standing says how far the exchange has come, for a step that expected otherwise.

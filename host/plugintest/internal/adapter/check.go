@@ -1,8 +1,10 @@
 package adapter
 
 import (
+	"encoding/json"
 	"errors"
 	"fmt"
+	"mime"
 	"strings"
 
 	"github.com/tidwall/gjson"
@@ -13,12 +15,12 @@ import (
 	"github.com/holdfast/holdfast/host/plugintest/internal/subject"
 )
 
-func (w *World) checkDecoded(d *abi.Decoded) error {
+func checkDecoded(d *abi.Decoded) error {
 	if (d.Command == nil) == (d.Reply == nil) {
 		return errors.New("decode must give either a command or a reply, and not both")
 	}
 	if d.Reply != nil {
-		return w.checkReply(d.Reply)
+		return nil
 	}
 	switch d.Command.Kind {
 	case abi.CommandSubmit, abi.CommandGet, abi.CommandAnswer, abi.CommandCancel, abi.CommandPending, abi.CommandList, abi.CommandAgents:
@@ -34,6 +36,15 @@ func (w *World) checkReply(r *abi.ClientReply) error {
 	}
 	if err := jsonin.Check("the structured reply", []byte(r.Structured), w.Limits.JSONDepth); err != nil {
 		return fmt.Errorf("%w; write it with a JSON encoder, for it is %.500q", err, r.Structured)
+	}
+	return nil
+}
+
+// checkBody holds a body to its type, if that is JSON.
+func checkBody(headers []abi.Header, body string) error {
+	kind, _, _ := mime.ParseMediaType(strings.Join(subject.Values(headers, "Content-Type"), ","))
+	if body != "" && (kind == "application/json" || strings.HasSuffix(kind, "+json")) && !json.Valid([]byte(body)) {
+		return fmt.Errorf("its body has the type %s, so write it with a JSON encoder, or give another Content-Type; it is %.500q", kind, body)
 	}
 	return nil
 }

@@ -17,6 +17,9 @@ func (w *World) expectations() []script.Step {
 		{Form: "there is no command", Do: func() error {
 			return w.want("no command", func(x *exchange) bool { return x.command == nil })
 		}},
+		{Form: "it has returned no error", Do: func() error {
+			return w.want("a command or a reply", func(x *exchange) bool { return x.returned == nil })
+		}},
 		{Form: "the reply is TEXT", Do: func(want string) error {
 			return w.ofReply(func(r *abi.ClientReply) error { return script.Same("the reply differs", want, r.Text) })
 		}},

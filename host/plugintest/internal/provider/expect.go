@@ -3,7 +3,6 @@ package provider
 import (
 	"errors"
 	"fmt"
-	"strings"
 	"time"
 
 	"github.com/holdfast/holdfast/abi"
@@ -12,23 +11,8 @@ import (
 )
 
 func (w *World) expectations() []script.Step {
-	const body, reply = "the request's body", "the reply"
+	const reply = "the reply"
 	return []script.Step{
-		{Form: `it sends METHOD "PATH"`, Do: func(method, path string) error {
-			return w.ofRequest(func(r *abi.HTTPRequest) error {
-				return script.Same("the request differs", method+" "+path, r.Method+" "+r.Path)
-			})
-		}},
-		{Form: `the request's header "NAME" is TEXT`, Do: w.wantHeader},
-		{Form: "the request's body is JSON", Do: func(want script.JSON) error {
-			return w.ofRequest(func(r *abi.HTTPRequest) error { return want.Is(body, string(r.Body)) })
-		}},
-		{Form: "the request's body has JSON", Do: func(want script.JSON) error {
-			return w.ofRequest(func(r *abi.HTTPRequest) error { return want.In(body, string(r.Body)) })
-		}},
-		{Form: "the request's body contains TEXT", Do: func(want string) error {
-			return w.ofRequest(func(r *abi.HTTPRequest) error { return script.Contains(body, want, string(r.Body)) })
-		}},
 		{Form: "it sends nothing", Do: func() error {
 			return w.want("no request", func(c *call) bool { return c.request == nil })
 		}},
@@ -90,21 +74,6 @@ func (w *World) ofReply(check func(*call) error) error {
 		return err
 	}
 	return check(w.calls[len(w.calls)-1])
-}
-
-func (w *World) wantHeader(name, want string) error {
-	return w.ofRequest(func(r *abi.HTTPRequest) error {
-		var values []string
-		for _, h := range r.Headers {
-			if strings.EqualFold(h.Name, name) {
-				values = append(values, h.Value)
-			}
-		}
-		if values == nil {
-			return fmt.Errorf("the request has no header %q; it has %v", name, r.Headers)
-		}
-		return script.Same("the header differs", want, strings.Join(values, ", "))
-	})
 }
 
 func (w *World) nextSleep() (slept time.Duration, err error) {

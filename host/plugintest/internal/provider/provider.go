@@ -46,7 +46,7 @@ func (w *World) Close() error {
 
 // Steps returns all that a provider's scenarios may use.
 func (w *World) Steps() []script.Step {
-	return slices.Concat(w.Subject.Steps(), w.expectations(), []script.Step{
+	return slices.Concat(w.Subject.Steps(), subject.RequestSteps(w.ofRequest), w.expectations(), []script.Step{
 		{Form: "the instructions are TEXT", Do: func(text string) error { w.turn.Instructions = text; return nil }},
 		{Form: "the context is JSON", Do: func(context script.JSON) error { w.turn.Context = string(context); return nil }},
 		{Form: `the tool "NAME" has the schema JSON`, Do: w.offerTool},

@@ -2,12 +2,8 @@ package provider
 
 import (
 	"context"
-	"errors"
 	"fmt"
-	"net/url"
-	"regexp"
 	"slices"
-	"strings"
 	"time"
 
 	"github.com/google/go-cmp/cmp/cmpopts"
@@ -84,7 +80,7 @@ func (c *call) watch(decision *abi.Action) error {
 	case decision.Kind == abi.ActionRequest && decision.Request != nil:
 		c.request = decision.Request
 		c.requests++
-		return checkRequest(c.request)
+		return subject.CheckRequest(c.request)
 	case decision.Kind == abi.ActionSleep && decision.Millis >= 0 && decision.Millis <= maxSleep.Milliseconds():
 		c.sleeps = append(c.sleeps, time.Duration(decision.Millis)*time.Millisecond)
 		decision.Millis = 0
@@ -116,30 +112,7 @@ func (c *call) cancel() (*abi.HTTPRequest, error) {
 	if _, err := c.endpoint.Prepare(last.Request); err != nil {
 		return nil, fmt.Errorf("its request at the cancel event was refused: %w", err)
 	}
-	return last.Request, checkRequest(last.Request)
-}
-
-var absoluteURL = regexp.MustCompile(`^([a-zA-Z][a-zA-Z0-9+.-]*:)?//`)
-
-// checkRequest finds what the host would send, but the author cannot have meant.
-func checkRequest(r *abi.HTTPRequest) error {
-	if absoluteURL.MatchString(r.Path) {
-		return fmt.Errorf("its request names an origin, in %q: give only a path, which the host adds to the operator's url", r.Path)
-	}
-	const remedy = "leave it out; the host adds the operator's secret, in the header that secret_header names"
-	for _, h := range r.Headers {
-		if subject.IsCredential(h.Name) {
-			return fmt.Errorf("its request has a credential in the header %q: %s", h.Name, remedy)
-		}
-	}
-	_, rawQuery, _ := strings.Cut(r.Path, "?")
-	query, _ := url.ParseQuery(rawQuery) // the host refuses a malformed one
-	for name := range query {
-		if name == "key" || subject.IsCredential(name) {
-			return errors.New("its request has a credential in the query parameter " + name + ": " + remedy)
-		}
-	}
-	return nil
+	return last.Request, subject.CheckRequest(last.Request)
 }
 
 func stepRequest(event abi.Event) abi.Request {

@@ -30,6 +30,14 @@ type Subject struct {
 // Has reports whether the plugin declares a feature.
 func (s *Subject) Has(feature abi.Feature) bool { return slices.Contains(s.Info.Features, feature) }
 
+// Need returns an error unless the plugin declares a feature that a step is about.
+func (s *Subject) Need(feature abi.Feature) error {
+	if !s.Has(feature) {
+		return fmt.Errorf("this step is for a plugin with the feature %q, which its description lacks", feature)
+	}
+	return nil
+}
+
 // Steps returns the steps that hold for every kind.
 func (s *Subject) Steps() []script.Step {
 	return []script.Step{
@@ -130,7 +138,7 @@ func (s *Subject) checkEmptyRequests() error {
 	}
 	requests := map[abi.Kind][]*abi.Request{
 		abi.KindProvider: {{Op: abi.OpStep}, {Op: abi.OpStep, Step: &abi.Step{}}},
-		abi.KindAdapter:  {{Op: abi.OpDecode}, {Op: abi.OpEncode}, {Op: abi.OpDecode, Decode: &abi.Decode{}}, {Op: abi.OpEncode, Encode: &abi.Encode{}}},
+		abi.KindAdapter:  {{Op: abi.OpDecode}, {Op: abi.OpEncode}, {Op: abi.OpDecode, Decode: &abi.Decode{}}, {Op: abi.OpEncode, Encode: &abi.Encode{}}, {Op: abi.OpDeliver}, {Op: abi.OpRender}},
 		abi.KindLedger:   {{Op: abi.OpCommit}, {Op: abi.OpGet}, {Op: abi.OpScan}},
 	}
 	for _, req := range requests[s.Info.Kind] {

@@ -98,6 +98,8 @@ func (t *Twin) ask(l *lane, c call) (a answer) {
 		l.states[c.thread] = a.reply.Step.State
 	case req.Op == abi.OpDecode:
 		l.states[c.thread] = a.reply.Decode.State
+	case req.Op == abi.OpEncode && a.reply.Encode.State != nil:
+		l.states[c.thread] = a.reply.Encode.State
 	}
 	return a
 }
@@ -124,7 +126,7 @@ func (t *Twin) replay(l *lane) (last answer) {
 // length of a sleep, which is often random.
 func difference(a, b answer) string {
 	return script.Diff(a.content(), b.content(), cmpopts.EquateEmpty(),
-		cmpopts.IgnoreFields(abi.Decoded{}, "State"), cmpopts.IgnoreFields(abi.Action{}, "Millis"))
+		cmpopts.IgnoreFields(abi.Decoded{}, "State"), cmpopts.IgnoreFields(abi.ClientReply{}, "State"), cmpopts.IgnoreFields(abi.Action{}, "Millis"))
 }
 
 func (a answer) content() any {
@@ -135,6 +137,10 @@ func (a answer) content() any {
 		return a.reply.Step.Actions
 	case a.reply.Decode != nil:
 		return a.reply.Decode
+	case a.reply.Deliver != nil:
+		return a.reply.Deliver
+	case a.reply.Render != nil:
+		return a.reply.Render
 	}
 	return a.reply.Encode
 }

@@ -7,6 +7,7 @@ import "github.com/holdfast/holdfast/abi/guest"
 func init() {
 	guest.Register(providers()...)
 	guest.Register(adapters()...)
+	guest.Register(webAdapters()...)
 	guest.Register(ledgers()...)
 }
 
