@@ -90,7 +90,7 @@ func contractsOf(s *subject.Subject) []string {
 	switch s.Info.Kind {
 	case abi.KindProvider:
 		if s.Has(abi.FeatureLookup) {
-			names = names[:1]
+			names[1] = string(abi.FeatureLookup)
 		}
 	case abi.KindAdapter:
 		if s.Has(abi.FeatureHTTP) {

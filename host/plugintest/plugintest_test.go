@@ -24,7 +24,7 @@ func TestStockPluginsPass(t *testing.T) {
 			}
 			for _, p := range report.Plugins {
 				volatile := p.Name == "memory"
-				if p.Volatile != volatile || p.Count(Passed) < 20 && len(info.Features) == 0 {
+				if p.Volatile != volatile || p.Count(Passed) < 20 {
 					t.Errorf("volatile is %t, and %d scenarios passed", p.Volatile, p.Count(Passed))
 				}
 				for _, s := range p.Scenarios {

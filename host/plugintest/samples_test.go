@@ -27,6 +27,12 @@ var faults = []struct{ plugin, scenario, reason string }{
 	{"trusts-the-turn", "lack their data", "nil pointer dereference"},
 	{"first-frame", "stream of nonsense", "several frames in one event"},
 
+	{"identifies-by-post", "refuses is not identified", "may only read"},
+	{"starts-again", "starts nothing", "does not set reads"},
+	{"gives-up-for-good", "no response may have arrived", "may be going on"},
+	{"assumes-cancelled", "status alone", "want a fail action"},
+	{"no-outcome", "status alone", "did not read how the remote run ended"},
+
 	{"tool-in-memory", "A run that succeeds", "a new instance answered encode differently"},
 	{"asks-for-token", "lists its tools$", `asks the client for "access_token"`},
 	{"array-schema", "lists its tools$", `must have "type": "object"`},
@@ -78,7 +84,7 @@ func TestSamples(t *testing.T) {
 			wantFailed(t, r.scenarios(t, Options{Plugin: fault.plugin, Filter: fault.scenario}), fault.reason)
 		})
 	}
-	for plugin, filter := range map[string]string{"lines": "", "tiny": "", "web": "empty object|renders|deliver", "random-id": "plain|401", "tool-in-state": "succeeds"} {
+	for plugin, filter := range map[string]string{"lines": "", "tiny": "", "jobs": "", "web": "empty object|renders|deliver", "random-id": "plain|401", "tool-in-state": "succeeds"} {
 		t.Run(plugin+" passes", func(t *testing.T) {
 			wantPassed(t, r.scenarios(t, Options{Plugin: plugin, Filter: filter}))
 		})
@@ -89,9 +95,11 @@ func TestSamples(t *testing.T) {
 			t.Errorf("got %+v", s)
 		}
 	})
-	t.Run("steps", func(t *testing.T) {
-		runCases(t, r, Options{Plugin: "web", Cases: []string{"testdata/cases/web.feature"}})
-	})
+	for _, name := range []string{"web", "jobs"} {
+		t.Run("the steps for "+name, func(t *testing.T) {
+			runCases(t, r, Options{Plugin: name, Cases: []string{"testdata/cases/" + name + ".feature"}})
+		})
+	}
 	t.Run("options", func(t *testing.T) { testOptions(t, r) })
 	t.Run("cases", func(t *testing.T) { testCaseFiles(t, r) })
 }

@@ -6,12 +6,12 @@ Feature: An adapter with the feature render
     When the host asks it to render:
       """
       [{"name": "odd", "server": {"command": ["C:\\Program Files\\holdfast.exe", "mcp", "it's \"odd\""]}, "agent": {
-        "name": "odd.one-1", "description": "\"}\\ \u0000\u007f\n---\n''' \"\"\" <é> 🦀", "capabilities": ["a \"b\""], "exclusions": ["\\"]}}]
+        "name": "odd.one-1", "description": "\"}\\ \u0000\u007f\n---\n''' \u0022\u0022\u0022 <é> 🦀", "capabilities": ["a \"b\""], "exclusions": ["\\"]}}]
       """
     And the host asks it to render:
       """
       [{"name": "odd", "server": {"url": "https://example.com/mcp/odd.one-1"}, "agent": {
-        "name": "odd.one-1", "description": "\"}\\ \u0000\u007f\n---\n''' \"\"\" <é> 🦀", "required_context": ["case \"id\""]}}]
+        "name": "odd.one-1", "description": "\"}\\ \u0000\u007f\n---\n''' \u0022\u0022\u0022 <é> 🦀", "required_context": ["case \"id\""]}}]
       """
 
   Scenario: It renders two bindings of one agent

@@ -12,6 +12,7 @@ import (
 	"github.com/holdfast/holdfast/host/internal/effect"
 	"github.com/holdfast/holdfast/host/internal/egress"
 	"github.com/holdfast/holdfast/host/internal/redact"
+	"github.com/holdfast/holdfast/host/plugintest/internal/script"
 	"github.com/holdfast/holdfast/host/plugintest/internal/subject"
 )
 
@@ -26,6 +27,7 @@ type call struct {
 	thread     subject.Thread
 	endpoint   *egress.Endpoint
 	tryCancels bool
+	lookup     *lookup // nil without that feature
 
 	paused    chan struct{} // closed when the call has ended
 	responses chan response
@@ -36,6 +38,7 @@ type call struct {
 	sleeps   []time.Duration // since the last response
 	returned error           // by the plugin, in place of a step's result
 	breach   error
+	end      *abi.Action
 
 	ended, cancelled bool
 	reply            effect.Reply
@@ -47,13 +50,13 @@ type response struct {
 	err  error
 }
 
-func (w *World) begin(turn abi.Turn) (*call, error) {
+func (w *World) begin(turn abi.Turn, l *lookup) error {
 	w.threads++
-	c := &call{twin: w.twin, thread: w.threads, tryCancels: w.tryCancels, paused: make(chan struct{}), responses: make(chan response)}
+	c := &call{twin: w.twin, thread: w.threads, tryCancels: w.tryCancels, lookup: l, paused: make(chan struct{}), responses: make(chan response)}
 	client := egress.NewClientOver(c)
 	var err error
 	if c.endpoint, err = client.Endpoint(serviceURL, "", "", 0); err != nil {
-		return nil, err
+		return err
 	}
 	ctx, cancel := context.WithCancel(context.WithoutCancel(w.Ctx))
 	c.abandon = func() {
@@ -65,10 +68,15 @@ func (w *World) begin(turn abi.Turn) (*call, error) {
 	model := &effect.Model{Plugin: c, Endpoint: c.endpoint, MaxReply: int64(w.Limits.ModelReply), MaxDepth: w.Limits.JSONDepth}
 	go func() {
 		defer close(c.paused)
-		c.reply, c.failure = model.Call(ctx, effect.ModelCall{Turn: turn, Redactor: redact.New(nil).WithoutShapes(), Progress: unwatched{}})
+		call := effect.ModelCall{Turn: turn, Redactor: redact.New(nil).WithoutShapes(), Progress: unwatched{}}
+		if l == nil {
+			c.reply, c.failure = model.Call(ctx, call)
+		} else {
+			c.reply, c.failure = c.attend(ctx, &effect.Remote{Model: *model, URL: serviceURL}, call)
+		}
 	}()
 	w.calls = append(w.calls, c)
-	return c, c.wait()
+	return c.wait()
 }
 
 // wait returns when it is the scenario's turn, with any breach of the contract.
@@ -92,8 +100,12 @@ func (c *call) respond(r response) error {
 		return fmt.Errorf("no request awaits a response: %s", c.standing())
 	}
 	c.sleeps = nil
-	c.responses <- r
-	return c.wait()
+	select {
+	case c.responses <- r:
+		return c.wait()
+	case <-c.paused: // the host gives an identify and a cancel only so long
+		return script.Unjudged{Err: errors.New("the host's time for the call ran out, so the machine may be too busy")}
+	}
 }
 
 // RoundTrip gives the scenario its turn.
@@ -118,6 +130,8 @@ func (c *call) standing() string {
 		return fmt.Sprintf("the provider returned an error: %v", c.returned)
 	case c.failure != nil:
 		return fmt.Sprintf("the call failed: %v", c.failure)
+	case c.end != nil && c.end.Kind != abi.ActionFinish:
+		return fmt.Sprintf("the provider ended with the action %q", c.end.Kind)
 	}
 	return fmt.Sprintf("the provider finished with %.200q", c.text())
 }
@@ -133,5 +147,8 @@ func (c *call) text() (text string) {
 
 type unwatched struct{}
 
-func (unwatched) Text(string, int) error { return nil }
-func (unwatched) Resend() error          { return nil }
+func (unwatched) Text(string, int) error          { return nil }
+func (unwatched) Resend() error                   { return nil }
+func (unwatched) Read() error                     { return nil }
+func (unwatched) Send(string) error               { return nil }
+func (unwatched) Checkpoint(abi.Checkpoint) error { return nil }

@@ -24,6 +24,7 @@ type World struct {
 	turn       abi.Turn // its Messages are those that follow the task
 	header     http.Header
 	tryCancels bool
+	remote     abi.RemoteCall
 
 	threads subject.Thread
 	calls   []*call // the steps are about the last
@@ -31,7 +32,7 @@ type World struct {
 
 // New returns a world with no call in progress.
 func New(s subject.Subject) script.World {
-	w := &World{Subject: s, header: http.Header{}}
+	w := &World{Subject: s, header: http.Header{}, remote: abi.RemoteCall{Key: "key_1", Identity: "service_1"}}
 	w.twin = subject.NewTwin(&w.Subject)
 	return w
 }
@@ -46,7 +47,7 @@ func (w *World) Close() error {
 
 // Steps returns all that a provider's scenarios may use.
 func (w *World) Steps() []script.Step {
-	return slices.Concat(w.Subject.Steps(), subject.RequestSteps(w.ofRequest), w.expectations(), []script.Step{
+	return slices.Concat(w.Subject.Steps(), subject.RequestSteps(w.ofRequest), w.expectations(), w.lookupSteps(), []script.Step{
 		{Form: "the instructions are TEXT", Do: func(text string) error { w.turn.Instructions = text; return nil }},
 		{Form: "the context is JSON", Do: func(context script.JSON) error { w.turn.Context = string(context); return nil }},
 		{Form: `the tool "NAME" has the schema JSON`, Do: w.offerTool},
@@ -107,10 +108,16 @@ func (w *World) addToolResult(text string) error {
 }
 
 func (w *World) start(task string) error {
+	if w.Has(abi.FeatureLookup) {
+		return w.beginLookup(abi.EventStart, w.turnOf(task))
+	}
+	return w.begin(w.turnOf(task), nil)
+}
+
+func (w *World) turnOf(task string) abi.Turn {
 	turn := w.turn
 	turn.Messages = slices.Concat([]abi.Message{{Role: abi.RoleUser, Parts: []abi.Part{{Kind: abi.PartText, Text: task}}}}, turn.Messages)
-	_, err := w.begin(turn)
-	return err
+	return turn
 }
 
 func (w *World) current() (*call, error) {
@@ -167,7 +174,7 @@ func (w *World) cancel() error {
 	if err != nil {
 		return err
 	}
-	if c.ended {
+	if c.ended && c.lookup == nil {
 		return fmt.Errorf("the call is over: %s", c.standing())
 	}
 	c.cancelled = true

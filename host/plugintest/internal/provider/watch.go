@@ -2,6 +2,7 @@ package provider
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"slices"
 	"time"
@@ -24,9 +25,15 @@ const (
 // Call stands between the host's code and the plugin, and holds each step to
 // the contract.
 func (c *call) Call(_ context.Context, _ string, req *abi.Request) (*abi.Reply, error) {
+	if reply := c.lookup.identity(req.Step.Event); reply != nil {
+		return reply, nil
+	}
 	actions, err := c.deliver(req.Step.Event)
 	if err == nil {
 		err = c.watch(decisionOf(actions))
+	}
+	if c.lookup != nil {
+		c.lookup.watch(actions)
 	}
 	if subject.Returned(err) != nil {
 		c.returned = err
@@ -45,7 +52,7 @@ func (c *call) deliver(event abi.Event) ([]abi.Action, error) {
 	together, togetherErr := c.twin.Aside(c.thread, stepRequest(event))
 	var actions []abi.Action
 	for frames := range slices.Chunk(event.Frames, 1) {
-		more, err := c.step(abi.Event{Kind: abi.EventFrames, Frames: frames})
+		more, err := c.step(abi.Event{Kind: abi.EventFrames, Frames: frames, Remote: event.Remote})
 		if err != nil {
 			return nil, err
 		}
@@ -57,7 +64,7 @@ func (c *call) deliver(event abi.Event) ([]abi.Action, error) {
 		return nil, fmt.Errorf("it took frames one at a time, but not several in one event: %s", togetherErr.Error())
 	}
 	return actions, script.Same("several frames in one event must come to the same as one at a time",
-		gistOf(actions), gistOf(together.Step.Actions), cmpopts.EquateEmpty())
+		c.gistOf(actions), c.gistOf(together.Step.Actions), cmpopts.EquateEmpty())
 }
 
 func (c *call) step(event abi.Event) ([]abi.Action, error) {
@@ -87,6 +94,8 @@ func (c *call) watch(decision *abi.Action) error {
 		if len(c.sleeps) > maxTries {
 			return fmt.Errorf("it slept more than %d times without sending a request: at a timer event, try again or fail", maxTries)
 		}
+	default:
+		c.end = new(*decision)
 	}
 	return nil
 }
@@ -94,6 +103,9 @@ func (c *call) watch(decision *abi.Action) error {
 // cancel returns the request, if any, that the provider would send if the run
 // were cancelled now.
 func (c *call) cancel() (*abi.HTTPRequest, error) {
+	if c.lookup != nil {
+		return nil, errors.New("with the feature \"lookup\" a cancel is a call of its own: use the step `the host cancels the remote run`")
+	}
 	reply, err := c.twin.Aside(c.thread, stepRequest(abi.Event{Kind: abi.EventCancel}))
 	const rule = "a cancel event, which may come at any time, must get no action or one request"
 	if err != nil {
@@ -119,13 +131,15 @@ func stepRequest(event abi.Event) abi.Request {
 	return abi.Request{Op: abi.OpStep, Step: &abi.Step{Event: event}}
 }
 
-// decisionOf returns the last action, unless that is a delta.
+// decisionOf returns the last action, if that is a decision.
 func decisionOf(actions []abi.Action) *abi.Action {
-	if n := len(actions); n > 0 && actions[n-1].Kind != abi.ActionDelta {
+	if n := len(actions); n > 0 && decides(actions[n-1]) {
 		return &actions[n-1]
 	}
 	return nil
 }
+
+func decides(a abi.Action) bool { return a.Kind != abi.ActionDelta && a.Kind != abi.ActionCheckpoint }
 
 // A gist is what actions come to, however they are cut into deltas.
 type gist struct {
@@ -133,16 +147,16 @@ type gist struct {
 	Decision abi.ActionKind
 }
 
-func gistOf(actions []abi.Action) gist {
+func (c *call) gistOf(actions []abi.Action) gist {
 	g := gist{Parts: map[string]string{}}
 	for _, action := range actions {
-		if action.Kind != abi.ActionDelta {
+		if decides(action) {
 			g.Decision = action.Kind
 		} else if d := action.Delta; d != nil && d.Part.Text != "" {
 			g.Parts[fmt.Sprint(d.Part.Kind, " ", d.Index)] += d.Part.Text
 		}
 	}
-	if g.Decision != "" && g.Decision != abi.ActionFinish {
+	if c.lookup == nil && g.Decision != "" && g.Decision != abi.ActionFinish {
 		g.Parts = nil // no reply comes of them
 	}
 	return g

@@ -6,6 +6,7 @@ import "github.com/holdfast/holdfast/abi/guest"
 
 func init() {
 	guest.Register(providers()...)
+	guest.Register(lookups()...)
 	guest.Register(adapters()...)
 	guest.Register(webAdapters()...)
 	guest.Register(ledgers()...)
