@@ -17,7 +17,7 @@ func TestPluginLoadListAndUnload(t *testing.T) {
 	w.write("text.wasm", "no module")
 	server, _ := w.serve()
 
-	mentions(t, w.run("plugin", "inspect", "all.wasm"), "sha256:", "ledger sqlite", "wants: sql", "provider openai")
+	mentions(t, w.run("plugin", "inspect", "all.wasm"), "sha256:", "ledger sqlite", "wants: sql", "features: http, deliver", "provider openai")
 	w.start("plugin", "inspect", "text.wasm").exits(exitUsage, "text.wasm: the file is not WebAssembly")
 	w.start("plugin", "load", "text.wasm").exits(exitUsage, "nothing has changed")
 	w.start("plugin", "load", ".").exits(exitUsage, "plugin.wasm")

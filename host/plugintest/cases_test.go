@@ -100,6 +100,15 @@ func TestStepsOfCases(t *testing.T) {
 	}
 }
 
+// The contract cannot make up a good request, so these give each stock protocol's outcomes to it.
+func TestStockProtocolsAnswerEveryOutcome(t *testing.T) {
+	t.Parallel()
+	r := load(t, "echo")
+	for _, name := range []string{"a2a", "openai"} {
+		runCases(t, r, Options{Module: "adapter/" + name, Cases: []string{"testdata/cases/" + name + "-client.feature"}})
+	}
+}
+
 func manual(t *testing.T) string {
 	t.Helper()
 	text, err := os.ReadFile("../../docs/plugin-test.md")

@@ -7,6 +7,7 @@ import (
 
 	"github.com/holdfast/holdfast/abi"
 	"github.com/holdfast/holdfast/abi/guest"
+	"github.com/holdfast/holdfast/plugins/adapter/internal/member"
 )
 
 // Deliver gives no path, so nothing in a payload has a say in where the result goes.
@@ -22,8 +23,8 @@ func (adapter) Deliver(call *guest.Call, d *abi.Deliver) (*abi.HTTPRequest, erro
 func resultJSON(d *abi.Deliver) string {
 	run := &d.Run
 	members := []string{
-		`"id":` + quote(run.ID), `"agent":` + quote(run.Agent), `"state":` + quote(run.State),
-		`"output":` + quote(run.Output), `"truncated":` + strconv.FormatBool(run.Truncated),
+		`"id":` + member.Quote(run.ID), `"agent":` + member.Quote(run.Agent), `"state":` + member.Quote(run.State),
+		`"output":` + member.Quote(run.Output), `"truncated":` + strconv.FormatBool(run.Truncated),
 	}
 	if run.Error != nil {
 		members = append(members, `"error":`+problemJSON(run.Error.Code, run.Error.Message))
@@ -33,7 +34,7 @@ func resultJSON(d *abi.Deliver) string {
 	if !isObject(webhook) {
 		webhook = "null"
 	}
-	return `{"type":` + quote("run."+run.State) + `,"key":` + quote(d.Key) + `,"webhook":` + webhook + `,"run":` + object(members) + `}`
+	return `{"type":` + member.Quote("run."+run.State) + `,"key":` + member.Quote(d.Key) + `,"webhook":` + webhook + `,"run":` + object(members) + `}`
 }
 
 // slackMessage is for an incoming webhook. Its text can neither mention anyone nor have Slack fetch a link.
@@ -47,5 +48,5 @@ func slackMessage(d *abi.Deliver) string {
 	for _, pair := range [][2]string{{"&", "&amp;"}, {"<", "&lt;"}, {">", "&gt;"}} {
 		text = strings.ReplaceAll(text, pair[0], pair[1])
 	}
-	return `{"text":` + quote(text) + `,"mrkdwn":false,"unfurl_links":false,"unfurl_media":false}`
+	return `{"text":` + member.Quote(text) + `,"mrkdwn":false,"unfurl_links":false,"unfurl_media":false}`
 }

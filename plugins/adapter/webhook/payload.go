@@ -9,6 +9,7 @@ import (
 	"github.com/tidwall/gjson"
 
 	"github.com/holdfast/holdfast/abi"
+	"github.com/holdfast/holdfast/plugins/adapter/internal/member"
 )
 
 // maxDepth keeps the JSON reader, which recurses, within its stack.
@@ -37,7 +38,7 @@ func formOf(body string) (payload gjson.Result, mistake string) {
 		if _, twice := form[name]; twice || !nameOK || !valueOK {
 			return payload, "a form must have each field once, in percent-encoded UTF-8"
 		}
-		form[name], members = value, append(members, quote(name)+":"+quote(value))
+		form[name], members = value, append(members, member.Quote(name)+":"+member.Quote(value))
 	}
 	// GitHub's forms, and Slack's for interactions, only wrap JSON.
 	wrapped, wraps := form["payload"]

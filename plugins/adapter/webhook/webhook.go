@@ -8,10 +8,9 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/tidwall/gjson"
-
 	"github.com/holdfast/holdfast/abi"
 	"github.com/holdfast/holdfast/abi/guest"
+	"github.com/holdfast/holdfast/plugins/adapter/internal/member"
 )
 
 // Plugin returns the adapter, for [guest.Register].
@@ -41,7 +40,7 @@ func (s *settings) decode(r *abi.ClientRequest) (*abi.Command, *abi.ClientReply)
 	}
 	h := s.read(r, payload)
 	if h.challenge != "" {
-		return nil, respond(200, `{"challenge":`+quote(h.challenge)+`}`)
+		return nil, respond(200, `{"challenge":`+member.Quote(h.challenge)+`}`)
 	}
 	if h.chatter || !s.wants(h.event) {
 		return nil, s.ignore("no run is started for this event")
@@ -54,7 +53,7 @@ func (s *settings) decode(r *abi.ClientRequest) (*abi.Command, *abi.ClientReply)
 		return nil, s.ignore("the payload has no text in " + s.taskField)
 	}
 
-	about := `{"id":` + quote(h.id) + `,"event":` + quote(h.event)
+	about := `{"id":` + member.Quote(h.id) + `,"event":` + member.Quote(h.event)
 	context := about + `,"payload":` + h.payload.Raw + `}`
 	if s.context.Exists() {
 		context = pick(s.context, h.payload)
@@ -83,13 +82,13 @@ func (adapter) Encode(call *guest.Call, e *abi.Encode) (*abi.ClientReply, error)
 	if e.Run.Replayed {
 		status = 200
 	}
-	body := `{"run_id":` + quote(e.Run.ID) + `,"state":` + quote(e.Run.State) + `,"replayed":` + strconv.FormatBool(e.Run.Replayed) + `}`
+	body := `{"run_id":` + member.Quote(e.Run.ID) + `,"state":` + member.Quote(e.Run.State) + `,"replayed":` + strconv.FormatBool(e.Run.Replayed) + `}`
 	return settingsOf(call.Config).accept(status, body), nil
 }
 
 // ignore is no refusal, or the sender would try again, and in the end switch the webhook off.
 func (s *settings) ignore(why string) *abi.ClientReply {
-	return s.accept(200, `{"ignored":`+quote(why)+`}`)
+	return s.accept(200, `{"ignored":`+member.Quote(why)+`}`)
 }
 
 func (s *settings) accept(status int, body string) *abi.ClientReply {
@@ -109,7 +108,5 @@ func respond(status int, body string) *abi.ClientReply {
 }
 
 func problemJSON(code, message string) string {
-	return `{"code":` + quote(code) + `,"message":` + quote(message) + `}`
+	return `{"code":` + member.Quote(code) + `,"message":` + member.Quote(message) + `}`
 }
-
-func quote(s string) string { return string(gjson.AppendJSONString(nil, s)) }
