@@ -1,7 +1,6 @@
 package loader
 
 import (
-	"cmp"
 	"maps"
 	"net/http"
 	"strings"
@@ -59,9 +58,9 @@ func TestSchemesAgreeWithTheirPublishedExamples(t *testing.T) {
 			if err != nil {
 				t.Fatal(err)
 			}
-			at, body := time.Unix(cmp.Or(e.signedAt, 1), 0), []byte(e.body)
-			for age, fresh := range map[time.Duration]bool{0: true, 300: true, -300: true, 301: false, -301: false} {
-				if err := scheme.Verify(e.header, body, at.Add(age*time.Second)); (err == nil) != (fresh || e.signedAt == 0) {
+			at, body := time.Unix(e.signedAt, 0), []byte(e.body)
+			for age, fresh := range map[int64]bool{0: true, 300: true, -300: true, 301: false, -301: false} {
+				if err := scheme.Verify(e.header, body, time.Unix(e.signedAt+age, 0)); (err == nil) != (fresh || e.signedAt == 0) {
 					t.Errorf("at an age of %d seconds: %v", age, err)
 				}
 			}

@@ -5,6 +5,7 @@ import (
 	"crypto/sha256"
 	"encoding/hex"
 	"fmt"
+	"maps"
 	"net/http"
 	"strings"
 	"testing"
@@ -50,9 +51,7 @@ func TestVerify(t *testing.T) {
 		"timed at the extreme":  {changes: signedAt("-9223372036854775808"), want: stale},
 	} {
 		header := http.Header{"Id": {"a"}, "Time": {"1000"}, "Sig": {good}}
-		for field, values := range c.changes {
-			header[field] = values
-		}
+		maps.Copy(header, c.changes)
 		if c.body == "" {
 			c.body = "x.1001.y"
 		}

@@ -29,7 +29,7 @@ func (adapter) Decode(call *guest.Call, d *abi.Decode) (*abi.Decoded, error) {
 }
 
 func (s *settings) decode(r *abi.ClientRequest) (*abi.Command, *abi.ClientReply) {
-	if r.Method != "POST" {
+	if r.Method != "POST" { //nolint:usestdlibvars // net/http is too large for a plugin
 		reply := refusal(405, "invalid_request", "a webhook must be sent with POST")
 		reply.HTTP.Headers = []abi.Header{{Name: "Allow", Value: "POST"}}
 		return nil, reply
