@@ -122,6 +122,13 @@ func (n *node) start() {
 	limits := c.Config.Limits
 	h.Service = must(service.Start(context.Background(), service.Options{
 		Store: h.store, Catalog: h.live, Dir: n.dir, Limits: limits, Secrets: c.Secrets, Logger: log, Authorize: n.authorize,
+		// A workspace that never holds still must not disturb a remote run's answers.
+		Workspace: func(_ context.Context, o api.Origin) (string, error) {
+			if o.Agent == "far" {
+				return time.Now().String(), nil
+			}
+			return "", nil
+		},
 	}))
 	door := httpdoor.New(adapt.Options{Service: h.Service, Catalog: h.live, Limits: limits, Secrets: c.Secrets, Logger: log})
 	h.handler = server.New(server.Options{Service: h.Service, Catalog: h.live, Limits: limits, HTTP: door})
@@ -322,3 +329,6 @@ func respond(r *http.Request, status int, body string) (*http.Response, error) {
 		_, _ = io.WriteString(w, body)
 	}), r)
 }
+
+// failure is empty for a run that has none.
+func failure(run api.Run) api.Error { return *cmp.Or(run.Error, new(api.Error)) }

@@ -1,6 +1,7 @@
 package outbound
 
 import (
+	"fmt"
 	"net/http"
 	"strings"
 	"sync/atomic"
@@ -60,10 +61,10 @@ func TestAProviderThatBreaksTheRulesFailsItsRun(t *testing.T) {
 	} {
 		withProvider(t, scripted{abi.EventStart: actions}, func(t *testing.T, p *pair, _ *atomic.Int64) {
 			run := p.begin("far", "task")
-			if run.Error == nil || run.Error.Code != api.CodePluginFailed {
+			if failure(run).Code != api.CodePluginFailed {
 				t.Fatalf("%s: got %+v", mention, run)
 			}
-			mentions(t, run.Error.Message, mention)
+			mentions(t, failure(run).Message, mention)
 			if run.Remote != nil {
 				equal(t, "after a cancel that read nothing", run.Remote.State, api.RemoteUnknown)
 			}
@@ -92,7 +93,7 @@ func TestAnIdentifyCanOnlyRead(t *testing.T) {
 func TestRequestsToARemoteAreBounded(t *testing.T) {
 	withProvider(t, scripted{abi.EventStart: request(false), abi.EventEnd: request(false)}, func(t *testing.T, p *pair, requests *atomic.Int64) {
 		run := p.a.after(time.Hour, p.begin("far", "task").ID)
-		equal(t, "by the budget", [2]any{run.Error.Code, requests.Load()}, [2]any{api.CodeBudgetExhausted, int64(run.Budget.ModelCalls)})
+		equal(t, "by the budget", [2]any{failure(run).Code, requests.Load()}, [2]any{api.CodeBudgetExhausted, int64(run.Budget.ModelCalls)})
 	})
 	withProvider(t, scripted{abi.EventStart: request(true), abi.EventEnd: request(true)}, func(t *testing.T, p *pair, requests *atomic.Int64) {
 		id := p.begin("far", "task").ID
@@ -101,7 +102,29 @@ func TestRequestsToARemoteAreBounded(t *testing.T) {
 		}
 		p.link.url = "http://c"
 		p.a.reload()
-		equal(t, "once the service has changed", p.a.after(time.Second, id).Error.Code, api.CodeEnvironmentChanged)
+		equal(t, "once the service has changed", failure(p.a.after(time.Second, id)).Code, api.CodeEnvironmentChanged)
+	})
+}
+
+func TestTheIdentityIsCheckedAgainBeforeEachChange(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		p := newPair(t, link{a2a.Plugin(), "http://b", `{"path":"/rpc"}`})
+		var reads, sends atomic.Int64
+		p.between(func(r *http.Request) (*http.Response, error) {
+			const task = `{"id":"t","status":{"state":"TASK_STATE_INPUT_REQUIRED"}}`
+			switch {
+			case r.URL.Path != "/rpc": // The server is replaced just after the read that comes before the answer.
+				return respond(r, 200, fmt.Sprintf(`{"name":"n","version":"%d"}`, reads.Load()))
+			case strings.Contains(bodyOf(r), "GetTask"):
+				reads.Add(1)
+				return respond(r, 200, `{"result":`+task+`}`)
+			}
+			sends.Add(1)
+			return respond(r, 200, `{"result":{"task":`+task+`}}`)
+		})
+		id := p.begin("far", "task").ID
+		must(p.a.host.Answer(t.Context(), caller, id, api.Answer{Text: "yes"}))
+		equal(t, "the state and the messages", [2]any{p.a.after(time.Minute, id).State, sends.Load()}, [2]any{api.Failed, int64(1)})
 	})
 }
 
@@ -166,14 +189,18 @@ func TestAnotherA2AServer(t *testing.T) {
 			equal(t, c.sent, [2]any{run.State, sends.Load()}, [2]any{c.state, int64(1)})
 			switch {
 			case run.Error != nil:
-				mentions(t, run.Error.Message, c.text)
+				mentions(t, failure(run).Message, c.text)
 			case run.Question != nil:
 				equal(t, "the question", run.Question.Text, c.text)
 				// The server takes the answer with an internal error, so nobody knows whether it has it.
 				c.sent = `"error":{"code":-32603}`
 				must(p.a.host.Answer(t.Context(), caller, run.ID, api.Answer{Text: "yes"}))
 				mentions(t, p.a.after(time.Minute, run.ID).Question.Text, "may not have reached")
-				equal(t, "messages", sends.Load(), 2)
+				must(p.a.host.Answer(t.Context(), caller, run.ID, api.Answer{Text: "yes"}))
+				synctest.Wait()
+				p.a.restart()
+				mentions(t, p.a.after(time.Minute, run.ID).Question.Text, "may not have reached")
+				equal(t, "messages", sends.Load(), 3)
 			case run.State == api.Unknown:
 				mentions(t, run.Remote.Note, c.text)
 			default:

@@ -171,8 +171,8 @@ func TestARemoteRunCarriesItsContextAndItsEnd(t *testing.T) {
 		equal(t, "model calls, however many reads", run.Usage.ModelCalls, 1)
 
 		run, _ = p.drive(api.Submission{Agent: "far", Task: "fail"}, false)
-		equal(t, "a failure", [3]any{run.Error.Code, run.Output, run.Remote.State}, [3]any{api.CodeUpstreamFailed, "so far", api.RemoteFailed})
-		mentions(t, run.Error.Message, "no luck")
+		equal(t, "a failure", [3]any{failure(run).Code, run.Output, run.Remote.State}, [3]any{api.CodeUpstreamFailed, "so far", api.RemoteFailed})
+		mentions(t, failure(run).Message, "no luck")
 
 		run = p.begin("far", "hang")
 		must(p.b.host.Cancel(t.Context(), caller, run.Remote.RunID))
@@ -260,7 +260,7 @@ func TestAnotherRemoteIsNeverGivenTheRun(t *testing.T) {
 					id := moment(p, change)
 					before := len(p.b.runs())
 					run := p.a.after(time.Minute, id)
-					if run.Error == nil || run.Error.Code != api.CodeEnvironmentChanged || len(p.b.runs()) != before {
+					if failure(run).Code != api.CodeEnvironmentChanged || len(p.b.runs()) != before {
 						t.Fatalf("B had %d runs, and has %d; A has %+v", before, len(p.b.runs()), run)
 					}
 					equal(t, "in doubt", len(run.UnknownEffects) == 1, !strings.HasPrefix(when, "between"))
@@ -268,6 +268,16 @@ func TestAnotherRemoteIsNeverGivenTheRun(t *testing.T) {
 			})
 		}
 	}
+}
+
+func TestAChildIsPinnedOnceItIsStarted(t *testing.T) {
+	eachLink(t, func(t *testing.T, p *pair) {
+		id := p.a.after(5*time.Second, p.begin("lead", "delegate to far: hang").ID).ID
+		p.a.kill()
+		p.replaceB()
+		p.a.start()
+		mentions(t, p.a.after(time.Minute, id).Output, string(api.CodeEnvironmentChanged))
+	})
 }
 
 func TestBRefusesAStartThatWasCheckedAgainstItsPredecessor(t *testing.T) {
@@ -285,7 +295,7 @@ func TestBRefusesAStartThatWasCheckedAgainstItsPredecessor(t *testing.T) {
 		<-arrived
 		p.replaceB()
 		close(proceed)
-		equal(t, "the error", p.a.after(time.Minute, id).Error.Code, api.CodeEnvironmentChanged)
+		equal(t, "the error", failure(p.a.after(time.Minute, id)).Code, api.CodeEnvironmentChanged)
 		equal(t, "runs on B", len(p.b.runs()), 0)
 	})
 }
