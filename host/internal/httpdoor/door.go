@@ -77,8 +77,8 @@ func (x *exchange) execute(c *abi.Command) (*abi.Encode, *api.Run, error) {
 		}
 	}
 	outcome, run, err := x.Execute(c)
-	// An adapter that waits for a result would take the lack of one for an empty text.
-	if run != nil && run.Withheld && (c.Stream || c.WaitMillis > 0) {
+	// An adapter that is to show a result would take a withheld one for an empty text.
+	if run != nil && run.Withheld && (c.Stream || c.WaitMillis > 0 || run.State == api.Succeeded && c.ReplyTo == "") {
 		err = &api.Error{Code: api.CodeForbidden, RunID: run.ID, Message: "the request took effect, but you may not read its run; do not repeat it under a new key"}
 	}
 	return outcome, run, err
