@@ -131,7 +131,7 @@ func (adapter) Encode(_ *guest.Call, e *abi.Encode) (*abi.ClientReply, error) {
 	switch run := e.Run; {
 	// A context that nothing has begun has no tasks.
 	case x.method == listTasks && (e.Problem == nil || e.Problem.Code == "thread_not_found"):
-		return x.result(x.page(e)), nil
+		return x.result(x.page(e), ""), nil
 	case e.Problem != nil:
 		return x.refuse(x.failureOf(e.Problem)), nil
 	case x.method == getCard && len(e.Agents) == 1:
@@ -147,7 +147,7 @@ func (adapter) Encode(_ *guest.Call, e *abi.Encode) (*abi.ClientReply, error) {
 	case x.streams():
 		return x.open(run), nil
 	case x.method == sendMessage:
-		return x.result(`{"task":` + task(run, true) + `}`), nil
+		return x.result(`{"task":`+task(run, true)+`}`, run.Output), nil
 	}
-	return x.result(task(e.Run, true)), nil
+	return x.result(task(e.Run, true), e.Run.Output), nil
 }

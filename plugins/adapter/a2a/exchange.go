@@ -59,8 +59,8 @@ func (x *exchange) envelope(name, value string) string {
 	return `{"jsonrpc":"2.0","id":` + x.id + `,"` + name + `":` + value + `}`
 }
 
-func (x *exchange) result(value string) *abi.ClientReply {
-	return &abi.ClientReply{HTTP: &abi.ClientResponse{Body: x.envelope("result", value)}}
+func (x *exchange) result(value, output string) *abi.ClientReply {
+	return &abi.ClientReply{HTTP: &abi.ClientResponse{Body: member.Fill(x.envelope("result", value), output)}}
 }
 
 func quote(text string) string { return member.Quote(text) }

@@ -55,7 +55,7 @@ func (f *filter) page(e *abi.Encode) string {
 		run := &e.Runs[i]
 		updated, err := time.Parse(time.RFC3339, run.UpdatedAt)
 		if (f.state == "" || f.state == stateOf(run)) && (err != nil || updated.Unix() >= f.since) {
-			tasks = append(tasks, task(run, f.artifacts))
+			tasks = append(tasks, member.Fill(task(run, f.artifacts), run.Output))
 		}
 	}
 	return `{"tasks":` + member.Array(tasks) + `,"nextPageToken":` + quote(e.Cursor) +

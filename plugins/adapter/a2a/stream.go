@@ -4,12 +4,13 @@ import (
 	"strconv"
 
 	"github.com/holdfast/holdfast/abi"
+	"github.com/holdfast/holdfast/plugins/adapter/internal/member"
 )
 
 // open begins a stream with the task as it stands.
 func (x *exchange) open(run *abi.Run) *abi.ClientReply {
 	x.task, x.context, x.working, x.hasText = run.ID, run.Thread, stateOf(run) == working, run.Output != ""
-	return x.events([]abi.Frame{x.event("task", task(run, true))})
+	return x.events([]abi.Frame{x.event("task", task(run, true), run.Output)})
 }
 
 // update goes on with a stream, or ends it if the outcome has the run.
@@ -32,8 +33,8 @@ func (x *exchange) update(e *abi.Encode) *abi.ClientReply {
 	// Voided output is replaced at once, even by nothing.
 	if last := e.Run != nil; len(text) > 0 || x.hasText && (voided || last) {
 		appends := x.hasText && !voided
-		frames = append(frames, x.event("artifactUpdate", `{`+ids(x.task, x.context)+`,"artifact":`+artifact(string(text))+
-			`,"append":`+strconv.FormatBool(appends)+`,"lastChunk":`+strconv.FormatBool(last)+`}`))
+		frames = append(frames, x.event("artifactUpdate", `{`+ids(x.task, x.context)+`,"artifact":`+artifact+
+			`,"append":`+strconv.FormatBool(appends)+`,"lastChunk":`+strconv.FormatBool(last)+`}`, string(text)))
 		x.hasText = appends || len(text) > 0
 	}
 	if e.Run != nil {
@@ -43,11 +44,11 @@ func (x *exchange) update(e *abi.Encode) *abi.ClientReply {
 }
 
 func (x *exchange) status(standing string) abi.Frame {
-	return x.event("statusUpdate", `{`+ids(x.task, x.context)+`,`+standing+`}`)
+	return x.event("statusUpdate", `{`+ids(x.task, x.context)+`,`+standing+`}`, "")
 }
 
-func (x *exchange) event(name, value string) abi.Frame {
-	return abi.Frame{Data: []byte(x.envelope("result", `{"`+name+`":`+value+`}`))}
+func (x *exchange) event(name, value, output string) abi.Frame {
+	return abi.Frame{Data: []byte(member.Fill(x.envelope("result", `{"`+name+`":`+value+`}`), output))}
 }
 
 func (x *exchange) events(frames []abi.Frame) *abi.ClientReply {

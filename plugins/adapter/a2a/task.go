@@ -1,6 +1,9 @@
 package a2a
 
-import "github.com/holdfast/holdfast/abi"
+import (
+	"github.com/holdfast/holdfast/abi"
+	"github.com/holdfast/holdfast/plugins/adapter/internal/member"
+)
 
 const (
 	submitted = "TASK_STATE_SUBMITTED"
@@ -25,17 +28,16 @@ func stateOf(run *abi.Run) string {
 	return working
 }
 
+// task has a hole for the output, if it shows any.
 func task(run *abi.Run, withOutput bool) string {
 	members := `"id":` + quote(run.ID) + `,"contextId":` + quote(run.Thread) + `,` + standing(run)
 	if withOutput && run.Output != "" {
-		members += `,"artifacts":[` + artifact(run.Output) + `]`
+		members += `,"artifacts":[` + artifact + `]`
 	}
 	return `{` + members + `}`
 }
 
-func artifact(text string) string {
-	return `{"artifactId":"output","parts":[{"text":` + quote(text) + `}]}`
-}
+const artifact = `{"artifactId":"output","parts":[{"text":` + member.Hole + `}]}`
 
 // standing writes the status and the metadata, which a task and an update of it both have.
 func standing(run *abi.Run) string {

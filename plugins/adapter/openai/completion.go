@@ -5,6 +5,7 @@ import (
 	"time"
 
 	"github.com/holdfast/holdfast/abi"
+	"github.com/holdfast/holdfast/plugins/adapter/internal/member"
 )
 
 func (x *exchange) completion(run *abi.Run) *abi.ClientReply {
@@ -15,9 +16,9 @@ func (x *exchange) completion(run *abi.Run) *abi.ClientReply {
 	if run.Question != nil {
 		text = marked(run)
 	}
-	body := `{"object":"chat.completion",` + head(run) + `,"choices":[{"index":0,"message":{"role":"assistant","content":` + quote(text) +
+	body := `{"object":"chat.completion",` + head(run) + `,"choices":[{"index":0,"message":{"role":"assistant","content":` + member.Hole +
 		`,"refusal":null},"logprobs":null,"finish_reason":` + finishReason(run) + `}],` + usage(run) + `}`
-	return &abi.ClientReply{HTTP: &abi.ClientResponse{Headers: replayed(run), Body: body}}
+	return &abi.ClientReply{HTTP: &abi.ClientResponse{Headers: replayed(run), Body: member.Fill(body, text)}}
 }
 
 // head writes the members that a completion and all its chunks have.

@@ -49,12 +49,11 @@ func readConversation(read *member.Reader, body gjson.Result) (c conversation) {
 }
 
 func textOf(read *member.Reader, message gjson.Result) string {
-	content := message.Get("content")
-	if !content.IsArray() {
+	if !message.Get("content").IsArray() {
 		return read.Text(message, "content")
 	}
 	var lines []string
-	for _, part := range content.Array() {
+	for _, part := range read.List(message, "content") {
 		kind := read.Text(part, "type")
 		read.Need(kind == "text", "only text can reach an agent, and a message has a part of the type "+quote(kind))
 		lines = append(lines, read.Text(part, "text"))

@@ -5,6 +5,7 @@ import (
 	"strconv"
 
 	"github.com/holdfast/holdfast/abi"
+	"github.com/holdfast/holdfast/plugins/adapter/internal/member"
 )
 
 // A failure is an error in OpenAI's form, with the run and its output if there is one.
@@ -79,11 +80,11 @@ func (x *exchange) refuse(f *failure) *abi.ClientReply {
 		members += `,"run_id":` + quote(f.run)
 	}
 	if f.output != "" {
-		members += `,"output":` + quote(f.output)
+		members += `,"output":` + member.Hole
 	}
-	body := `{"error":{` + members + `}}`
+	body := member.Fill(`{"error":{`+members+`}}`, f.output)
 	if x.head != "" {
-		return &abi.ClientReply{HTTP: &abi.ClientResponse{Events: []abi.Frame{{Data: []byte(body)}}}}
+		return &abi.ClientReply{HTTP: &abi.ClientResponse{Events: []abi.Frame{frame(body)}}}
 	}
 	// The SDKs would retry many statuses by themselves, and with no key that is a second run.
 	headers := []abi.Header{{Name: "x-should-retry", Value: strconv.FormatBool(f.passing && x.keyed)}}

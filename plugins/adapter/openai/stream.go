@@ -2,8 +2,10 @@ package openai
 
 import (
 	"hash/crc32"
+	"strings"
 
 	"github.com/holdfast/holdfast/abi"
+	"github.com/holdfast/holdfast/plugins/adapter/internal/member"
 )
 
 // A progress is how far a stream has got. No text can be taken back, so only a
@@ -27,29 +29,29 @@ func (x *exchange) follow(e *abi.Encode) *abi.ClientReply {
 			return x.refuse(f)
 		}
 	}
-	var text []byte
+	var pieces []string
 	if run != nil && x.head == "" {
 		x.head, x.run, response.Headers = head(run), run.ID, replayed(run)
 		x.holding = x.holding || len(e.Agents) == 0 || e.Agents[0].UsesTools
 		x.stale = run.State != "running" && run.Output != ""
-		response.Events, text = append(response.Events, x.delta(`"role":"assistant","content":""`, "null")), []byte(run.Output)
+		response.Events, pieces = append(response.Events, frame(x.delta(`"role":"assistant","content":""`, "null"))), []string{run.Output}
 	}
 	for _, event := range e.Events {
 		switch event.Type {
 		case "model_called", "text_voided":
 			// The new text may yet begin as the old did.
-			text, x.stale, x.holding = nil, false, x.holding || x.sent > 0
+			pieces, x.stale, x.holding = nil, false, x.holding || x.sent > 0
 		case "text":
-			text = append(text, event.Text...)
+			pieces = append(pieces, event.Text)
 		}
 	}
 
-	switch {
+	switch text := strings.Join(pieces, ""); {
 	case run != nil && !e.More:
 		return x.finish(run, response)
-	case len(text) > 0 && !x.holding && !x.stale:
-		x.sent, x.sum = x.sent+len(text), crc32.Update(x.sum, crc32.IEEETable, text)
-		response.Events = append(response.Events, x.content(string(text)))
+	case text != "" && !x.holding && !x.stale:
+		x.sent, x.sum = x.sent+len(text), crc32.Update(x.sum, crc32.IEEETable, []byte(text))
+		response.Events = append(response.Events, x.content(text)...)
 	}
 	return &abi.ClientReply{HTTP: response, State: x.pack()}
 }
@@ -68,22 +70,27 @@ func (x *exchange) finish(run *abi.Run, response *abi.ClientResponse) *abi.Clien
 	default:
 		rest = run.Output[x.sent:]
 	}
-	if rest != "" {
-		response.Events = append(response.Events, x.content(rest))
+	response.Events = append(response.Events, x.content(rest)...)
+	if response.Events = append(response.Events, frame(x.delta("", finishReason(run)))); x.wantsUsage {
+		response.Events = append(response.Events, frame(x.chunk(`"choices":[],`+usage(run))))
 	}
-	if response.Events = append(response.Events, x.delta("", finishReason(run))); x.wantsUsage {
-		response.Events = append(response.Events, x.chunk(`"choices":[],`+usage(run)))
-	}
-	response.Events = append(response.Events, abi.Frame{Data: []byte("[DONE]")})
+	response.Events = append(response.Events, frame("[DONE]"))
 	return &abi.ClientReply{HTTP: response}
 }
 
-func (p *progress) content(text string) abi.Frame { return p.delta(`"content":`+quote(text), "null") }
+func (p *progress) content(text string) []abi.Frame {
+	if text == "" {
+		return nil
+	}
+	return []abi.Frame{frame(member.Fill(p.delta(`"content":`+member.Hole, "null"), text))}
+}
 
-func (p *progress) delta(members, finishReason string) abi.Frame {
+func (p *progress) delta(members, finishReason string) string {
 	return p.chunk(`"choices":[{"index":0,"delta":{` + members + `},"finish_reason":` + finishReason + `}]`)
 }
 
-func (p *progress) chunk(members string) abi.Frame {
-	return abi.Frame{Data: []byte(`{"object":"chat.completion.chunk",` + p.head + `,` + members + `}`)}
+func (p *progress) chunk(members string) string {
+	return `{"object":"chat.completion.chunk",` + p.head + `,` + members + `}`
 }
+
+func frame(data string) abi.Frame { return abi.Frame{Data: []byte(data)} }

@@ -2,6 +2,7 @@
 package member
 
 import (
+	"strconv"
 	"strings"
 
 	"github.com/tidwall/gjson"
@@ -52,9 +53,20 @@ func (r *Reader) Object(of gjson.Result, name string) gjson.Result {
 	return r.get(of, name, "an object", gjson.Result.IsObject)
 }
 
+// maxItems keeps a body of tiny items from filling a plugin's memory.
+const maxItems = 10_000
+
 // List reads an array.
-func (r *Reader) List(of gjson.Result, name string) []gjson.Result {
-	return r.get(of, name, "an array", gjson.Result.IsArray).Array()
+func (r *Reader) List(of gjson.Result, name string) (items []gjson.Result) {
+	list := r.get(of, name, "an array", gjson.Result.IsArray)
+	for _, item := range list.ForEach {
+		if len(items) == maxItems {
+			r.Need(false, `"`+name+`" has more than `+strconv.Itoa(maxItems)+" items")
+			return nil
+		}
+		items = append(items, item)
+	}
+	return items
 }
 
 // Quote writes text as a string.
