@@ -45,8 +45,8 @@ func (s *site) complete(params sdk.ChatCompletionNewParams, more ...option.Reque
 	return completion.Choices[0].Message.Content
 }
 
-// refuses checks an error, and that the SDK sent the request that many times.
-func (s *site) refuses(status int, code string, times int64, params sdk.ChatCompletionNewParams, more ...option.RequestOption) *sdk.Error {
+// refuses checks an error, and that the SDK sent the request that many times. It returns the error's members.
+func (s *site) refuses(status int, code string, times int64, params sdk.ChatCompletionNewParams, more ...option.RequestOption) gjson.Result {
 	s.t.Helper()
 	before := s.requests.Load()
 	_, err := s.try(params, more...)
@@ -54,7 +54,7 @@ func (s *site) refuses(status int, code string, times int64, params sdk.ChatComp
 	if sent := s.requests.Load() - before; !ok || refusal.StatusCode != status || refusal.Code != code || sent != times {
 		s.t.Fatalf("got %v after %d requests, want %d %s after %d", err, sent, status, code, times)
 	}
-	return refusal
+	return gjson.Parse(refusal.RawJSON())
 }
 
 // A reading puts a completion together from a stream, with the SDK's accumulator.
@@ -121,7 +121,7 @@ func TestChatStreamsAndARetryRunsNothing(t *testing.T) {
 	var response *http.Response
 	same(t, s.complete(chat("plain", "go"), keyed(`"k"`), option.WithResponseInto(&response)), whole)
 	same(t, response.Header.Get("Idempotent-Replayed"), "true")
-	has(t, s.refuses(422, "key_conflict", 1, chat("plain", "something else"), keyed("k")).RawJSON(), first.ID)
+	same(t, s.refuses(422, "key_conflict", 1, chat("plain", "something else"), keyed("k")).Get("run_id").Str, first.ID)
 	s.ran(1, 1)
 }
 
@@ -151,7 +151,7 @@ func TestTheSDKsOwnRetriesRunNothingTwice(t *testing.T) {
 	s.loses.Store(true)
 	s.refuses(400, "key_required", 2, chat("plain", "go"))
 	s.ran(2, 2)
-	has(t, s.refuses(502, "upstream_failed", 1, chat("plain", "go")).RawJSON(), `"run_id"`)
+	has(t, s.refuses(502, "upstream_failed", 1, chat("plain", "go")).Get("run_id").Str, "run_")
 	s.ran(3, 3)
 
 	hasty := option.WithBaseURL(s.server.URL + "/hasty/v1")
@@ -216,7 +216,7 @@ func TestChatsThatWaitForAnOperator(t *testing.T) {
 	s := newSite(t, reply{says("Paying. "), calls("pay", "{}")}, reply{hold}, reply{says("Paid.")})
 	params, confirmed := chat("payer", "go"), option.WithJSONSet("confirm_writes", true)
 	s.refuses(400, "confirmation_required", 1, params)
-	run := gjson.Get(s.refuses(409, "run_unknown", 1, params, confirmed, keyed("k")).RawJSON(), "run_id").Str
+	run := s.refuses(409, "run_unknown", 1, params, confirmed, keyed("k")).Get("run_id").Str
 	_, err := s.operator().Resolve(t.Context(), run, api.Resolution{Decision: "result", Output: "ok"})
 	check(t, err)
 
@@ -256,7 +256,7 @@ func TestModelsAreAgents(t *testing.T) {
 	s.refuses(410, "agent_sealed", 1, chat("echo", "go"))
 	params := chat("plain", "go")
 	params.Tools = []sdk.ChatCompletionToolUnionParam{sdk.ChatCompletionFunctionTool(sdk.FunctionDefinitionParam{Name: "look"})}
-	same(t, s.refuses(400, "unsupported_parameter", 1, params).Param, "tools")
+	same(t, s.refuses(400, "unsupported_parameter", 1, params).Get("param").Str, "tools")
 	// No adapter sees this request, so the error is in the host's form, of which the SDK reads only the status.
 	s.refuses(401, "", 1, chat("plain", "go"), option.WithAPIKey("not-a-token"))
 	s.ran(0, 0)

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"fmt"
 	"io"
+	"maps"
 	"net/http"
 	"strconv"
 	"strings"
@@ -89,9 +90,7 @@ func (x *exchange) setHeaders(headers []abi.Header, redactor *redact.Redactor) e
 	all := x.w.Header()
 	all.Set("Content-Type", "application/json")
 	all.Set("Cache-Control", "no-store")
-	for name, values := range set {
-		all[name] = values
-	}
+	maps.Copy(all, set)
 	// Whatever an adapter calls its reply, a browser must not run it as the host's own page.
 	all.Set("X-Content-Type-Options", "nosniff")
 	all.Set("Content-Security-Policy", "sandbox; default-src 'none'")
