@@ -186,6 +186,18 @@ func TestOutputFromBeforeAnInterruptionIsNotSent(t *testing.T) {
 	}
 }
 
+func TestAModelThatBeginsAgain(t *testing.T) {
+	for result, want := range map[string]string{"Begun, ended.": "Begun, ended. ", "Other, ended.": "Begun output_replaced", "Beg": "Begun output_replaced"} {
+		c := send(t, chat(hi+`,"stream":true`))
+		c.give(abi.Encode{Run: &abi.Run{State: "running", Output: "Begun"}, Agents: []abi.Agent{{}}, More: true})
+		c.give(abi.Encode{Events: []abi.RunEvent{{Type: "text_voided"}, {Type: "text", Text: result}}, More: true})
+		c.give(abi.Encode{Run: &abi.Run{State: "succeeded", Output: result}})
+		if got := c.text + " " + c.failure.Get("code").Str; got != want {
+			t.Errorf("%s: got %q, want %q", result, got, want)
+		}
+	}
+}
+
 func TestAStreamIsTheResultOrAnError(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
 		// With so few letters, a text often begins as a voided one did.
