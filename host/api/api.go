@@ -17,8 +17,8 @@ type Caller struct {
 	Tenant  string `json:"tenant"`
 	Subject string `json:"subject"`
 	Role    Role   `json:"role"`
-	// ByToken is set if the caller is the config's token named Subject. Its
-	// runs pause if the operator withdraws that token.
+	// ByToken is set if the caller is the config's token named Subject, or a user of its
+	// OAuth issuer. Its runs pause if the operator withdraws that token or issuer.
 	ByToken bool `json:"-"`
 }
 

@@ -32,8 +32,9 @@ const (
 	CodeBindingDraining      Code = "binding_draining" // the agent's policy has changed since the client was bound to it
 	CodeKeyConflict          Code = "key_conflict"
 	CodeOverloaded           Code = "overloaded"
-	CodeStorageFailed        Code = "storage_failed" // the outcome is unknown: retry with the same key
-	CodeShuttingDown         Code = "shutting_down"  // likewise
+	CodeStorageFailed        Code = "storage_failed"     // the outcome is unknown: retry with the same key
+	CodeShuttingDown         Code = "shutting_down"      // likewise
+	CodeIssuerUnavailable    Code = "issuer_unavailable" // the token could not be checked, and may be good
 )
 
 // The codes that end a run.

@@ -12,6 +12,8 @@ type Config struct {
 	Listen string `toml:"listen"`
 	// PublicURL is where clients reach the host, if a proxy stands between. Discovery documents give it.
 	PublicURL string `toml:"public_url"`
+	// AllowedHosts are the names that a request's Host may have, besides PublicURL's and localhost.
+	AllowedHosts []string `toml:"allowed_hosts"`
 
 	Ledger      Ledger                `toml:"ledger"`
 	Tokens      map[string]Token      `toml:"tokens"`
@@ -23,6 +25,9 @@ type Config struct {
 	// Adapters are mounted at /NAME. The stock "mcp", "a2a" and "openai" are there by default.
 	Adapters map[string]Adapter `toml:"adapters"`
 	Limits   Limits             `toml:"limits"`
+	// OAuth is nil unless an issuer's tokens let callers in, as Tokens do.
+	OAuth *OAuth         `toml:"oauth"`
+	Apps  map[string]App `toml:"apps"`
 	// Retirement is nil unless the ceremony is on.
 	Retirement *Retirement `toml:"retirement"`
 }

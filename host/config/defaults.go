@@ -34,6 +34,7 @@ func (c Config) WithDefaults() Config {
 	}
 	c.Ledger.Plugin = c.Ledger.withSource("sqlite")
 	c.Tokens = mapValues(c.Tokens, Token.withDefaults)
+	c.OAuth, c.AllowedHosts = c.OAuth.withDefaults(), slices.Clone(c.AllowedHosts)
 	c.Secrets = maps.Clone(c.Secrets)
 	c.Providers = mapValues(c.Providers, Provider.withDefaults)
 	c.Tools = mapValues(c.Tools, Tool.withDefaults)
@@ -44,6 +45,7 @@ func (c Config) WithDefaults() Config {
 
 	adapters := map[string]Adapter{"a2a": {}, "mcp": {}, "openai": {}}
 	maps.Copy(adapters, c.Adapters)
+	c.Apps = c.appsWithDefaults(adapters)
 	for name, a := range adapters {
 		adapters[name] = a.withDefaults(name)
 	}

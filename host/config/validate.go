@@ -39,6 +39,7 @@ func (c Config) problems(goTools []string) problems {
 	if v.url(key{"public_url"}, c.PublicURL, "remove them"); strings.Contains(c.PublicURL, "?") {
 		v.add(key{"public_url"}, "must not have a query: remove the ? and what follows it")
 	}
+	v.allowedHosts(key{"allowed_hosts"})
 	v.plugin(key{"ledger"}, c.Ledger.Plugin)
 	checkEach(v, "token", c.Tokens, v.token)
 	checkEach(v, "secret", c.Secrets, v.secret)
@@ -47,6 +48,8 @@ func (c Config) problems(goTools []string) problems {
 	checkEach(v, "tool_server", c.ToolServers, v.toolServer)
 	checkEach(v, "agent", c.Agents, v.agent)
 	checkEach(v, "adapter", c.Adapters, v.adapter)
+	v.oauth(key{"oauth"}, c.OAuth)
+	checkEach(v, "app", c.Apps, v.app)
 	v.limits(key{"limits"}, c.Limits)
 	v.retirement(key{"retirement"}, c.Retirement)
 	return v.problems

@@ -13,6 +13,7 @@ import (
 	"github.com/holdfast/holdfast/host/api"
 	"github.com/holdfast/holdfast/host/config"
 	"github.com/holdfast/holdfast/host/internal/effect"
+	"github.com/holdfast/holdfast/host/internal/oauth"
 	"github.com/holdfast/holdfast/host/internal/redact"
 	"github.com/holdfast/holdfast/host/internal/run"
 )
@@ -75,7 +76,9 @@ type Parts struct {
 	// Plugins describes all that are on offer.
 	Plugins []api.Plugin
 	// Tokens gives the caller for each token's value.
-	Tokens  map[string]api.Caller
+	Tokens map[string]api.Caller
+	// Issuer is nil unless the config has one.
+	Issuer  *oauth.Issuer
 	Secrets *redact.Source
 	// Added outlives the snapshot. It is not nil.
 	Added *Added

@@ -7,6 +7,7 @@ import (
 
 	"github.com/holdfast/holdfast/host/api"
 	"github.com/holdfast/holdfast/host/internal/name"
+	"github.com/holdfast/holdfast/host/internal/oauth"
 	"github.com/holdfast/holdfast/host/internal/run"
 )
 
@@ -46,7 +47,12 @@ func (c *Catalog) ServiceWithdrawn(plan *Plan) string {
 
 // CallerWithdrawn says why whoever admitted a run would no longer be let in, or returns "".
 func (c *Catalog) CallerWithdrawn(o *run.Origin) string {
-	if token, ok := c.Config.Tokens[o.Subject]; o.ByToken && (!ok || token.Tenant != o.Tenant) {
+	// A run outlives the access token that began it, but not the trust in its issuer.
+	if issuer, issued := oauth.IssuerOf(o.Subject); o.ByToken && issued {
+		if !c.Issuer.Trusts(issuer, o.Tenant) {
+			return fmt.Sprintf("issuer %q, whose user started the run, is no longer in the config for this tenant", issuer)
+		}
+	} else if token, ok := c.Config.Tokens[o.Subject]; o.ByToken && (!ok || token.Tenant != o.Tenant) {
 		return fmt.Sprintf("token %q, which started the run, is no longer in the config", o.Subject)
 	}
 	if o.BySignature && c.Adapters[o.Mount].Signer != o.Caller() {
@@ -85,9 +91,23 @@ func WithToken(ctx context.Context, token string) context.Context {
 	return context.WithValue(ctx, tokenKey{}, token)
 }
 
-// Honours reports false if the request's token has been withdrawn, replaced or
-// given another role since the request began.
+// WithGrant is [WithToken] for an issuer's token, which is not kept.
+func WithGrant(ctx context.Context, grant oauth.Grant) context.Context {
+	return context.WithValue(ctx, tokenKey{}, grant)
+}
+
+// GrantOf returns what [WithGrant] noted.
+func GrantOf(ctx context.Context) (grant oauth.Grant, ok bool) {
+	grant, ok = ctx.Value(tokenKey{}).(oauth.Grant)
+	return grant, ok
+}
+
+// Honours reports false if the request's token has expired, or been withdrawn,
+// replaced or given another role, since the request began.
 func (c *Catalog) Honours(ctx context.Context, caller api.Caller) bool {
+	if grant, issued := GrantOf(ctx); issued {
+		return grant.Holds(c.Issuer)
+	}
 	token, given := ctx.Value(tokenKey{}).(string)
 	if !given {
 		return true

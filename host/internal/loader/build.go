@@ -16,6 +16,7 @@ import (
 	"github.com/holdfast/holdfast/host/internal/effect"
 	"github.com/holdfast/holdfast/host/internal/egress"
 	"github.com/holdfast/holdfast/host/internal/library"
+	"github.com/holdfast/holdfast/host/internal/oauth"
 	"github.com/holdfast/holdfast/host/internal/store"
 )
 
@@ -51,6 +52,10 @@ func (l *Loader) newBuild(ctx context.Context, s *setup, loaded []store.LoadedPl
 		Providers: map[string]catalog.Provider{}, Unconfigured: map[string]catalog.Provider{},
 		Tools: map[string]catalog.Tool{}, Adapters: map[string]catalog.Adapter{},
 	}
+	if current := l.Live.Current(); current != nil {
+		b.parts.Issuer = current.Issuer
+	}
+	b.parts.Issuer = oauth.New(s.cfg, b.parts.Issuer, l.egress, l.log)
 	for _, module := range s.holds() {
 		b.hold(module.Digest())
 	}

@@ -22,11 +22,9 @@ import (
 )
 
 type door struct {
-	// On loopback, sdk refuses any other Host, in case a web page has rebound its
-	// name. A page has no token, so sdkForTokens can let a reverse proxy through.
-	sdk, sdkForTokens http.Handler
-	opts              adapt.Options
-	deliveries        deliveries
+	sdk        http.Handler
+	opts       adapt.Options
+	deliveries deliveries
 }
 
 // New returns the door, which serves /{adapter}/{agent}.
@@ -37,14 +35,12 @@ func New(opts adapt.Options) server.Door {
 		SetCacheable: func(_ context.Context, _ mcp.Request, c *mcp.Cacheable) { c.CacheScope = "private" },
 	})
 	sdk.AddReceivingMiddleware(d.route)
-	handler := func(anyHost bool) http.Handler {
-		// With no session, a call means the same to any host, before or after a restart.
-		return mcp.NewStreamableHTTPHandler(func(*http.Request) *mcp.Server { return sdk }, &mcp.StreamableHTTPOptions{
-			Stateless: true, DisableLocalhostProtection: anyHost,
-			MaxRequestBodyBytes: -1, // the door has applied the limit
-		})
-	}
-	d.sdk, d.sdkForTokens = handler(false), handler(true)
+	// With no session, a call means the same to any host, before or after a restart.
+	d.sdk = mcp.NewStreamableHTTPHandler(func(*http.Request) *mcp.Server { return sdk }, &mcp.StreamableHTTPOptions{
+		Stateless:                  true,
+		DisableLocalhostProtection: true, // package server has checked the Host, knowing the config's names
+		MaxRequestBodyBytes:        -1,   // the door has applied the limit
+	})
 	return d.serve
 }
 
@@ -77,17 +73,14 @@ func (d *door) serve(w http.ResponseWriter, r *http.Request, v server.Visit) err
 		return err
 	}
 
-	sdk, reply := d.sdk, &replyWriter{ResponseWriter: w, request: x.Ctx}
-	if v.Caller.ByToken {
-		sdk = d.sdkForTokens
-	}
+	reply := &replyWriter{ResponseWriter: w, request: x.Ctx}
 	// The SDK's goroutines end with the context, which a caller other than net/http may never end.
 	request := x.forSDK(r)
 	ctx, cancel := context.WithCancel(request.Context())
 	defer cancel()
 	// Even if the client hangs up, this returns only after the call's handler has:
 	// it closes the request's session, which waits for that.
-	sdk.ServeHTTP(reply, request.WithContext(ctx))
+	d.sdk.ServeHTTP(reply, request.WithContext(ctx))
 	select {
 	case delivery := <-x.delivered:
 		x.finish(delivery, reply.sent)

@@ -3,7 +3,6 @@ package mcpdoor_test
 import (
 	"encoding/json"
 	"net/http"
-	"net/http/httptest"
 	"os"
 	"path/filepath"
 	"strings"
@@ -150,11 +149,9 @@ func TestRefusedRequests(t *testing.T) {
 	}
 }
 
-func TestAnotherHostNameNeedsAToken(t *testing.T) {
-	s := open(t)
-	tokenless := httptest.NewServer(s.host.As(api.Caller{Tenant: "acme", Subject: "ann", Role: api.RoleClient}).Handler())
-	defer tokenless.Close()
-	for url, want := range map[string]int{s.url: http.StatusOK, tokenless.URL: http.StatusForbidden} {
+func TestAnotherHostNameMustBeInTheConfig(t *testing.T) {
+	named := open(t, func(c *config.Config) { c.AllowedHosts = []string{"agents.example.com"} })
+	for url, want := range map[string]int{named.url: http.StatusOK, open(t).url: http.StatusForbidden} {
 		r := request(t, url+"/mcp/echo", toolCall("recover_runs", `{}`))
 		r.Host = "agents.example.com"
 		status, _ := send(t, r)

@@ -1,6 +1,7 @@
 package server
 
 import (
+	"cmp"
 	"net/http"
 	"net/url"
 	"strings"
@@ -40,7 +41,13 @@ func (s *server) mounts(other http.Handler) http.HandlerFunc {
 		}
 		defer adapter.Plugin.Release()
 		v := Visit{Mount: mount, Adapter: adapter, MountURL: s.baseURL(r) + "/" + mount, Path: strings.TrimPrefix(r.URL.EscapedPath(), "/"+mount)}
-		if err := s.visit(w, r, v); err != nil {
+		r, err := s.letIn(w, r, &v)
+		if err == nil {
+			err = s.visit(w, r, v)
+		}
+		if err != nil && adapter.Signature == nil {
+			s.refuse(w, r, err)
+		} else if err != nil {
 			writeProblem(w, s.Service.Public(err))
 		}
 	}
@@ -55,29 +62,29 @@ func (s *server) hold(mount string) (catalog.Adapter, bool) {
 	}
 }
 
+// letIn checks all that can be checked without the body, which leaves a signature.
+func (s *server) letIn(w http.ResponseWriter, r *http.Request, v *Visit) (_ *http.Request, err error) {
+	if err := cmp.Or(s.checkHost(r, !v.Adapter.HTTP), s.checkOrigin(r)); err != nil || v.Adapter.Signature != nil {
+		return r, err
+	}
+	r, v.Caller, err = s.admit(w, r)
+	// A wrong token is refused even here, or its owner would take a stranger's answer for its own.
+	v.Anonymous = api.CodeOf(err) == api.CodeUnauthenticated && r.Header.Get("Authorization") == "" &&
+		v.Adapter.HTTP && r.Method == http.MethodGet && strings.Contains(v.Path, "/.well-known/")
+	if v.Anonymous {
+		v.Caller, err = api.Caller{}, nil
+	}
+	return r, err
+}
+
 func (s *server) visit(w http.ResponseWriter, r *http.Request, v Visit) (err error) {
-	scheme := v.Adapter.Signature
-	if scheme == nil {
-		r, v.Caller, err = s.admit(w, r)
-		// A wrong token is refused even here, or its owner would take a stranger's answer for its own.
-		v.Anonymous = api.CodeOf(err) == api.CodeUnauthenticated && r.Header.Get("Authorization") == "" &&
-			v.Adapter.HTTP && r.Method == http.MethodGet && strings.Contains(v.Path, "/.well-known/")
-		if v.Anonymous {
-			v.Caller = api.Caller{}
-		} else if err != nil {
-			return err
-		}
-	}
-	if err := s.origins.Check(r); err != nil {
-		return api.Errorf(api.CodeForbidden, "%v", err)
-	}
 	if v.Key, err = idempotencyKey(r.Header); err != nil {
 		return err
 	}
 	if v.Body, err = readBody(r, s.Limits.RequestBody, "limits.request_body"); err != nil {
 		return err
 	}
-	if scheme != nil {
+	if scheme := v.Adapter.Signature; scheme != nil {
 		if err := scheme.Verify(r.Header, v.Body, time.Now()); err != nil {
 			return api.Errorf(api.CodeUnauthenticated, "%v", err)
 		}

@@ -47,7 +47,7 @@ func StatusOf(code api.Code) int {
 		return http.StatusTooManyRequests
 	case api.CodeUpstreamFailed:
 		return http.StatusBadGateway
-	case api.CodeStorageFailed, api.CodeShuttingDown:
+	case api.CodeStorageFailed, api.CodeShuttingDown, api.CodeIssuerUnavailable:
 		return http.StatusServiceUnavailable
 	}
 	return http.StatusInternalServerError
@@ -61,7 +61,7 @@ func problemOf(e *api.Error) problem {
 func writeProblem(w http.ResponseWriter, e *api.Error) {
 	p := problemOf(e)
 	switch {
-	case p.Status == http.StatusUnauthorized:
+	case p.Status == http.StatusUnauthorized && w.Header().Get("WWW-Authenticate") == "":
 		w.Header().Set("WWW-Authenticate", "Bearer")
 	case p.Status == http.StatusTooManyRequests, p.Status == http.StatusServiceUnavailable, p.Code == api.CodeThreadBusy:
 		w.Header().Set("Retry-After", "1")

@@ -22,7 +22,7 @@ func readBody(r *http.Request, limit config.Size, key string) ([]byte, error) {
 			return nil, api.Errorf(api.CodeInvalidRequest, "the body did not arrive whole: %v", err)
 		}
 		if config.Size(body.Len()) <= limit {
-			return body.Bytes(), nil
+			return body.Bytes(), refuseOwnToken(r, body.Bytes())
 		}
 	}
 	return nil, api.Errorf(api.CodeTooLarge, "the body is larger than %v (%s)", limit, key)

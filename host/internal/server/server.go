@@ -69,6 +69,8 @@ func New(opts Options) http.Handler {
 
 	mux := http.NewServeMux()
 	mux.HandleFunc("GET /healthz", s.health)
+	mux.HandleFunc("GET "+metadataPath, s.metadata)
+	mux.HandleFunc("GET "+metadataPath+"/", s.metadata)
 	for pattern, route := range routes {
 		mux.Handle(pattern, s.guard(route))
 	}
@@ -79,12 +81,16 @@ func New(opts Options) http.Handler {
 // guard authenticates before anything of the request is read.
 func (s *server) guard(route Route) http.HandlerFunc {
 	return func(w http.ResponseWriter, r *http.Request) {
+		if err := s.checkHost(r, false); err != nil {
+			s.refuse(w, r, err)
+			return
+		}
 		r, caller, err := s.admit(w, r)
 		if err == nil {
 			err = route(w, r, caller)
 		}
 		if err != nil {
-			writeProblem(w, s.Service.Public(err))
+			s.refuse(w, r, err)
 		}
 	}
 }
