@@ -82,6 +82,7 @@ crash, a sealed agent never runs again, and no secret is left behind.`,
 		newForkCommand(&s),
 		newSealCommand(&s),
 		newMCPCommand(&s),
+		newPackageCommand(&s),
 		newPluginCommand(&s),
 		newConformCommand(),
 	)

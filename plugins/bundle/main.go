@@ -5,6 +5,7 @@ package main
 import (
 	"github.com/holdfast/holdfast/abi/guest"
 	"github.com/holdfast/holdfast/plugins/adapter/a2a"
+	"github.com/holdfast/holdfast/plugins/adapter/chatgpt"
 	"github.com/holdfast/holdfast/plugins/adapter/mcp"
 	openaiadapter "github.com/holdfast/holdfast/plugins/adapter/openai"
 	"github.com/holdfast/holdfast/plugins/adapter/webhook"
@@ -29,6 +30,7 @@ func init() {
 		openai.Plugin(),
 		remote.Plugin(),
 		a2a.Plugin(),
+		chatgpt.Plugin(),
 		mcp.Plugin(),
 		openaiadapter.Plugin(),
 		webhook.Plugin(),
