@@ -40,6 +40,8 @@ require (
 	oras.land/oras-go/v2 v2.7.1
 )
 
+require go.yaml.in/yaml/v3 v3.0.5
+
 require (
 	github.com/anishathalye/porcupine v1.3.1
 	github.com/chromedp/cdproto v0.161.4

@@ -1177,13 +1177,31 @@ func (z Checkpoint) Msgsize() (s int) {
 // MarshalMsg implements msgp.Marshaler
 func (z ClientFile) MarshalMsg(b []byte) (o []byte, err error) {
 	o = msgp.Require(b, z.Msgsize())
-	// map header, size 2
-	// string "path"
-	o = append(o, 0x82, 0xa4, 0x70, 0x61, 0x74, 0x68)
-	o = msgp.AppendString(o, z.Path)
-	// string "text"
-	o = append(o, 0xa4, 0x74, 0x65, 0x78, 0x74)
-	o = msgp.AppendString(o, z.Text)
+	// check for omitted fields
+	zb0001Len := uint32(3)
+	var zb0001Mask uint8 /* 3 bits */
+	_ = zb0001Mask
+	if z.Comment == "" {
+		zb0001Len--
+		zb0001Mask |= 0x4
+	}
+	// variable map header, size zb0001Len
+	o = append(o, 0x80|uint8(zb0001Len))
+
+	// skip if no fields are to be emitted
+	if zb0001Len != 0 {
+		// string "path"
+		o = append(o, 0xa4, 0x70, 0x61, 0x74, 0x68)
+		o = msgp.AppendString(o, z.Path)
+		// string "text"
+		o = append(o, 0xa4, 0x74, 0x65, 0x78, 0x74)
+		o = msgp.AppendString(o, z.Text)
+		if (zb0001Mask & 0x4) == 0 { // if not omitted
+			// string "comment"
+			o = append(o, 0xa7, 0x63, 0x6f, 0x6d, 0x6d, 0x65, 0x6e, 0x74)
+			o = msgp.AppendString(o, z.Comment)
+		}
+	}
 	return
 }
 
@@ -1217,6 +1235,12 @@ func (z *ClientFile) UnmarshalMsg(bts []byte) (o []byte, err error) {
 				err = msgp.WrapError(err, "Text")
 				return
 			}
+		case "comment":
+			z.Comment, bts, err = msgp.ReadStringBytes(bts)
+			if err != nil {
+				err = msgp.WrapError(err, "Comment")
+				return
+			}
 		default:
 			bts, err = msgp.Skip(bts)
 			if err != nil {
@@ -1231,7 +1255,7 @@ func (z *ClientFile) UnmarshalMsg(bts []byte) (o []byte, err error) {
 
 // Msgsize returns an upper bound estimate of the number of bytes occupied by the serialized message
 func (z ClientFile) Msgsize() (s int) {
-	s = 1 + 5 + msgp.StringPrefixSize + len(z.Path) + 5 + msgp.StringPrefixSize + len(z.Text)
+	s = 1 + 5 + msgp.StringPrefixSize + len(z.Path) + 5 + msgp.StringPrefixSize + len(z.Text) + 8 + msgp.StringPrefixSize + len(z.Comment)
 	return
 }
 
@@ -7724,13 +7748,31 @@ func (z *Rendered) MarshalMsg(b []byte) (o []byte, err error) {
 		o = append(o, 0xa5, 0x66, 0x69, 0x6c, 0x65, 0x73)
 		o = msgp.AppendArrayHeader(o, uint32(len(z.Files)))
 		for za0001 := range z.Files {
-			// map header, size 2
-			// string "path"
-			o = append(o, 0x82, 0xa4, 0x70, 0x61, 0x74, 0x68)
-			o = msgp.AppendString(o, z.Files[za0001].Path)
-			// string "text"
-			o = append(o, 0xa4, 0x74, 0x65, 0x78, 0x74)
-			o = msgp.AppendString(o, z.Files[za0001].Text)
+			// check for omitted fields
+			zb0002Len := uint32(3)
+			var zb0002Mask uint8 /* 3 bits */
+			_ = zb0002Mask
+			if z.Files[za0001].Comment == "" {
+				zb0002Len--
+				zb0002Mask |= 0x4
+			}
+			// variable map header, size zb0002Len
+			o = append(o, 0x80|uint8(zb0002Len))
+
+			// skip if no fields are to be emitted
+			if zb0002Len != 0 {
+				// string "path"
+				o = append(o, 0xa4, 0x70, 0x61, 0x74, 0x68)
+				o = msgp.AppendString(o, z.Files[za0001].Path)
+				// string "text"
+				o = append(o, 0xa4, 0x74, 0x65, 0x78, 0x74)
+				o = msgp.AppendString(o, z.Files[za0001].Text)
+				if (zb0002Mask & 0x4) == 0 { // if not omitted
+					// string "comment"
+					o = append(o, 0xa7, 0x63, 0x6f, 0x6d, 0x6d, 0x65, 0x6e, 0x74)
+					o = msgp.AppendString(o, z.Files[za0001].Comment)
+				}
+			}
 		}
 	}
 	return
@@ -7793,6 +7835,12 @@ func (z *Rendered) UnmarshalMsg(bts []byte) (o []byte, err error) {
 							err = msgp.WrapError(err, "Files", za0001, "Text")
 							return
 						}
+					case "comment":
+						z.Files[za0001].Comment, bts, err = msgp.ReadStringBytes(bts)
+						if err != nil {
+							err = msgp.WrapError(err, "Files", za0001, "Comment")
+							return
+						}
 					default:
 						bts, err = msgp.Skip(bts)
 						if err != nil {
@@ -7818,7 +7866,7 @@ func (z *Rendered) UnmarshalMsg(bts []byte) (o []byte, err error) {
 func (z *Rendered) Msgsize() (s int) {
 	s = 1 + 6 + msgp.ArrayHeaderSize
 	for za0001 := range z.Files {
-		s += 1 + 5 + msgp.StringPrefixSize + len(z.Files[za0001].Path) + 5 + msgp.StringPrefixSize + len(z.Files[za0001].Text)
+		s += 1 + 5 + msgp.StringPrefixSize + len(z.Files[za0001].Path) + 5 + msgp.StringPrefixSize + len(z.Files[za0001].Text) + 8 + msgp.StringPrefixSize + len(z.Files[za0001].Comment)
 	}
 	return
 }
@@ -7976,13 +8024,31 @@ func (z *Reply) MarshalMsg(b []byte) (o []byte, err error) {
 					o = append(o, 0xa5, 0x66, 0x69, 0x6c, 0x65, 0x73)
 					o = msgp.AppendArrayHeader(o, uint32(len(z.Render.Files)))
 					for za0002 := range z.Render.Files {
-						// map header, size 2
-						// string "path"
-						o = append(o, 0x82, 0xa4, 0x70, 0x61, 0x74, 0x68)
-						o = msgp.AppendString(o, z.Render.Files[za0002].Path)
-						// string "text"
-						o = append(o, 0xa4, 0x74, 0x65, 0x78, 0x74)
-						o = msgp.AppendString(o, z.Render.Files[za0002].Text)
+						// check for omitted fields
+						zb0005Len := uint32(3)
+						var zb0005Mask uint8 /* 3 bits */
+						_ = zb0005Mask
+						if z.Render.Files[za0002].Comment == "" {
+							zb0005Len--
+							zb0005Mask |= 0x4
+						}
+						// variable map header, size zb0005Len
+						o = append(o, 0x80|uint8(zb0005Len))
+
+						// skip if no fields are to be emitted
+						if zb0005Len != 0 {
+							// string "path"
+							o = append(o, 0xa4, 0x70, 0x61, 0x74, 0x68)
+							o = msgp.AppendString(o, z.Render.Files[za0002].Path)
+							// string "text"
+							o = append(o, 0xa4, 0x74, 0x65, 0x78, 0x74)
+							o = msgp.AppendString(o, z.Render.Files[za0002].Text)
+							if (zb0005Mask & 0x4) == 0 { // if not omitted
+								// string "comment"
+								o = append(o, 0xa7, 0x63, 0x6f, 0x6d, 0x6d, 0x65, 0x6e, 0x74)
+								o = msgp.AppendString(o, z.Render.Files[za0002].Comment)
+							}
+						}
 					}
 				}
 			}
@@ -8451,6 +8517,12 @@ func (z *Reply) UnmarshalMsg(bts []byte) (o []byte, err error) {
 										err = msgp.WrapError(err, "Render", "Files", za0002, "Text")
 										return
 									}
+								case "comment":
+									z.Render.Files[za0002].Comment, bts, err = msgp.ReadStringBytes(bts)
+									if err != nil {
+										err = msgp.WrapError(err, "Render", "Files", za0002, "Comment")
+										return
+									}
 								default:
 									bts, err = msgp.Skip(bts)
 									if err != nil {
@@ -8872,7 +8944,7 @@ func (z *Reply) Msgsize() (s int) {
 	} else {
 		s += 1 + 6 + msgp.ArrayHeaderSize
 		for za0002 := range z.Render.Files {
-			s += 1 + 5 + msgp.StringPrefixSize + len(z.Render.Files[za0002].Path) + 5 + msgp.StringPrefixSize + len(z.Render.Files[za0002].Text)
+			s += 1 + 5 + msgp.StringPrefixSize + len(z.Render.Files[za0002].Path) + 5 + msgp.StringPrefixSize + len(z.Render.Files[za0002].Text) + 8 + msgp.StringPrefixSize + len(z.Render.Files[za0002].Comment)
 		}
 	}
 	s += 5
@@ -10739,20 +10811,24 @@ func (z *Scan) Msgsize() (s int) {
 func (z *Server) MarshalMsg(b []byte) (o []byte, err error) {
 	o = msgp.Require(b, z.Msgsize())
 	// check for omitted fields
-	zb0001Len := uint32(3)
-	var zb0001Mask uint8 /* 3 bits */
+	zb0001Len := uint32(4)
+	var zb0001Mask uint8 /* 4 bits */
 	_ = zb0001Mask
 	if z.Command == nil {
 		zb0001Len--
 		zb0001Mask |= 0x1
 	}
-	if z.URL == "" {
+	if z.Env == nil {
 		zb0001Len--
 		zb0001Mask |= 0x2
 	}
-	if z.TokenEnv == "" {
+	if z.URL == "" {
 		zb0001Len--
 		zb0001Mask |= 0x4
+	}
+	if z.TokenEnv == "" {
+		zb0001Len--
+		zb0001Mask |= 0x8
 	}
 	// variable map header, size zb0001Len
 	o = append(o, 0x80|uint8(zb0001Len))
@@ -10768,11 +10844,19 @@ func (z *Server) MarshalMsg(b []byte) (o []byte, err error) {
 			}
 		}
 		if (zb0001Mask & 0x2) == 0 { // if not omitted
+			// string "env"
+			o = append(o, 0xa3, 0x65, 0x6e, 0x76)
+			o = msgp.AppendArrayHeader(o, uint32(len(z.Env)))
+			for za0002 := range z.Env {
+				o = msgp.AppendString(o, z.Env[za0002])
+			}
+		}
+		if (zb0001Mask & 0x4) == 0 { // if not omitted
 			// string "url"
 			o = append(o, 0xa3, 0x75, 0x72, 0x6c)
 			o = msgp.AppendString(o, z.URL)
 		}
-		if (zb0001Mask & 0x4) == 0 { // if not omitted
+		if (zb0001Mask & 0x8) == 0 { // if not omitted
 			// string "token_env"
 			o = append(o, 0xa9, 0x74, 0x6f, 0x6b, 0x65, 0x6e, 0x5f, 0x65, 0x6e, 0x76)
 			o = msgp.AppendString(o, z.TokenEnv)
@@ -10818,6 +10902,25 @@ func (z *Server) UnmarshalMsg(bts []byte) (o []byte, err error) {
 					return
 				}
 			}
+		case "env":
+			var zb0003 uint32
+			zb0003, bts, err = msgp.ReadArrayHeaderBytes(bts)
+			if err != nil {
+				err = msgp.WrapError(err, "Env")
+				return
+			}
+			if cap(z.Env) >= int(zb0003) {
+				z.Env = (z.Env)[:zb0003]
+			} else {
+				z.Env = make([]string, zb0003)
+			}
+			for za0002 := range z.Env {
+				z.Env[za0002], bts, err = msgp.ReadStringBytes(bts)
+				if err != nil {
+					err = msgp.WrapError(err, "Env", za0002)
+					return
+				}
+			}
 		case "url":
 			z.URL, bts, err = msgp.ReadStringBytes(bts)
 			if err != nil {
@@ -10847,6 +10950,10 @@ func (z *Server) Msgsize() (s int) {
 	s = 1 + 8 + msgp.ArrayHeaderSize
 	for za0001 := range z.Command {
 		s += msgp.StringPrefixSize + len(z.Command[za0001])
+	}
+	s += 4 + msgp.ArrayHeaderSize
+	for za0002 := range z.Env {
+		s += msgp.StringPrefixSize + len(z.Env[za0002])
 	}
 	s += 4 + msgp.StringPrefixSize + len(z.URL) + 10 + msgp.StringPrefixSize + len(z.TokenEnv)
 	return

@@ -16,7 +16,9 @@ type Binding struct {
 // A Server is reached by a Command, on its standard input and output, or else at a URL.
 type Server struct {
 	Command []string `json:"command,omitempty"`
-	URL     string   `json:"url,omitempty"`
+	// Env names the environment variables that Command reads, for a client that passes on only those it is told of.
+	Env []string `json:"env,omitempty"`
+	URL string   `json:"url,omitempty"`
 	// TokenEnv names the environment variable in which the client finds its token, if it needs one.
 	TokenEnv string `json:"token_env,omitempty"`
 }
@@ -31,4 +33,7 @@ type ClientFile struct {
 	// Path is relative, with forward slashes, and stays below its root.
 	Path string `json:"path"`
 	Text string `json:"text"`
+	// Comment, if set, is what begins a comment line in the file, such as "#". The file
+	// is then the user's, and Text is a section of it, which is kept between two comments.
+	Comment string `json:"comment,omitempty"`
 }

@@ -83,6 +83,7 @@ crash, a sealed agent never runs again, and no secret is left behind.`,
 		newSealCommand(&s),
 		newMCPCommand(&s),
 		newPackageCommand(&s),
+		newSyncCommand(&s),
 		newPluginCommand(&s),
 		newConformCommand(),
 	)

@@ -6,6 +6,8 @@ import (
 	"github.com/holdfast/holdfast/abi/guest"
 	"github.com/holdfast/holdfast/plugins/adapter/a2a"
 	"github.com/holdfast/holdfast/plugins/adapter/chatgpt"
+	"github.com/holdfast/holdfast/plugins/adapter/claude"
+	"github.com/holdfast/holdfast/plugins/adapter/codex"
 	"github.com/holdfast/holdfast/plugins/adapter/mcp"
 	openaiadapter "github.com/holdfast/holdfast/plugins/adapter/openai"
 	"github.com/holdfast/holdfast/plugins/adapter/webhook"
@@ -34,6 +36,8 @@ func init() {
 		mcp.Plugin(),
 		openaiadapter.Plugin(),
 		webhook.Plugin(),
+		claude.Plugin(),
+		codex.Plugin(),
 	)
 }
 

@@ -9,6 +9,7 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+	"unicode"
 
 	"github.com/holdfast/holdfast/abi"
 	"github.com/holdfast/holdfast/host/config"
@@ -20,6 +21,12 @@ import (
 // Render loads one adapter, and no other part of the config, to have it write files.
 func Render(ctx context.Context, cfg config.Config, p config.Plugin, bindings []abi.Binding) ([]abi.ClientFile, error) {
 	l := &Loader{secrets: redact.NewSource(readableSecrets(cfg)...)}
+	// A plugin must not see a secret, and could write it in a form that checkFiles would miss.
+	for _, b := range bindings {
+		if l.secrets.Redactor().Contains(fmt.Append(nil, b)) {
+			return nil, fmt.Errorf("the description or address of agent %s has one of the config's secrets in it; take that out", b.Agent.Name)
+		}
+	}
 	box, err := NewSandbox(ctx, cfg, l.secrets, slog.New(slog.DiscardHandler))
 	if err != nil {
 		return nil, err
@@ -83,10 +90,12 @@ func checkFiles(files []abi.ClientFile, secrets *redact.Redactor) error {
 		// Some file systems fold case.
 		folded := strings.ToLower(f.Path)
 		switch {
-		case secrets.Contains([]byte(f.Path + "\n" + f.Text)):
-			return errors.New("would write one of the config's secrets to a file; take it out of the agent's description, or of the address")
+		case secrets.Contains([]byte(f.Path + "\n" + f.Comment + "\n" + f.Text)):
+			return errors.New("would write one of the config's secrets to a file")
 		case f.Path == "." || !fs.ValidPath(f.Path) || !filepath.IsLocal(f.Path) || strings.ContainsFunc(f.Path, func(r rune) bool { return r < ' ' || r == '\\' || r == ':' }):
 			return fmt.Errorf("gave the path %q, which is not a plain one below the root", f.Path)
+		case strings.ContainsFunc(f.Comment, unicode.IsControl):
+			return fmt.Errorf("gave %s the comment %q, which is not plain text on one line", f.Path, f.Comment)
 		case seen[folded]:
 			return fmt.Errorf("gave the path %q twice", f.Path)
 		}
