@@ -26,6 +26,7 @@ require (
 	github.com/tinylib/msgp v1.6.5
 	github.com/tmaxmax/go-sse v0.12.0
 	go.uber.org/goleak v1.3.0
+	go.yaml.in/yaml/v3 v3.0.5
 	golang.org/x/sync v0.25.0
 	golang.org/x/sys v0.51.0
 	golang.org/x/term v0.49.0
@@ -39,8 +40,6 @@ require (
 	go.yaml.in/yaml/v3 v3.0.5
 	oras.land/oras-go/v2 v2.7.1
 )
-
-require go.yaml.in/yaml/v3 v3.0.5
 
 require (
 	github.com/anishathalye/porcupine v1.3.1

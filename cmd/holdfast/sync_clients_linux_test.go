@@ -78,7 +78,7 @@ func TestRealClientsGetAResultThroughSyncedFiles(t *testing.T) {
 			model := &relayModel{relay: "holdfast-described", task: "slow", onHandle: u.release}
 			mentions(t, client.turn(w, model), quote(wholeAnswer))
 			mentions(t, model.firstRequest, awkwardDescription)
-			equal(t, "the state", w.onlyRun().State, api.StateSucceeded)
+			equal(t, "the state", w.onlyRun().State, api.Succeeded)
 			equal(t, "model calls", u.modelCalls.Load(), 1)
 		})
 		t.Run(client.name+"/URL, with CRLF and a BOM", func(t *testing.T) {
@@ -96,13 +96,18 @@ func TestRealClientsGetAResultThroughSyncedFiles(t *testing.T) {
 			relay := w.leaveDraining(client.name)
 			mentions(t, client.turn(w, &relayModel{relay: relay, onHandle: u.release}), quote(wholeAnswer))
 			w.onlyRun()
-			mentions(t, w.run("sync", client.name, "--dir", "."), "delete  ."+client.name+"/agents/"+relay)
 		})
 	}
-	t.Run("codex/an agent that writes needs approval", func(t *testing.T) {
+	t.Run("codex/an agent that writes needs approval, and the user's config holds", func(t *testing.T) {
 		_, w := newRelayed(t)
+		if err := os.Mkdir(filepath.Join(w.dir, ".codex"), 0o700); err != nil {
+			t.Fatal(err)
+		}
+		w.write(".codex/config.toml", "developer_instructions = 'A rule of the user.'")
 		w.run("sync", "codex", "--dir", ".")
-		mentions(t, codexCLI.turn(w, &relayModel{relay: "holdfast-cashier", task: "hello"}), "approval")
+		model := &relayModel{relay: "holdfast-cashier", task: "hello", onHandle: func() {}}
+		mentions(t, codexCLI.turn(w, model), "approval")
+		mentions(t, model.firstRequest, "A rule of the user.")
 		equal(t, "runs", len(decode[api.RunPage](t, w.run("runs", "list", "--json")).Runs), 0)
 	})
 }

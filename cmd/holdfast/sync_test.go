@@ -3,12 +3,14 @@ package main
 import (
 	"io/fs"
 	"maps"
+	"net/http"
 	"os"
 	"path/filepath"
 	"strings"
 	"testing"
 	"time"
 
+	"github.com/modelcontextprotocol/go-sdk/mcp"
 	"github.com/pelletier/go-toml/v2"
 
 	"github.com/holdfast/holdfast/host/api"
@@ -88,6 +90,7 @@ func (w *workspace) codexServers() map[string]struct{ Args []string } {
 func TestSyncFromAServer(t *testing.T) {
 	t.Parallel()
 	_, server := newRelayed(t)
+	server.write(defaultConfigFile, server.read(defaultConfigFile)+"[adapters.claude]\n")
 	_, url := server.serve()
 	w := newWorkspace(t, "").withToken(server.token())
 	sync := []string{"sync", "claude", "--dir", ".", "--url", url}
@@ -100,10 +103,14 @@ func TestSyncFromAServer(t *testing.T) {
 	equal(t, "the token is written", strings.Contains(w.read(file)+w.read(".holdfast-sync/claude.json"), server.token()), false)
 	w.leavesAlone(".", func() { mentions(t, w.run(sync...), "No file needs a change") })
 
+	mounted := connectMCP(t, &mcp.StreamableClientTransport{Endpoint: url + "/claude/helper", HTTPClient: &http.Client{Transport: bearer(server.token())}}, mcpGenerations[1])
+	equal(t, "the mounted adapter's result", mounted.call("run_agent", `{"task":"hello"}`).Output, wholeAnswer)
+
 	w.write(file, "mine")
 	w.leavesAlone(".", func() {
 		w.start(sync...).exits(exitFailed, file+" has been edited")
 		w.withToken("not-the-token").start(sync...).exits(exitUsage, "token")
+		w.start("sync", "claude", "--dir", server.dir).exits(exitUsage, "add --config")
 		w.start("sync", "claude").exits(exitUsage, "needs --dir")
 		w.start("sync", "../claude", "--dir", ".").exits(exitUsage, "there is no client")
 		w.start("sync", "cursor", "--dir", ".", "--url", url).exits(exitUsage, "cursor")
@@ -126,7 +133,7 @@ func TestSyncKeepsARecoveryFileUntilItsRunsAreCollected(t *testing.T) {
 	}
 	mentions(t, w.run("sync", "mine", "--dir", "."), "delete  .codex/agents/"+name+".toml")
 	equal(t, "the old server's arguments", len(w.codexServers()[name].Args), 0)
-	equal(t, "the state", w.onlyRun().State, api.StateSucceeded)
+	equal(t, "the state", w.onlyRun().State, api.Succeeded)
 }
 
 func TestSyncLeavesTheFilesOfAnUnavailableAgent(t *testing.T) {
