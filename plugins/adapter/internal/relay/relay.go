@@ -86,8 +86,8 @@ the same handle, for as long as it takes.
 const recovering = `
 ## Recovering
 
-After a lost connection or a time-out, the run may be going on, so never start another. If you have
-its handle, call resume_run. If not, call recover_runs, and compare each run's task with yours.
+After a lost connection, a time-out or the error storage_failed, the run may be going on, so never start
+another. If you have its handle, call resume_run. If not, call recover_runs, which shows how each run's task begins.
 
 - If exactly one has your task, call resume_run with its handle.
 - If several have, or you cannot tell, list their handles, tasks and times for the user to choose from, and stop.
