@@ -35,7 +35,7 @@ A file that sync did not write, or that you have edited, is never replaced.`,
 				return err
 			}
 			if info, err := os.Stat(dir); err != nil || !info.IsDir() {
-				return errors.New("sync needs --dir, the root of a project that exists, such as --dir .")
+				return errors.New("sync needs --dir to name the root of a project that exists")
 			}
 			report, err := s.sync(cmd.Context(), args[0], dir, dryRun)
 			if err != nil {
