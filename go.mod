@@ -37,7 +37,6 @@ require (
 require (
 	github.com/opencontainers/go-digest v1.0.0
 	github.com/opencontainers/image-spec v1.1.1
-	go.yaml.in/yaml/v3 v3.0.5
 	oras.land/oras-go/v2 v2.7.1
 )
 
