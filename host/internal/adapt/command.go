@@ -41,6 +41,11 @@ func (x *Exchange) Execute(c *abi.Command) (*abi.Encode, *api.Run, error) {
 	if err != nil {
 		return nil, nil, err
 	}
+	// An adapter that is to show a result would take a withheld one for an empty text.
+	if run.Withheld && (c.Stream || c.WaitMillis > 0 || run.State == api.Succeeded && c.ReplyTo == "") {
+		return nil, nil, &api.Error{Code: api.CodeForbidden, RunID: run.ID, Message: "the request took effect as " + run.ID +
+			", but you may not read that now; if your token has expired, sign in and read it then, and do not repeat the request under a new key"}
+	}
 	view, err := x.View(run)
 	return &abi.Encode{Run: &view}, &run, err
 }
@@ -64,12 +69,23 @@ func (x *Exchange) onRun(agent string, c *abi.Command) (api.Run, error) {
 	case c.Kind == abi.CommandCancel:
 		return x.Service.Cancel(x.Ctx, x.Caller, c.RunID)
 	case c.Kind == abi.CommandAnswer:
-		run, err = x.Service.Answer(x.Ctx, x.Caller, c.RunID, api.Answer{Key: cmp.Or(c.Key, x.Key), Question: c.Question, Text: c.Answer})
+		run, err = x.answer(run, c)
 	}
 	if err != nil || !run.State.Active() || wait == 0 {
 		return run, err
 	}
 	return x.Service.Get(x.Ctx, x.Caller, c.RunID, wait)
+}
+
+func (x *Exchange) answer(run api.Run, c *abi.Command) (api.Run, error) {
+	if c.Thread != "" {
+		if asker, err := x.View(run); err != nil {
+			return run, err
+		} else if asker.Thread != c.Thread {
+			return run, api.Errorf(api.CodeInvalidRequest, "the run is not in that thread; name its own, or none")
+		}
+	}
+	return x.Service.Answer(x.Ctx, x.Caller, c.RunID, api.Answer{Key: cmp.Or(c.Key, x.Key), Question: c.Question, Text: c.Answer})
 }
 
 func (x *Exchange) submit(agent string, c *abi.Command, wait time.Duration) (api.Run, error) {

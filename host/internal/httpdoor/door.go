@@ -48,7 +48,7 @@ func (x *exchange) serve(r *http.Request) error {
 	if x.state = decoded.State; command.Stream {
 		command.WaitMillis = 0
 	}
-	outcome, run, err := x.execute(command)
+	outcome, run, err := x.Execute(command)
 	if err == nil && command.Stream && run != nil {
 		outcome, err = x.follow(outcome, run)
 	}
@@ -64,24 +64,6 @@ func (x *exchange) serve(r *http.Request) error {
 		outcome = x.Refusal(err)
 	}
 	return x.answer(outcome)
-}
-
-func (x *exchange) execute(c *abi.Command) (*abi.Encode, *api.Run, error) {
-	if c.Kind == abi.CommandAnswer && c.Thread != "" {
-		asker, _, err := x.Execute(&abi.Command{Kind: abi.CommandGet, Agent: c.Agent, RunID: c.RunID})
-		if err != nil {
-			return nil, nil, err
-		}
-		if asker.Run.Thread != c.Thread {
-			return nil, nil, api.Errorf(api.CodeInvalidRequest, "the run is not in that thread; name its own, or none")
-		}
-	}
-	outcome, run, err := x.Execute(c)
-	// An adapter that is to show a result would take a withheld one for an empty text.
-	if run != nil && run.Withheld && (c.Stream || c.WaitMillis > 0 || run.State == api.Succeeded && c.ReplyTo == "") {
-		err = &api.Error{Code: api.CodeForbidden, RunID: run.ID, Message: "the request took effect, but you may not read its run; do not repeat it under a new key"}
-	}
-	return outcome, run, err
 }
 
 func (x *exchange) answer(outcome *abi.Encode) error {

@@ -2,6 +2,7 @@ package mcpdoor_test
 
 import (
 	"encoding/json"
+	"io"
 	"net/http"
 	"os"
 	"path/filepath"
@@ -177,5 +178,29 @@ func TestAnAdapterThatMisbehaves(t *testing.T) {
 		if r := c.call("rogue", `{"task":"unknown-action"}`); !r.isError || !strings.Contains(r.text, "teleport") {
 			t.Errorf("an unknown command gave %+v", r)
 		}
+	}
+}
+
+func TestAResultThatMayNoLongerBeReadIsNoEmptySuccess(t *testing.T) {
+	var cfg config.Config
+	s := open(t, func(c *config.Config) { cfg = *c })
+	answered := make(chan string)
+	go func() {
+		resp, err := http.DefaultClient.Do(request(t, s.url+"/mcp/slow", toolCall("run_agent", `{"task":"a"}`)))
+		var body []byte
+		if err == nil {
+			body, _ = io.ReadAll(resp.Body)
+			resp.Body.Close()
+		}
+		answered <- string(body)
+	}()
+	<-s.called
+	cfg.Tokens["ann"] = config.Token{Secret: config.Secret{Value: "a-newer-token"}, Tenant: "acme"}
+	if err := s.host.Reload(t.Context(), cfg); err != nil {
+		t.Error(err)
+	}
+	s.release()
+	if body := <-answered; !strings.Contains(body, `"isError":true`) || !strings.Contains(body, "took effect as run_") || strings.Contains(body, slowAnswer) {
+		t.Errorf("got %s", body)
 	}
 }

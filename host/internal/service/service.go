@@ -112,7 +112,7 @@ func (s *Service) authorize(ctx context.Context, access api.Access) error {
 		return err
 	}
 	if !s.opts.Catalog.Current().Honours(ctx, access.Caller) {
-		return api.Errorf(api.CodeForbidden, "the token has been withdrawn or changed")
+		return api.Errorf(api.CodeForbidden, "the token has expired, or been withdrawn or changed")
 	}
 	switch access.Action {
 	case api.ActionPlugins:

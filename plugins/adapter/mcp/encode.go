@@ -19,16 +19,17 @@ func (adapter) Encode(_ *guest.Call, e *abi.Encode) (*abi.ClientReply, error) {
 }
 
 func refusal(p *abi.Problem) *abi.ClientReply {
-	text := p.Message + " (" + p.Code + ")"
+	text, members := p.Message+" ("+p.Code+")", `"error":`+problemJSON(p)
 	if p.Code == "storage_failed" {
-		text += "\nA run may have begun. Call " + recoverTool + " before you call " + runTool + " again."
+		const next = "A run may have begun. Call " + recoverTool + " before you call " + runTool + " again."
+		text, members = text+"\n"+next, members+`,"next":`+quote(next)
 	}
-	return &abi.ClientReply{IsError: true, Text: text, Structured: `{"error":` + problemJSON(p) + `}`}
+	return &abi.ClientReply{IsError: true, Text: text, Structured: "{" + members + "}"}
 }
 
 // result gives a successful run's text with nothing added, so that a relay can pass it on as it is.
 func result(run *abi.Run) *abi.ClientReply {
-	reply := &abi.ClientReply{Structured: runJSON(run, `"output":`+quote(run.Output))}
+	reply, members := new(abi.ClientReply), `"output":`+quote(run.Output)
 	resume := "call " + resumeTool + ` with the handle "` + run.ID + `". Do not call ` + runTool + " again."
 	switch {
 	case run.State == "succeeded":
@@ -49,6 +50,11 @@ func result(run *abi.Run) *abi.ClientReply {
 	default:
 		reply.Text = "The run is " + run.State + ". To get its result, " + resume
 	}
+	// Some clients show their model only the structured content.
+	if run.State != "succeeded" && run.Error == nil {
+		members += `,"next":` + quote(reply.Text)
+	}
+	reply.Structured = runJSON(run, members)
 	return reply
 }
 

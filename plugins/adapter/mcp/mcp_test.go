@@ -185,3 +185,13 @@ func TestAnUnknownOutcomePointsToRecovery(t *testing.T) {
 		t.Errorf("got %+v", reply)
 	}
 }
+
+func TestTheStructuredContentSaysWhatToDoNext(t *testing.T) {
+	for state, want := range map[string]bool{"running": true, "paused": true, "succeeded": false} {
+		run := &abi.Run{ID: "run_1", State: state}
+		reply := guest.Handle(&abi.Request{Op: abi.OpEncode, Plugin: "mcp", Encode: &abi.Encode{Run: run}}, nil, mcp.Plugin()).Encode
+		if got := strings.Contains(reply.Structured, "Do not call run_agent again"); got != want || !json.Valid([]byte(reply.Structured)) {
+			t.Errorf("%s: %s", state, reply.Structured)
+		}
+	}
+}

@@ -112,6 +112,7 @@ func sendAnswer(s *lookup.Step) {
 		m.Raw(`,"contextId":`).Str(task.Data)
 	}
 	s.Answered = 1
+	m.Raw(`,"metadata":{"holdfast/question":`).Str(given.Question).Raw("}")
 	call(s, answer, "SendMessage", m.Raw("}}"))
 }
 

@@ -14,7 +14,7 @@ import (
 	pt "github.com/holdfast/holdfast/plugins/provider/internal/providertest"
 )
 
-// Sound streams are compared with the official SDK's reading of them, in ../sdkcheck.
+// Sound streams are compared with the official SDK's reading of them, in plugins/sdkcheck.
 
 var accepted = abi.Response{Status: 200}
 
