@@ -19,19 +19,33 @@ type DeliveryOutcome struct {
 	Masked  int
 }
 
-// Deliver has an adapter word a run's result, and sends that once.
-func Deliver(ctx context.Context, adapter Plugin, to *egress.Endpoint, tenant string, parcel *abi.Deliver, redactor *redact.Redactor) DeliveryOutcome {
+// A Delivery is one attempt to give a client its result.
+type Delivery struct {
+	Adapter  Plugin
+	To       *egress.Endpoint
+	Tenant   string
+	Parcel   *abi.Deliver
+	Redactor *redact.Redactor
+	// MayStillSend is asked last, since the adapter may take its time.
+	MayStillSend func() bool
+}
+
+// Send has the adapter word the result, and sends that once.
+func (d *Delivery) Send(ctx context.Context) DeliveryOutcome {
 	failed := func(reason string) (outcome DeliveryOutcome) {
-		outcome.Reason, outcome.Masked = safeMessage(redactor, reason)
+		outcome.Reason, outcome.Masked = safeMessage(d.Redactor, reason)
 		return outcome
 	}
-	reply, err := adapter.Call(ctx, tenant, &abi.Request{Op: abi.OpDeliver, Deliver: parcel})
+	reply, err := d.Adapter.Call(ctx, d.Tenant, &abi.Request{Op: abi.OpDeliver, Deliver: d.Parcel})
 	if err != nil {
 		return failed(err.Error())
 	}
-	req, err := to.Prepare(withKey(reply.Deliver, parcel.Key, redactor.WithoutShapes()))
+	req, err := d.To.Prepare(withKey(reply.Deliver, d.Parcel.Key, d.Redactor.WithoutShapes()))
 	if err != nil {
 		return failed("the adapter's request was refused: " + err.Error())
+	}
+	if !d.MayStillSend() {
+		return failed("nothing was sent, because the config had just changed")
 	}
 	resp, err := req.Send(ctx, maxMessage)
 	if err != nil {

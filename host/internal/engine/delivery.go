@@ -70,14 +70,18 @@ func (e *Engine) attemptDelivery(t *tree, m *member, grants *catalog.Catalog) ti
 	if err := e.deliver(t, m.origin.ID, run.Deliver{Parcel: &parcel}); err != nil || parcel.ReplyTo == "" {
 		return minDeliveryPause
 	}
-	// As in mayStillSend. After any change of config, the next attempt looks at it all again.
-	if e.sealed(&m.origin) || e.Catalog.Current() != grants {
-		return minDeliveryPause
+	delivery := effect.Delivery{
+		Adapter: adapter.Plugin, To: adapter.Deliver, Tenant: m.origin.Tenant, Redactor: m.plan.Redactor(),
+		Parcel: &abi.Deliver{Key: m.origin.DeliveryKey(), ReplyTo: parcel.ReplyTo, Run: catalog.RunOf(parcel.Run)},
+		// As in mayStillSend. After any change of config, the next attempt looks at it all again.
+		MayStillSend: func() bool { return !e.sealed(&m.origin) && e.Catalog.Current() == grants },
 	}
-	request := &abi.Deliver{Key: m.origin.DeliveryKey(), ReplyTo: parcel.ReplyTo, Run: catalog.RunOf(parcel.Run)}
-	outcome := effect.Deliver(e.ctx, adapter.Plugin, adapter.Deliver, m.origin.Tenant, request, m.plan.Redactor())
+	outcome := delivery.Send(e.ctx)
 	if e.ctx.Err() == nil {
 		e.report(t, m, run.DeliveryEnded(outcome))
+	}
+	if !delivery.MayStillSend() {
+		return minDeliveryPause
 	}
 	pause := min(minDeliveryPause<<min(parcel.Run.Delivery.Attempts-1, 20), maxDeliveryPause)
 	return pause - rand.N(pause/4)

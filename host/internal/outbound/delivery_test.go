@@ -26,6 +26,9 @@ import (
 type courier struct{ guest.Adapter }
 
 func (courier) Deliver(_ *guest.Call, d *abi.Deliver) (*abi.HTTPRequest, error) {
+	if d.ReplyTo == "slowly" {
+		time.Sleep(4 * time.Second)
+	}
 	headers := []abi.Header{{Name: "idempotency-key", Value: "mine"}}
 	return &abi.HTTPRequest{Method: "POST", Headers: headers, Body: []byte(d.ReplyTo + ", " + d.Run.Output + ", " + token)}, nil
 }
@@ -146,6 +149,21 @@ func TestASealStopsADelivery(t *testing.T) {
 			r.restart()
 			equal(t, "the last event", slices.Index(r.events(id), api.EventDeliveryAbandoned), int(r.after(24*time.Hour, id).Events)-1)
 			equal(t, "attempts since", len(r.received()), before)
+		})
+	}
+}
+
+func TestNothingIsSentThatWasStoppedWhileTheAdapterWordedIt(t *testing.T) {
+	for what, stop := range map[string]func(*route){
+		"a seal":          func(r *route) { must(r.host.Seal(context.Background(), caller, "worker", "")) },
+		"a withdrawn URL": func(r *route) { r.unmounted = true; r.reload() },
+	} {
+		onRoute(t, func(t *testing.T, r *route) {
+			run := r.after(2*time.Second, must(r.send("task", "slowly")).ID)
+			equal(t, "intents", run.Delivery.Attempts, 1)
+			stop(r)
+			r.after(time.Minute, run.ID)
+			equal(t, "requests after "+what, len(r.received()), 0)
 		})
 	}
 }
