@@ -163,11 +163,16 @@ func (r *Remote) Stop(ctx context.Context, call ModelCall, run RemoteRun, progre
 func (r *Remote) persist(ctx context.Context, patience time.Duration, begin func() (*session, abi.Event)) (*session, *abi.Action, error) {
 	var since time.Time
 	for pause := minRemotePause; ; pause = min(2*pause, maxRemotePause) {
+		began := time.Now()
 		s, first := begin()
 		end, err := s.runVerified(ctx, first)
 		blocked, ok := errors.AsType[*obstacle](err)
 		if s.lookup.gotOn || since.IsZero() {
-			since, pause = time.Now(), minRemotePause
+			since = time.Now()
+		}
+		// Getting on is not enough: a service may answer each first read, and fail each second.
+		if s.lookup.gotOn && time.Since(began) > maxRemotePause {
+			pause = minRemotePause
 		}
 		if !ok || blocked.lasting || time.Since(since) > patience {
 			return s, end, err

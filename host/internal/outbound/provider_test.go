@@ -166,7 +166,7 @@ func TestAnotherA2AServer(t *testing.T) {
 		{`"result":{"task":` + task("REJECTED", "") + `}`, "", "1", api.Failed, "said"},
 		{`"result":{"task":` + task("AUTH_REQUIRED", "") + `}`, `"result":` + task("INPUT_REQUIRED", ""), "1", api.Waiting, "said"},
 		{`"error":{"code":-32005,"message":"no text"}`, "", "1", api.Failed, "no text"},
-		{`"error":{"code":-32603,"message":"oops"}`, "", "1", api.Unknown, "messageId"},
+		{`"error":{"code":-32603,"message":"oops"}`, "", "1", api.Unknown, "error -32603: oops"},
 		{`"result":{"task":` + task("WORKING", "") + `}`, `"error":{"code":-32001,"message":"gone"}`, "1", api.Unknown, "gone"},
 		{`"result":{"task":` + task("WORKING", "") + `}`, `"error":{"code":-32001,"message":"gone"}`, "2", api.Failed, "not what the run was admitted with"},
 	} {
@@ -208,4 +208,30 @@ func TestAnotherA2AServer(t *testing.T) {
 			}
 		})
 	}
+}
+
+func TestAQuestionThatStandsAfterItsAnswerIsAskedAgain(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		p := newPair(t, link{a2a.Plugin(), "http://b", `{"path":"/rpc"}`})
+		var sends atomic.Int64
+		p.between(func(r *http.Request) (*http.Response, error) {
+			const task = `{"id":"t","status":{"state":"TASK_STATE_INPUT_REQUIRED","message":{"messageId":"m","parts":[{"text":"which?"}]}}}`
+			switch {
+			case r.URL.Path != "/rpc":
+				return respond(r, 200, `{"name":"n","version":"1"}`)
+			case strings.Contains(bodyOf(r), "GetTask"):
+				return respond(r, 200, `{"result":`+task+`}`)
+			}
+			sends.Add(1)
+			return respond(r, 200, `{"result":{"task":`+task+`}}`)
+		})
+		id := p.begin("far", "task").ID
+		must(p.a.host.Answer(t.Context(), caller, id, api.Answer{Text: "neither"}))
+		equal(t, "while the server may yet move on", p.a.after(30*time.Second, id).State, api.Running)
+		run := p.a.after(time.Hour, id)
+		if run.State != api.Waiting || sends.Load() != 2 {
+			t.Fatalf("after %d messages, A has %+v", sends.Load(), run)
+		}
+		mentions(t, run.Question.Text, "still asks:\n\nwhich?")
+	})
 }

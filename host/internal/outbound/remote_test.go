@@ -465,3 +465,57 @@ func TestAnAgentWithNoDescriptionHasItsRemotes(t *testing.T) {
 		equal(t, "the plain list", len(must(p.a.host.Agents(t.Context(), caller)).Agents), 2)
 	})
 }
+
+func TestAnAnswerThatBRefusesIsAskedForAgain(t *testing.T) {
+	eachLink(t, func(t *testing.T, p *pair) {
+		p.b.limits.Task = 20
+		p.b.restart()
+		id := p.a.after(10*time.Second, p.begin("far", "which?").ID).ID
+		must(p.a.host.Answer(t.Context(), caller, id, api.Answer{Text: strings.Repeat("long ", 10)}))
+		run := p.a.after(time.Hour, id)
+		if run.State != api.Waiting {
+			t.Fatalf("A has %+v", run)
+		}
+		mentions(t, run.Question.Text, "limits.task")
+		must(p.a.host.Answer(t.Context(), caller, id, api.Answer{Text: "short"}))
+		equal(t, "the output", p.a.after(time.Minute, id).Output, "done: short")
+	})
+}
+
+func TestReadsThatAlwaysFailAreTriedLessOften(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		p := newPair(t, overRemote())
+		var refused atomic.Int64
+		p.between(func(r *http.Request) (*http.Response, error) {
+			if r.URL.Query().Has("wait") {
+				refused.Add(1)
+				return respond(r, http.StatusBadGateway, "")
+			}
+			return p.b.RoundTrip(r)
+		})
+		run := p.a.after(10*time.Minute, p.begin("far", "hang").ID)
+		if run.State != api.Running || refused.Load() > 100 {
+			t.Errorf("the run is %s after %d reads", run.State, refused.Load())
+		}
+	})
+}
+
+func TestAWrongAddressIsToldAtOnce(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		p := newPair(t, link{remote.Plugin(), "http://b/v1", overRemote().config})
+		_, err := p.a.submit(api.Submission{Agent: "far", Task: "task"})
+		if api.CodeOf(err) != api.CodeAdmissionDeferred {
+			t.Fatalf("got %v", err)
+		}
+		mentions(t, err.Error(), "has no /v1")
+	})
+	for _, l := range []link{
+		{remote.Plugin(), "http://b", `{"agent":"nobody"}`}, {a2a.Plugin(), "http://b/a2a/nobody", ""}, {a2a.Plugin(), "http://b/a2a/nobody", overA2A().config},
+	} {
+		synctest.Test(t, func(t *testing.T) {
+			run := newPair(t, l).begin("far", "task")
+			equal(t, l.url+l.config, [2]any{run.State, len(run.UnknownEffects)}, [2]any{api.Failed, 0})
+			mentions(t, failure(run).Message, `no agent "nobody"`)
+		})
+	}
+}

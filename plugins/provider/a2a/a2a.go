@@ -6,6 +6,7 @@ package a2a
 
 import (
 	"cmp"
+	"strconv"
 	"strings"
 
 	"github.com/tidwall/gjson"
@@ -42,10 +43,15 @@ const (
 
 // The codes of A2A's errors.
 const (
+	invalidParams     = -32602
 	taskNotFound      = -32001
 	taskNotCancelable = -32002
 	unsupported       = -32004
+	wrongContent      = -32005
 )
+
+// pollsAfterAnswer gives a task about a minute to move on from a question.
+const pollsAfterAnswer = 18
 
 type provider struct{}
 
@@ -66,8 +72,12 @@ func (provider) Begin(s *lookup.Step) {
 	case s.Kind == abi.EventRecover && s.Config.Get("keyed").Bool():
 		sendTask(s, startAgain)
 	default:
-		s.Lose("the message may have reached the remote, but no task's id came back; look there for its messageId, " + s.Remote.Key)
+		s.Lose(startInDoubt(s))
 	}
+}
+
+func startInDoubt(s *lookup.Step) string {
+	return "the message may have reached the remote, but no task's id came back; look there for its messageId, " + s.Remote.Key
 }
 
 func call(s *lookup.Step, asked int64, method string, params *wire.JSON) {
@@ -154,6 +164,12 @@ func identify(s *lookup.Step, body gjson.Result, text string) {
 func refused(s *lookup.Step, body gjson.Result, text string) {
 	code := body.Get("error.code").Int()
 	message := s.Refusal(cmp.Or(body.Get("error.message").Str, body.Get("detail").Str, text))
+	if code != 0 && s.Status == 200 {
+		message = strings.TrimSuffix("the remote answered error "+strconv.FormatInt(code, 10)+": "+body.Get("error.message").Str, ": ")
+	}
+	// A2A has no codes for these. A Holdfast looks for the messageId before it says one, so it has no task.
+	own := body.Get("error.data.0.metadata.holdfast/code").Str
+	noTask := own == "agent_unknown" || own == "agent_sealed" || own == "admission_refused"
 	// Any other error, such as an internal one, leaves open whether the message was taken.
 	rejected := s.Status/100 == 4 && !s.Transient() || code == -32700 || -32602 <= code && code <= -32600 || -32009 <= code && code <= -32001 && code != -32006
 	switch {
@@ -161,8 +177,12 @@ func refused(s *lookup.Step, body gjson.Result, text string) {
 		s.Lose(message)
 	case s.Asked == cancel && code == taskNotCancelable, s.Asked == answer && code == unsupported:
 		s.Poll() // it has most likely ended, which a read will show
-	case s.Asked == start && rejected:
+	case s.Asked == answer && (s.Status == 413 || code == invalidParams || code == wrongContent):
+		s.AskForAnother(message)
+	case s.Asked == start && (rejected || noTask), s.Asked == startAgain && noTask:
 		s.Fail(abi.Denied, message)
+	case s.Asked == start && !s.Config.Get("keyed").Bool():
+		s.Lose(startInDoubt(s) + "; " + message)
 	case s.Asked == startAgain && rejected && code != 0:
 		s.Lose(message)
 	default:
@@ -193,7 +213,10 @@ func needsInput(s *lookup.Step, question, text string) {
 	switch given := s.Remote.Answer; {
 	case given == nil || given.Question != question:
 		s.Ask(question, text)
+	case s.Answered > pollsAfterAnswer:
+		s.Ask(question, "The remote agent took the last answer, and still asks:\n\n"+text)
 	case s.Answered != 0:
+		s.Answered++
 		s.Poll() // it has the answer, and has yet to move on
 	case given.Sent && !s.Config.Get("keyed").Bool():
 		// To send it again could answer the next question, so that is left to the user.

@@ -102,9 +102,11 @@ func (provider) Read(s *lookup.Step, text string) {
 	}
 }
 
-// identify takes the identity from any answer, since runs outlast an agent that has gone.
+// identify takes the identity from any answer of its route, since runs outlast an agent that has gone.
 func identify(s *lookup.Step, body gjson.Result, text string) {
 	switch {
+	case body.Get("code").Str == "not_found":
+		s.Fail(abi.Invalid, s.Refusal("it has no such route; check the provider's url, which has no /v1"))
 	case s.Identity != "":
 		s.Identify("", abi.Agent{
 			Description:  body.Get("description").Str,
@@ -120,8 +122,12 @@ func identify(s *lookup.Step, body gjson.Result, text string) {
 }
 
 func refused(s *lookup.Step, body gjson.Result, text string) {
-	message := s.Refusal(cmp.Or(body.Get("detail").Str, text))
-	switch code := body.Get("code").Str; code {
+	code, message := body.Get("code").Str, s.Refusal(cmp.Or(body.Get("detail").Str, text))
+	if s.Asked == answer && (s.Status == 413 || code == "invalid_request") {
+		s.AskForAnother(message)
+		return
+	}
+	switch code {
 	case "environment_changed", "run_not_found", "run_expired", "record_damaged", "key_conflict":
 		s.Lose(message)
 		return

@@ -132,6 +132,11 @@ func (s *Step) Ask(id, text string) {
 	s.Do(abi.Action{Kind: abi.ActionAsk, Question: &abi.Question{ID: id, Text: text}})
 }
 
+// AskForAnother follows a refusal of the answer itself, which sending it again would not mend.
+func (s *Step) AskForAnother(refusal string) {
+	s.Ask(s.Remote.Answer.Question, "The remote agent's last question needs another answer, because "+refusal)
+}
+
 // Poll sleeps, longer each time, up to five seconds.
 func (s *Step) Poll() {
 	s.Polls++
