@@ -21,6 +21,8 @@ var mcpGenerations = []string{"2025-11-25", "2026-07-28"}
 type mcpClient struct {
 	t       *testing.T
 	session *mcp.ClientSession
+	// callTool is the session's, unless the client is another language's.
+	callTool func(context.Context, *mcp.CallToolParams) (*mcp.CallToolResult, error)
 	// process and stdin are set for standard input and output.
 	process *process
 	stdin   *os.File
@@ -35,7 +37,7 @@ func connectMCP(t *testing.T, transport mcp.Transport, version string) *mcpClien
 	}
 	t.Cleanup(func() { session.Close() })
 	equal(t, "the protocol version", session.InitializeResult().ProtocolVersion, version)
-	return &mcpClient{t: t, session: session}
+	return &mcpClient{t: t, session: session, callTool: session.CallTool}
 }
 
 func (w *workspace) mcpOverStdio(version string, args ...string) *mcpClient {
@@ -67,9 +69,9 @@ func (b bearer) RoundTrip(r *http.Request) (*http.Response, error) {
 	return http.DefaultTransport.RoundTrip(r)
 }
 
-func (w *workspace) mcpOverHTTP(version, url string) *mcpClient {
+func (w *workspace) mcpOverHTTP(version, endpoint string) *mcpClient {
 	w.t.Helper()
-	return connectMCP(w.t, &mcp.StreamableClientTransport{Endpoint: url + "/mcp/helper", HTTPClient: &http.Client{Transport: bearer(w.token())}}, version)
+	return connectMCP(w.t, &mcp.StreamableClientTransport{Endpoint: endpoint, HTTPClient: &http.Client{Transport: bearer(w.token())}}, version)
 }
 
 type mcpReply struct {
@@ -85,7 +87,7 @@ func (c *mcpClient) begin(ctx context.Context, tool, arguments string, meta mcp.
 	done := make(chan mcpReply, 1)
 	go func() {
 		var reply mcpReply
-		result, err := c.session.CallTool(ctx, &mcp.CallToolParams{Name: tool, Arguments: json.RawMessage(arguments), Meta: meta})
+		result, err := c.callTool(ctx, &mcp.CallToolParams{Name: tool, Arguments: json.RawMessage(arguments), Meta: meta})
 		if reply.err = err; err == nil {
 			structured, _ := json.Marshal(result.StructuredContent)
 			reply.err = json.Unmarshal(structured, &reply)
@@ -138,7 +140,7 @@ func TestMCPClientRecoversALostCall(t *testing.T) {
 				_, url := w.serve()
 				connect := func() *mcpClient {
 					if way.overHTTP {
-						return w.mcpOverHTTP(version, url)
+						return w.mcpOverHTTP(version, url+"/mcp/helper")
 					}
 					return w.mcpOverStdio(version)
 				}
@@ -166,7 +168,7 @@ func TestMCPResultOutlastsAKillOfTheHost(t *testing.T) {
 	u, w := newUpstream(t)
 	w.write(defaultConfigFile, "adapters.mcp.config.wait_seconds = 0\n"+w.read(defaultConfigFile))
 	server, url := w.serve()
-	handle := w.mcpOverHTTP(mcpGenerations[1], url).call("run_agent", `{"task":"slow"}`).Handle
+	handle := w.mcpOverHTTP(mcpGenerations[1], url+"/mcp/helper").call("run_agent", `{"task":"slow"}`).Handle
 	u.release()
 	for deadline := time.Now().Add(testPatience); w.onlyRun().State.Active(); {
 		if time.Now().After(deadline) {
