@@ -65,6 +65,7 @@ func TestMCPCommandDrainsItsPolicy(t *testing.T) {
 	equal(t, "tools under another policy", c.toolCount(), 2)
 	equal(t, "a new run", c.call("run_agent", `{"task":"hello"}`).Error.Code, string(api.CodeBindingDraining))
 	equal(t, "a used key", c.await(c.begin(t.Context(), "run_agent", `{"task":"hello"}`, keyed)).Handle, done.Handle)
+	equal(t, "runs to recover", len(c.call("recover_runs", `{}`).Runs), 1)
 	c.process.kill()
 
 	// With no server, the command is the host of an agent that its config lacks.

@@ -135,6 +135,7 @@ func testClientOutlastsAKill(t *testing.T, connect func(w *workspace, endpoint s
 	equal(t, "the first result", done.Output, wholeAnswer)
 	asking := c.await(run(calls("ask_user", `{"question":"Which colour?"}`)))
 	equal(t, "the question", asking.Question.Text, "Which colour?")
+	equal(t, "runs to recover before the kill", len(c.call("recover_runs", `{}`).Runs), 1)
 	lost := run("slow")
 	awaitCalls(t, &u.modelCalls, 3)
 	server.kill()

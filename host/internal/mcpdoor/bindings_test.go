@@ -123,6 +123,7 @@ func TestBindingsDrainOnceTheirAgentHasGone(t *testing.T) {
 		equal(t, "pending", c.pending(), "before")
 	}
 	equal(t, "the result", s.collect(bound, handle).text, slowAnswer)
+	equal(t, "pending", bound.pending(), "") // unlike tools/list, this waits until the result counts as collected
 	equal(t, "with no policy and nothing to collect", lists("ann"), http.StatusNotFound)
 	equal(t, "the result again", following.resume(handle).text, slowAnswer)
 	// A client that still has the binding's file can start without an error.
