@@ -1,6 +1,8 @@
 package main
 
 import (
+	"bytes"
+	"io"
 	"io/fs"
 	"net/http/httptest"
 	"net/http/httputil"
@@ -23,6 +25,11 @@ func withBearer(t *testing.T, server, token string) string {
 	proxy := httptest.NewServer(&httputil.ReverseProxy{Transport: bearer(token), Rewrite: func(r *httputil.ProxyRequest) {
 		r.SetURL(target)
 		r.Out.Host = r.In.Host
+		// A quick reply would close the client's body before its last read, and the proxy would break off.
+		if r.Out.Body != nil {
+			body, _ := io.ReadAll(r.Out.Body) // one that is cut short fails on its Content-Length
+			r.Out.Body = io.NopCloser(bytes.NewReader(body))
+		}
 	}})
 	t.Cleanup(proxy.Close)
 	return proxy.URL
