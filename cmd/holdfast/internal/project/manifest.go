@@ -26,8 +26,13 @@ type claim struct {
 	Comment string   `json:"comment,omitempty"`
 }
 
+// digest passes over blank space at the end of a line or of the text, where editors differ.
 func digest(text string) string {
-	sum := sha256.Sum256([]byte(clean(text)))
+	var trimmed strings.Builder
+	for line := range strings.Lines(strings.TrimRight(clean(text), " \t\n")) {
+		trimmed.WriteString(strings.TrimRight(line, " \t\n") + "\n")
+	}
+	sum := sha256.Sum256([]byte(trimmed.String()))
 	return hex.EncodeToString(sum[:])
 }
 

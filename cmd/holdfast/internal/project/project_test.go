@@ -182,6 +182,16 @@ func TestACheckoutWithCRLFAndABOMIsLikeACleanOne(t *testing.T) {
 	same(t, d.tree(false)["c/gone"], "")
 }
 
+func TestBlankSpaceThatAnEditorLeftIsNoEdit(t *testing.T) {
+	d := synced(t)
+	want := d.tree(false)
+	d.write("c/kept", "kept")
+	d.write("c/changed", "one \t\n  \n\n")
+	d.edit("c/config.toml", "'h'\n", "'h' \n\n")
+	must(t, d.sync(first, nil))
+	same(t, d.tree(false), want)
+}
+
 func TestWhatStandsInTheWayStopsAllOfASync(t *testing.T) {
 	const config = "c/config.toml"
 	for _, c := range []struct {
@@ -202,7 +212,7 @@ func TestWhatStandsInTheWayStopsAllOfASync(t *testing.T) {
 		{want: "section of c/config.toml has been edited", prepare: func(d dir) { d.edit(config, "'h'", "'mine'") }},
 		{want: "once each", prepare: func(d dir) { d.edit(config, end, "") }},
 		{want: "once each", prepare: func(d dir) { d.edit(config, begin, end+begin) }},
-		{want: "is not valid TOML", prepare: func(d dir) { d.edit(config, "model =", "model") }},
+		{want: "is not valid TOML: line 2: ", prepare: func(d dir) { d.edit(config, "model =", "model") }},
 		{want: "would not be valid TOML", prepare: func(d dir) { d.edit(config, "servers.mine", "servers.b") }},
 		{want: "would not be valid TOML", prepare: func(d dir) { d.write(config, "servers = { mine = 1 }\n") }},
 		{want: "move it above the section", prepare: func(d dir) { d.edit(config, end, end+"mine = 1\n") }},

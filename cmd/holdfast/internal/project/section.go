@@ -62,6 +62,10 @@ func (s section) replace(path, body string) (string, error) {
 // checkTOML makes sure that the user's settings mean the same beside the new section as they did.
 func (s section) checkTOML(body, whole string) error {
 	was, err := settingsOf(s.before + "\n" + s.body + "\n" + s.after)
+	if at, ok := errors.AsType[*toml.DecodeError](err); ok {
+		line, _ := at.Position() // the markers' lines are there, and empty
+		err = fmt.Errorf("line %d: %s", line, strings.TrimPrefix(at.Error(), "toml: "))
+	}
 	if err != nil {
 		return fmt.Errorf("is not valid TOML: %w; mend it", err)
 	}
