@@ -65,6 +65,10 @@ type Options struct {
 	// would go on stay queued for the next host, and no tool server is started.
 	// It is for inspection and repair.
 	Standby bool
+
+	// ListTools has a host on standby start its tool servers, only to list their
+	// tools. Without that, an agent that uses one is unavailable, and has no policy.
+	ListTools bool
 }
 
 // A Host is safe for concurrent use.

@@ -32,7 +32,7 @@ func (h *Host) open(ctx context.Context, cfg config.Config, opts Options, root r
 	if h.loader, err = loader.New(ctx, cfg, h.secrets, log); err != nil {
 		return err
 	}
-	h.loader.GoTools, h.loader.Standby = tools, opts.Standby
+	h.loader.GoTools, h.loader.Standby = tools, opts.Standby && !opts.ListTools
 	h.closers = append(h.closers, h.loader.Close)
 	dir, st, err := h.openStore(ctx, cfg, root, log)
 	if err != nil {

@@ -5,9 +5,10 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"io/fs"
 	"maps"
 	"os"
-	"regexp"
+	"path/filepath"
 
 	"github.com/spf13/cobra"
 
@@ -80,13 +81,9 @@ func (s *settings) sync(ctx context.Context, client, dir string, dryRun bool) (r
 	if err != nil {
 		return report, err
 	}
-	var list api.AgentList
-	// A policy has its tools' schemas in it, which a host on standby does not ask a tool server for.
-	if err := s.withLink(len(cfg.ToolServers) == 0, func(l *link) error { return l.call(ctx, get("/v1/agents?remote=true"), &list) }); err != nil {
+	list, err := s.agentsFor(ctx, dir)
+	if err != nil {
 		return report, err
-	}
-	if list.Agents == nil {
-		return report, errors.New("the reply has no list of agents, so it is not from a Holdfast server; check --url")
 	}
 
 	p, err := project.Open(ctx, dir, client)
@@ -121,13 +118,38 @@ func (s *settings) sync(ctx context.Context, client, dir string, dryRun bool) (r
 	return report, nil
 }
 
-var stockName = regexp.MustCompile(`^[a-z][a-z0-9-]*$`)
+// agentsFor asks the host that a client in dir would reach. One that it opens runs nothing.
+func (s *settings) agentsFor(ctx context.Context, dir string) (list api.AgentList, err error) {
+	scratch, err := os.MkdirTemp("", "holdfast-sync-")
+	if err != nil {
+		return list, err
+	}
+	defer os.RemoveAll(scratch)
+	err = s.withLink(true, func(l *link) error {
+		l.opts.ListTools = true // a policy has its tools' schemas in it
+		if s.configFile == "" && !exists(defaultConfigFile) {
+			l.cfg = config.Default()
+			l.cfg.DataDir = filepath.Join(dir, l.cfg.DataDir)
+			l.cfg = withDefaultToken(l.cfg)
+		}
+		// There is nothing to read, and a new root key should not lie among files that are about to be committed.
+		// A ledger that is not stock may keep its records elsewhere.
+		if _, err := os.Lstat(l.cfg.DataDir); errors.Is(err, fs.ErrNotExist) && !l.cfg.Ledger.IsModule() {
+			l.cfg.DataDir = scratch
+		}
+		return l.call(ctx, get("/v1/agents?remote=true"), &list)
+	})
+	if err == nil && list.Agents == nil {
+		err = errors.New("the reply has no list of agents, so it is not from a Holdfast server; check --url")
+	}
+	return list, err
+}
 
 func clientAdapter(cfg config.Config, client string) (config.Plugin, error) {
 	if a, ok := cfg.Adapters[client]; ok {
 		return a.Plugin, nil
 	}
-	if !stockName.MatchString(client) {
+	if client != "claude" && client != "codex" {
 		return config.Plugin{}, fmt.Errorf("there is no client %q; name claude, codex, or an entry of the config's [adapters]", client)
 	}
 	return config.Plugin{Source: client}, nil

@@ -113,7 +113,7 @@ func TestSyncFromAServer(t *testing.T) {
 		w.start("sync", "claude", "--dir", server.dir).exits(exitUsage, "add --config")
 		w.start("sync", "claude").exits(exitUsage, "needs --dir")
 		w.start("sync", "../claude", "--dir", ".").exits(exitUsage, "there is no client")
-		w.start("sync", "cursor", "--dir", ".", "--url", url).exits(exitUsage, "cursor")
+		w.start("sync", "cursor", "--dir", ".", "--url", url).exits(exitUsage, `there is no client "cursor"`)
 	})
 }
 
@@ -143,4 +143,34 @@ func TestSyncLeavesTheFilesOfAnUnavailableAgent(t *testing.T) {
 	mentions(t, w.run("sync", "codex", "--dir", "."), "create  .codex/agents/holdfast-outer.toml")
 	inner.write(defaultConfigFile, "broken")
 	w.leavesAlone(".codex", func() { mentions(t, w.run("sync", "codex", "--dir", "."), "outer is unavailable") })
+}
+
+func TestSyncStartsToolServersAndNoRun(t *testing.T) {
+	t.Parallel()
+	u, w := newRelayed(t)
+	withToolServer(w)
+	c := w.mcpOverStdio(mcpGenerations[0], "--agent", "helper")
+	c.call("run_agent", `{"task":"slow"}`)
+	awaitCalls(t, &u.modelCalls, 1)
+	c.process.kill()
+	before := w.onlyRun()
+
+	mentions(t, w.run("sync", "claude", "--dir", ".", "--dry-run"), "create  .claude/agents/holdfast-outer.md")
+	equal(t, "the run's events", w.onlyRun().Events, before.Events)
+	equal(t, "model calls", u.modelCalls.Load(), 1)
+}
+
+func TestSyncMakesNoDataDirectory(t *testing.T) {
+	t.Parallel()
+	w := newWorkspace(t, "")
+	w.leavesAlone(".", func() { mentions(t, w.run("sync", "claude", "--dir", ".", "--dry-run"), "holdfast-echo.md") })
+	w.run("sync", "claude", "--dir", ".")
+	equal(t, "there is a data directory", exists(filepath.Join(w.dir, ".holdfast")), false)
+}
+
+func TestSyncWithNoConfigReadsTheProjectsData(t *testing.T) {
+	t.Parallel()
+	w, elsewhere := newWorkspace(t, ""), newWorkspace(t, "")
+	w.run("fork", "echo", "copy")
+	mentions(t, elsewhere.run("sync", "claude", "--dir", w.dir), "holdfast-copy.md")
 }
