@@ -24,7 +24,7 @@ func resultJSON(d *abi.Deliver) string {
 	run := &d.Run
 	members := []string{
 		`"id":` + member.Quote(run.ID), `"agent":` + member.Quote(run.Agent), `"state":` + member.Quote(run.State),
-		`"output":` + member.Quote(run.Output), `"truncated":` + strconv.FormatBool(run.Truncated),
+		`"output":` + member.Hole, `"truncated":` + strconv.FormatBool(run.Truncated),
 	}
 	if run.Error != nil {
 		members = append(members, `"error":`+problemJSON(run.Error.Code, run.Error.Message))
@@ -34,7 +34,7 @@ func resultJSON(d *abi.Deliver) string {
 	if !isObject(webhook) {
 		webhook = "null"
 	}
-	return `{"type":` + member.Quote("run."+run.State) + `,"key":` + member.Quote(d.Key) + `,"webhook":` + webhook + `,"run":` + object(members) + `}`
+	return member.Fill(`{"type":`+member.Quote("run."+run.State)+`,"key":`+member.Quote(d.Key)+`,"webhook":`+webhook+`,"run":`+object(members)+`}`, run.Output)
 }
 
 // slackMessage is for an incoming webhook. Its text can neither mention anyone nor have Slack fetch a link.
@@ -48,5 +48,5 @@ func slackMessage(d *abi.Deliver) string {
 	for _, pair := range [][2]string{{"&", "&amp;"}, {"<", "&lt;"}, {">", "&gt;"}} {
 		text = strings.ReplaceAll(text, pair[0], pair[1])
 	}
-	return `{"text":` + member.Quote(text) + `,"mrkdwn":false,"unfurl_links":false,"unfurl_media":false}`
+	return member.Fill(`{"text":`+member.Hole+`,"mrkdwn":false,"unfurl_links":false,"unfurl_media":false}`, text)
 }

@@ -53,24 +53,21 @@ func (r *Reader) Object(of gjson.Result, name string) gjson.Result {
 	return r.get(of, name, "an object", gjson.Result.IsObject)
 }
 
-// maxItems keeps a body of tiny items from filling a plugin's memory.
-const maxItems = 10_000
+// MaxItems keeps a body of tiny items from filling a plugin's memory.
+const MaxItems = 10_000
 
 // List reads an array.
 func (r *Reader) List(of gjson.Result, name string) (items []gjson.Result) {
 	list := r.get(of, name, "an array", gjson.Result.IsArray)
 	for _, item := range list.ForEach {
-		if len(items) == maxItems {
-			r.Need(false, `"`+name+`" has more than `+strconv.Itoa(maxItems)+" items")
+		if len(items) == MaxItems {
+			r.Need(false, `"`+name+`" has more than `+strconv.Itoa(MaxItems)+" items")
 			return nil
 		}
 		items = append(items, item)
 	}
 	return items
 }
-
-// Quote writes text as a string.
-func Quote(text string) string { return string(gjson.AppendJSONString(nil, text)) }
 
 // Array writes values that are JSON already.
 func Array(values []string) string { return "[" + strings.Join(values, ",") + "]" }

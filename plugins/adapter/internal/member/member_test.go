@@ -11,7 +11,7 @@ import (
 )
 
 func TestTextInAHoleStaysText(t *testing.T) {
-	text := "é\u2028😀"
+	text := "é\u0085\u00a0\u2026\u2028\u2029😀"
 	for c := range rune(128) {
 		text += string(c) + "u"
 	}
@@ -19,6 +19,23 @@ func TestTextInAHoleStaysText(t *testing.T) {
 	filled := member.Fill("["+member.Quote(text)+","+member.Hole+"]", text)
 	if err := json.Unmarshal([]byte(filled), &got); err != nil || got != [2]string{text, text} {
 		t.Errorf("got %s, %v", filled, err)
+	}
+}
+
+func TestOnlyWhatCouldEndAStringOrALineIsEscaped(t *testing.T) {
+	const text, want = "<a>&\u0085\u2028\u2029…\x01", `"<a>&\u0085\u2028\u2029…\u0001"`
+	if quoted, filled := member.Quote(text), member.Fill(member.Hole, text); quoted != want || filled != want {
+		t.Errorf("got %q and %q, want %q", quoted, filled, want)
+	}
+	if got := member.Quote("a\xe2\x80"); got != "\"a\ufffd\"" {
+		t.Errorf("bytes that are not UTF-8 became %q", got)
+	}
+}
+
+func TestFillingMakesOneCopy(t *testing.T) {
+	text := strings.Repeat("\x1b[0m\"\u2028", 1000)
+	if got := testing.AllocsPerRun(10, func() { member.Fill("["+member.Hole+"]", text) }); got != 1 {
+		t.Errorf("got %v allocations", got)
 	}
 }
 
