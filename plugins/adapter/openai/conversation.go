@@ -73,10 +73,11 @@ func (c *conversation) context() string {
 }
 
 // A question ends with a mark, since its text is all that every client sends back.
-const markStart, markEnd = "\n\n[Reply to answer. Question ", "]"
+// The line ends before it are no part of it, as a client may change them.
+const markStart, markEnd = "[Reply to answer. Question ", "]"
 
 func marked(run *abi.Run) string {
-	return run.Question.Text + markStart + run.Question.ID + " of " + run.ID + markEnd
+	return run.Question.Text + "\n\n" + markStart + run.Question.ID + " of " + run.ID + markEnd
 }
 
 // asked returns the run and the question that the last message answers, if it does.

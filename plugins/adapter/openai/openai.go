@@ -77,6 +77,9 @@ func (adapter) Decode(call *guest.Call, d *abi.Decode) (*abi.Decoded, error) {
 		refused = &failure{status: 404, code: "not_found", message: "there is no such route; " + r.Mount + " serves " + chatPath + " and " + modelsPath}
 	case r.Method != method:
 		refused = &failure{status: 405, code: "method_not_allowed", message: "this route takes " + method, allow: method}
+	// A path with /.well-known/ needs no token, and the host's refusal would name the mount's agent.
+	case oneModel && strings.Contains(model, "/"):
+		refused = &failure{status: 404, code: "model_not_found", param: "model", message: "no agent's name has a slash; GET " + modelsPath + " lists them"}
 	case oneModel:
 		command.Agent = model
 	case !x.listsModels:

@@ -79,7 +79,8 @@ func TestRequestsBecomeCommands(t *testing.T) {
 			Kind: "submit", Task: "One.\n\nTwo.\n\nb\nc", Stream: true, ConfirmWrites: true,
 			Context: `{"n":9007199254740993,"earlier_messages":[{"role":"user","name":"ann","content":"a"},{"role":"assistant","content":""}]}`,
 		},
-		`"messages":[` + asked + `]`: {Kind: "answer", RunID: "run_1", Question: "q", Key: "q", Answer: "red"},
+		`"messages":[` + asked + `]`:                                   {Kind: "answer", RunID: "run_1", Question: "q", Key: "q", Answer: "red"},
+		`"messages":[` + strings.ReplaceAll(asked, `\n`, `\r\n`) + `]`: {Kind: "answer", RunID: "run_1", Question: "q", Key: "q", Answer: "red"},
 	} {
 		want.Agent, want.WaitMillis = "helper", 540_000
 		if diff := cmp.Diff(&want, send(t, chat(members)).Command); diff != "" {
@@ -125,6 +126,7 @@ func TestMistakesAreNamed(t *testing.T) {
 		{&abi.ClientRequest{Method: "POST", Path: "/v1/chat/completions", NotJSON: "the host's reason"}, `400 invalid_request the host's reason`},
 		{&abi.ClientRequest{Method: "GET", Path: "/v1/chat/completions"}, `405 method_not_allowed this route takes POST`},
 		{&abi.ClientRequest{Method: "DELETE", Path: "/v1/models/helper"}, `405 method_not_allowed this route takes GET`},
+		{&abi.ClientRequest{Method: "GET", Path: "/v1/models/.well-known/x"}, `404 model_not_found no agent's name has a slash`},
 		{&abi.ClientRequest{Method: "POST", Path: "/v1/responses"}, `404 not_found there is no such route`},
 	} {
 		got, sent := "a command", send(t, c.request)
