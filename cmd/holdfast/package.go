@@ -122,7 +122,7 @@ func (p *packaging) source(ctx context.Context, cfg config.Config) (source pack.
 	case p.url == "":
 		err = source.Within(published)
 	case published.App == nil:
-		err = errors.New("the server publishes no app for this endpoint; add an [apps.NAME] table to its config")
+		err = errors.New("the server publishes no app for this endpoint; give an app's, which ends in /chatgpt/AGENT by default, or add an [apps.NAME] table to its config")
 	default:
 		source = published
 	}

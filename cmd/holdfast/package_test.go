@@ -101,7 +101,7 @@ func TestPackage(t *testing.T) {
 		{"--dir new --config secret.toml", exitUsage, "secret"},
 		{"--dir new --offline --url " + base, exitUsage, "needs a config"},
 		{"--dir new --url " + base + "/chatgpt/echo?token=a", exitUsage, "query"},
-		{"--dir new --url " + base + "/mcp/echo", exitFailed, "publishes no app"},
+		{"--dir new --url " + base + "/mcp/echo", exitFailed, "publishes no app for this endpoint; give an app's"},
 		{"--dir new --url " + base + "/nothing/echo", exitFailed, "resource_metadata"},
 		{"--dir new --config wider.toml", exitFailed, `"recover", which the server does not publish`},
 		{"--dir new --config scopes.toml", exitFailed, "scopes"},

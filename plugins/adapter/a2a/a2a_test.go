@@ -189,6 +189,13 @@ func TestOnlyARefusalThatMayPassHasAStatus(t *testing.T) {
 	}
 }
 
+func TestARefusedKeyIsCalledTheMessageID(t *testing.T) {
+	problem := &abi.Problem{Code: "invalid_request", Status: 400, Message: "an idempotency key may hold only printable ASCII"}
+	if body := encode(t, abi.Encode{State: []byte(`[1]`), Problem: problem}).HTTP.Body; !strings.Contains(body, "the messageId is the key") {
+		t.Errorf("got %s", body)
+	}
+}
+
 func TestAClientAlwaysHoldsTheOutputSoFar(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
 		state, output := decode(t, call("SubscribeToTask", `{"id":"t"}`)).State, rapid.String().Draw(t, "output")

@@ -55,6 +55,8 @@ func (x *exchange) failureOf(p *abi.Problem) *failure {
 	case "invalid_request", "too_large", "thread_not_found", "thread_archived":
 		if f.kind = invalidParams; strings.Contains(p.Message, "thread") {
 			f.message += " (the contextId is the thread's name)"
+		} else if strings.Contains(p.Message, "idempotency key") {
+			f.message += " (the messageId is the key)"
 		}
 	}
 	if p.Status >= 500 {

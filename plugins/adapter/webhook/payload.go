@@ -29,6 +29,9 @@ func payloadOf(r *abi.ClientRequest) (payload gjson.Result, mistake string) {
 }
 
 func formOf(body string) (payload gjson.Result, mistake string) {
+	if strings.Count(strings.TrimSuffix(body, "&"), "&") >= member.MaxItems {
+		return payload, "a form may have " + strconv.Itoa(member.MaxItems) + " fields at most; send JSON instead"
+	}
 	var members []string
 	form := map[string]string{}
 	for field := range strings.FieldsFuncSeq(body, func(r rune) bool { return r == '&' }) {

@@ -61,7 +61,7 @@ func fromSlack(payload gjson.Result) hook {
 		// The token vouches for Slack, and whoever has a response URL can post as the app.
 		payload: without(payload, "token", "response_url", "response_urls"),
 		event:   cmp.Or(event.Get("type").Str, payload.Get("command").Str, kind),
-		text:    strings.TrimSpace(cmp.Or(event.Get("text").Str, payload.Get("text").Str)),
+		text:    strings.TrimSpace(cmp.Or(asTyped(event.Get("text").Str), payload.Get("text").Str)),
 	}
 	if kind == "url_verification" {
 		h.challenge = payload.Get("challenge").Str
@@ -70,4 +70,12 @@ func fromSlack(payload gjson.Result) hook {
 	byBot := cmp.Or(event.Get("bot_id").Str, event.Get("message.bot_id").Str) != ""
 	h.chatter = byBot || kind == "app_rate_limited" || payload.Get("ssl_check").Exists()
 	return h
+}
+
+// asTyped undoes the three escapes that Slack puts in a message.
+func asTyped(text string) string {
+	for _, pair := range [][2]string{{"&lt;", "<"}, {"&gt;", ">"}, {"&amp;", "&"}} {
+		text = strings.ReplaceAll(text, pair[0], pair[1])
+	}
+	return text
 }

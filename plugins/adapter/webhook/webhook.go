@@ -20,6 +20,9 @@ func Plugin() guest.Plugin {
 
 type adapter struct{}
 
+// maxReplyTo is the host's bound, whose refusal cannot name the setting to mend.
+const maxReplyTo = 16 << 10
+
 func (adapter) Decode(call *guest.Call, d *abi.Decode) (*abi.Decoded, error) {
 	if d.HTTP == nil {
 		return nil, abi.Errorf(abi.Unsupported, "this adapter takes only HTTP requests")
@@ -58,10 +61,11 @@ func (s *settings) decode(r *abi.ClientRequest) (*abi.Command, *abi.ClientReply)
 	if s.context.Exists() {
 		context = pick(s.context, h.payload)
 	}
-	return &abi.Command{
-		Kind: abi.CommandSubmit, Agent: strings.Trim(r.Path, "/"), Key: h.id, Task: task, Context: context,
-		ReplyTo: about + `,"echo":` + pick(s.echo, h.payload) + `}`,
-	}, nil
+	replyTo := about + `,"echo":` + pick(s.echo, h.payload) + `}`
+	if len(replyTo) > maxReplyTo {
+		return nil, refusal(413, "too_large", "the id, the event and the fields in the adapter's echo are over 16 KiB; echo shorter fields")
+	}
+	return &abi.Command{Kind: abi.CommandSubmit, Agent: strings.Trim(r.Path, "/"), Key: h.id, Task: task, Context: context, ReplyTo: replyTo}, nil
 }
 
 func (s *settings) taskOf(h hook) string {

@@ -3,6 +3,7 @@ package webhook_test
 import (
 	"encoding/json"
 	"net/url"
+	"runtime"
 	"strings"
 	"testing"
 
@@ -70,6 +71,9 @@ func TestRequestsBecomeSubmissions(t *testing.T) {
 			fromSlack, post(`{"token":"t","event_id":"Ev1","event":{"type":"app_mention","text":"hi"}}`, "webhook-id: unsigned", "x-slack-retry-num: 2"),
 			"Ev1", "hi", `{"id":"Ev1","event":"app_mention","payload":{"event_id":"Ev1","event":{"type":"app_mention","text":"hi"}}}`,
 		},
+		"Slack's escapes": {
+			`{"sender":"slack","context":{}}`, post(`{"event_id":"Ev1","event":{"text":"<@U1> a &lt; b &amp;&amp; c &gt; &amp;lt;"}}`), "Ev1", "<@U1> a < b && c > &lt;", `{}`,
+		},
 		"a Slack command": {
 			fromSlack, post("token=t&command=%2Fask&text=say+%22%2c%22a%22%3A&response_url=https%3A%2F%2Fexample.com&trigger_id=1.2&", form+"; charset=utf-8"),
 			"1.2", `say ","a":`, `{"id":"1.2","event":"/ask","payload":{"command":"/ask","text":"say \",\"a\":","trigger_id":"1.2"}}`,
@@ -123,6 +127,8 @@ func TestRequestsThatStartNothing(t *testing.T) {
 		"plain text":          {"", post("Hello", id), 400, "must be a JSON object"},
 		"bad JSON as a form":  {"", post(`{"a":`, form, id), 400, "must be a JSON object"},
 		"a field twice":       {"", post("a=1&%61=2", form, id), 400, "each field once"},
+		"too many fields":     {"", post(strings.Repeat("a=1&", 10_001), form, id), 400, "10000 fields at most"},
+		"a long echo":         {`{"echo":{"a":"a"}}`, post(`{"a":"`+strings.Repeat("a", 16<<10)+`"}`, id), 413, "the fields in the adapter's echo"},
 		"half an escape":      {"", post("a=%4", form, id), 400, "percent-encoded"},
 		"a bad escape":        {"", post("a=%zz", form, id), 400, "percent-encoded"},
 		"Latin-1":             {"", post("a=%E9", form, id), 400, "UTF-8"},
@@ -184,6 +190,18 @@ func TestDeliveries(t *testing.T) {
 		if diff := cmp.Diff(want, r) + cmp.Diff(parse(t, c.want), parse(t, string(r.Body))); diff != "" {
 			t.Errorf("(-want +got):\n%s", diff)
 		}
+	}
+}
+
+// A plugin's memory holds only a few copies of the longest result.
+func TestADeliveryCopiesItsResultSparingly(t *testing.T) {
+	output := strings.Repeat("<p>a line</p>", 100_000)
+	var before, after runtime.MemStats
+	runtime.ReadMemStats(&before)
+	handle(t, abi.Request{Op: abi.OpDeliver, Deliver: &abi.Deliver{Run: abi.Run{State: "succeeded", Output: output}}})
+	runtime.ReadMemStats(&after)
+	if copies := int(after.TotalAlloc-before.TotalAlloc) / len(output); copies > 2 {
+		t.Errorf("got %d copies", copies)
 	}
 }
 
