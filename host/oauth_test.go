@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"cmp"
 	"context"
+	"encoding/base64"
 	"encoding/json"
 	"io"
 	"io/fs"
@@ -157,7 +158,10 @@ func TestAnIssuersTokenIsKeptNowhere(t *testing.T) {
 	for _, tc := range []struct {
 		query, task string
 		status      int
-	}{{"", "hello", 201}, {"", "remember " + token, 400}, {"&access_token=" + token, "hello", 400}} {
+	}{
+		{"", "hello", 201}, {"", "remember " + token, 400}, {"&access_token=" + token, "hello", 400},
+		{"", strings.ReplaceAll(token, ".", `\u002e`), 400}, {"", base64.StdEncoding.EncodeToString([]byte("Bearer " + token)), 400},
+	} {
 		w := request(f.host.Handler(), "POST /v1/runs?wait=1m"+tc.query, strings.NewReader(`{"agent":"echo","task":"`+tc.task+`"}`), header)
 		if w.Code != tc.status || strings.Contains(w.Body.String(), token) {
 			t.Errorf("got %d %s, want %d", w.Code, w.Body, tc.status)

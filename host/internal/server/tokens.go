@@ -1,12 +1,12 @@
 package server
 
 import (
-	"bytes"
 	"net/http"
 	"strings"
 
 	"github.com/holdfast/holdfast/host/api"
 	"github.com/holdfast/holdfast/host/internal/catalog"
+	"github.com/holdfast/holdfast/host/internal/redact"
 )
 
 // authenticate uses the embedder's hook, or else the tokens and the issuer that the config has now.
@@ -46,7 +46,9 @@ func bearer(r *http.Request) (token string, given bool) {
 // among the known secrets, so nothing further in could be relied on to mask it.
 func refuseOwnToken(r *http.Request, part []byte) error {
 	if _, issued := catalog.GrantOf(r.Context()); issued {
-		if token, _ := bearer(r); bytes.Contains(part, []byte(token)) {
+		// The end of the signature will do, and a finder of all of it would be slow to build.
+		const tail = 64
+		if token, _ := bearer(r); redact.New([]string{token[max(0, len(token)-tail):]}).Contains(part) {
 			return api.Errorf(api.CodeInvalidRequest, "the request holds its own access token; send that only in the Authorization header")
 		}
 	}
