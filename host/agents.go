@@ -13,12 +13,12 @@ import (
 // were admitted under, but lose at once a tool that the agent no longer lists.
 func (h *Host) AddAgent(ctx context.Context, tenant, name string, agent config.Agent) (api.Agent, error) {
 	added, err := h.service.AddAgent(ctx, tenant, name, agent)
-	return added, h.public(err)
+	return added, h.public(tenant, err)
 }
 
 // RemoveAgent undoes [Host.AddAgent], and is safe to repeat. The agent and its
 // forks start no more runs, and those under way go on to their end. A seal holds
 // if the name comes back.
 func (h *Host) RemoveAgent(ctx context.Context, tenant, name string) error {
-	return h.public(h.service.RemoveAgent(ctx, tenant, name))
+	return h.public(tenant, h.service.RemoveAgent(ctx, tenant, name))
 }

@@ -8,7 +8,6 @@ package host
 
 import (
 	"context"
-	"encoding/base64"
 	"errors"
 	"log/slog"
 	"net/http"
@@ -51,6 +50,9 @@ type Options struct {
 	// returns nil, it may be asked about the same key again.
 	Admit func(context.Context, api.Caller, api.Submission) error
 
+	// Keys holds the root key in place of HOLDFAST_KEY or host.key. If it fails, so does the start.
+	Keys Keys
+
 	// Tools are Go functions that agents may list beside the config's tools.
 	Tools []Tool
 
@@ -90,7 +92,8 @@ type Host struct {
 // Open checks the config, loads the plugins, opens the ledger and the seals, and
 // lets unfinished runs go on. The context bounds the opening alone.
 //
-// The root key comes from HOLDFAST_KEY, or else from host.key in the data
+// Without [Options.Keys], the root key comes from HOLDFAST_KEY,
+// or else from host.key in the data
 // directory, which is made along with a new ledger.
 func Open(ctx context.Context, cfg config.Config, opts Options) (*Host, error) {
 	cfg = cfg.WithDefaults()
@@ -101,12 +104,8 @@ func Open(ctx context.Context, cfg config.Config, opts Options) (*Host, error) {
 	if err := cfg.Validate(toolNames...); err != nil {
 		return nil, err
 	}
-	root, err := findRootKey(cfg.DataDir)
-	if err != nil {
-		return nil, err
-	}
-	h := &Host{toolNames: toolNames, grace: time.Duration(cfg.Limits.ShutdownGrace), secrets: redact.NewSource(base64.RawStdEncoding.EncodeToString(root.key))}
-	if err := h.open(ctx, cfg, opts, root); err != nil {
+	h := &Host{toolNames: toolNames, grace: time.Duration(cfg.Limits.ShutdownGrace), secrets: redact.NewSource()}
+	if err := h.open(ctx, cfg, opts); err != nil {
 		_ = h.Close(context.WithoutCancel(ctx)) // the first error is the one to act on
 		return nil, h.redacted(err)
 	}

@@ -10,6 +10,7 @@ import (
 	"github.com/holdfast/holdfast/host/internal/adapt"
 	"github.com/holdfast/holdfast/host/internal/datadir"
 	"github.com/holdfast/holdfast/host/internal/httpdoor"
+	"github.com/holdfast/holdfast/host/internal/keyring"
 	"github.com/holdfast/holdfast/host/internal/ledger"
 	"github.com/holdfast/holdfast/host/internal/loader"
 	"github.com/holdfast/holdfast/host/internal/mcpdoor"
@@ -17,10 +18,15 @@ import (
 	"github.com/holdfast/holdfast/host/internal/server"
 	"github.com/holdfast/holdfast/host/internal/service"
 	"github.com/holdfast/holdfast/host/internal/store"
+	"github.com/holdfast/holdfast/host/internal/vault"
 )
 
 // open puts a host together from its parts, each of which it notes for Close.
-func (h *Host) open(ctx context.Context, cfg config.Config, opts Options, root rootKey) (err error) {
+func (h *Host) open(ctx context.Context, cfg config.Config, opts Options) (err error) {
+	root, err := h.findRoot(cfg, opts)
+	if err != nil {
+		return err
+	}
 	log := slog.New(slog.DiscardHandler)
 	if opts.Logger != nil {
 		log = slog.New(redact.Handler(opts.Logger.Handler(), h.secrets))
@@ -38,6 +44,11 @@ func (h *Host) open(ctx context.Context, cfg config.Config, opts Options, root r
 	if err != nil {
 		return err
 	}
+	secrets, err := vault.Open(ctx, vault.Options{Store: st, Root: root, Dir: dir, Masks: h.secrets, Limits: cfg.Limits, Logger: log})
+	if err != nil {
+		return err
+	}
+	h.loader.Vault = secrets
 	if err := h.loader.Start(ctx, st); err != nil {
 		return err
 	}
@@ -47,7 +58,7 @@ func (h *Host) open(ctx context.Context, cfg config.Config, opts Options, root r
 		limits.RunningRuns = 0
 	}
 	h.service, err = service.Start(ctx, service.Options{
-		Store: st, Catalog: live, Loader: h.loader, Dir: dir, Limits: limits, Secrets: h.secrets, Logger: log,
+		Store: st, Vault: secrets, Catalog: live, Loader: h.loader, Dir: dir, Limits: limits, Secrets: h.secrets, Logger: log,
 		Authorize: opts.Authorize, Admit: opts.Admit, Workspace: opts.Workspace,
 	})
 	if err != nil {
@@ -60,7 +71,21 @@ func (h *Host) open(ctx context.Context, cfg config.Config, opts Options, root r
 	return h.loader.Tidy(ctx)
 }
 
-func (h *Host) openStore(ctx context.Context, cfg config.Config, root rootKey, log *slog.Logger) (*datadir.Dir, *store.Store, error) {
+// findRoot comes before anything else is opened, so that the key is masked like any other secret.
+func (h *Host) findRoot(cfg config.Config, opts Options) (store.Root, error) {
+	if opts.Keys != nil {
+		return opts.Keys, nil
+	}
+	ring, err := keyring.Find(cfg.DataDir)
+	if err != nil {
+		return nil, err
+	}
+	ring.Learn = h.secrets.Add
+	h.secrets.Add(ring.Texts()...)
+	return ring, nil
+}
+
+func (h *Host) openStore(ctx context.Context, cfg config.Config, root store.Root, log *slog.Logger) (*datadir.Dir, *store.Store, error) {
 	module, name, pluginConfig, err := h.loader.Ledger(ctx)
 	if err != nil {
 		return nil, nil, fmt.Errorf("ledger: %w", err)
@@ -79,7 +104,12 @@ func (h *Host) openStore(ctx context.Context, cfg config.Config, root rootKey, l
 	}
 	h.closers = append(h.closers, func(context.Context) error { return mounted.Close() })
 
-	st, err := store.Open(ctx, mounted, func(fresh bool) ([]byte, error) { return root.use(dir, fresh) }, log)
+	st, err := store.Open(ctx, mounted, func(fresh bool) (store.Root, error) {
+		if ring, ours := root.(*keyring.Ring); ours {
+			return ring, ring.Use(dir, fresh)
+		}
+		return root, nil
+	}, log)
 	if err != nil {
 		return nil, nil, fmt.Errorf("cannot open the ledger in %s: %w", dir.Path(""), err)
 	}

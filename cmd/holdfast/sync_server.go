@@ -73,7 +73,7 @@ func ownProgram() (string, error) {
 // hostVariables names those that a host with this config may read.
 func hostVariables(cfg config.Config) []string {
 	names := []string{
-		"HOLDFAST_KEY", "XDG_CACHE_HOME", "SSL_CERT_FILE", "SSL_CERT_DIR",
+		"HOLDFAST_KEY", "HOLDFAST_OLD_KEY", "XDG_CACHE_HOME", "SSL_CERT_FILE", "SSL_CERT_DIR",
 		"HTTP_PROXY", "HTTPS_PROXY", "NO_PROXY", "http_proxy", "https_proxy", "no_proxy",
 	}
 	for _, secret := range cfg.Secrets {

@@ -39,6 +39,11 @@ const (
 	ActionThread Action = "thread"
 	// ActionPlugins is listing, loading or unloading plugins over HTTP.
 	ActionPlugins Action = "plugins"
+	// ActionSecrets is setting, deleting or describing secrets. Nothing reads a value.
+	ActionSecrets    Action = "secrets"
+	ActionRotate     Action = "rotate"
+	ActionRotateRoot Action = "rotate_root"
+	ActionShred      Action = "shred"
 	// ActionEffect is checked before each model or tool call, for the caller
 	// who submitted the run.
 	ActionEffect Action = "effect"
@@ -55,6 +60,8 @@ type Access struct {
 	Thread string
 	// Tool is set for an effect that is a tool call.
 	Tool string
+	// Secret is set if the action is on one secret.
+	Secret string
 }
 
 // An Origin says which run a tool or a hook is called for. It comes from the

@@ -22,7 +22,11 @@ const (
 	CodeAgentUnknown         Code = "agent_unknown"
 	CodeRunNotFound          Code = "run_not_found"
 	CodeThreadNotFound       Code = "thread_not_found"
-	CodeThreadBusy           Code = "thread_busy" // the same request may come again
+	CodeSecretNotFound       Code = "secret_not_found"
+	CodeVersionConflict      Code = "version_conflict"
+	CodeVaultShredded        Code = "vault_shredded"
+	CodeKeysUnavailable      Code = "keys_unavailable" // the root key did not wrap or unwrap
+	CodeThreadBusy           Code = "thread_busy"      // the same request may come again
 	CodeThreadArchived       Code = "thread_archived"
 	CodePluginNotFound       Code = "plugin_not_found"
 	CodePluginRejected       Code = "plugin_rejected"

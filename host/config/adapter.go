@@ -113,7 +113,7 @@ func (v *validator) signature(k key, s Signature) {
 	if s.Secret == "" {
 		v.add(k.with("secret"), "is missing: give the name of a [secrets.NAME] table")
 	} else {
-		checkReference(v, k.with("secret"), "secret", s.Secret, v.Secrets)
+		v.secretName(k.with("secret"), s.Secret)
 	}
 	if s.Scheme != "" {
 		v.oneOf(k.with("scheme"), s.Scheme, "github", "slack", "standard-webhooks")

@@ -55,6 +55,8 @@ type Ledger struct {
 type Secret struct {
 	Env  string `toml:"env"`
 	File string `toml:"file"`
+	// Vault: only the tenants' vaults have it. Without this they still come first, and the config's value is the fallback.
+	Vault bool `toml:"vault"`
 	// Value is for embedders. A config file cannot set it.
 	Value string `toml:"-"`
 }

@@ -121,6 +121,9 @@ func (l Limits) withDefaults() Limits {
 		TreeRuns:         cmp.Or(l.TreeRuns, 32),
 		ThreadQueue:      cmp.Or(l.ThreadQueue, 100),
 		ThreadHistory:    cmp.Or(l.ThreadHistory, 16*mebibyte),
+		Secret:           cmp.Or(l.Secret, 16<<10),
+		Vault:            cmp.Or(l.Vault, 256<<10),
+		SecretNames:      cmp.Or(l.SecretNames, 10_000),
 		DeliveryAttempts: cmp.Or(l.DeliveryAttempts, 20),
 		ShutdownGrace:    cmp.Or(l.ShutdownGrace, Duration(5*time.Second)),
 	}

@@ -36,6 +36,11 @@ type Limits struct {
 	ThreadQueue   int  `toml:"thread_queue"`   // 100
 	ThreadHistory Size `toml:"thread_history"` // 16 MiB
 
+	// Secret is for one secret's values, and Vault for all of a tenant's. SecretNames counts deleted ones too.
+	Secret      Size `toml:"secret"`       // 16 KiB
+	Vault       Size `toml:"vault"`        // 256 KiB
+	SecretNames int  `toml:"secret_names"` // 10,000
+
 	// DeliveryAttempts is how often a result is sent to a webhook's client before the host gives up.
 	DeliveryAttempts int `toml:"delivery_attempts"` // 20
 

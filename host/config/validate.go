@@ -74,7 +74,7 @@ func checkReference[V any](v *validator, k key, what, n string, table map[string
 	missing := what + " " + strconv.Quote(n)
 	if what == "secret" {
 		// A common slip is to write the secret itself here.
-		missing = "secret of that name (give the name of a table that sets env or file, never the value)"
+		missing = "secret of that name (give the name of a table that sets env, file or vault = true, never the value)"
 	}
 	if len(table) == 0 {
 		v.add(k, "there is no %s: add one as [%ss.NAME]", missing, what)
@@ -95,9 +95,11 @@ var variableName = regexp.MustCompile(`^[A-Za-z_][A-Za-z0-9_]*$`)
 
 func (v *validator) secret(k key, s Secret) {
 	switch sources := slices.DeleteFunc([]string{s.Env, s.File, s.Value}, func(s string) bool { return s == "" }); {
-	case len(sources) == 0:
+	case s.Vault && k[0] != "secrets":
+		v.add(k.with("vault"), "is only for a secret: remove it")
+	case len(sources) == 0 && !s.Vault:
 		v.add(k, "has no source: set env or file")
-	case len(sources) > 1:
+	case len(sources) > 1, len(sources) > 0 && s.Vault:
 		v.add(k, "has more than one source: keep only one")
 	}
 	if _, keys := redact.New(nil).Text(s.Env); keys > 0 || s.Env != "" && !variableName.MatchString(s.Env) {
@@ -166,7 +168,7 @@ func (v *validator) url(k key, text, remedy string) {
 func (v *validator) endpoint(k key, e Endpoint) {
 	v.url(k.with("url"), e.URL, "use secret for the credential")
 	if e.Secret != "" {
-		checkReference(v, k.with("secret"), "secret", e.Secret, v.Secrets)
+		v.secretName(k.with("secret"), e.Secret)
 	}
 	taken := []string{"connection", "content-length", "content-type", "host", "idempotency-key", "transfer-encoding"}
 	switch header := k.with("secret_header"); {
@@ -179,6 +181,14 @@ func (v *validator) endpoint(k key, e Endpoint) {
 		v.add(header, "has no secret to carry: set secret, or remove this key")
 	}
 	v.positive(k.with("timeout"), int64(e.Timeout))
+}
+
+// secretName lets only a provider or a tool name one that is in the vaults alone: all else serves every tenant.
+func (v *validator) secretName(k key, secret string) {
+	checkReference(v, k, "secret", secret, v.Secrets)
+	if v.Secrets[secret].Vault && k[0] != "providers" && k[0] != "tools" {
+		v.add(k, "names a secret that only the tenants' vaults have, and those are for providers and HTTP tools: give it env or file")
+	}
 }
 
 func (v *validator) notReserved(k key) {

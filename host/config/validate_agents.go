@@ -49,7 +49,7 @@ func (v *validator) toolServer(k key, s ToolServer) {
 		v.add(k, "each key of env and secret_env must be the name of an environment variable")
 	}
 	for _, variable := range slices.Sorted(maps.Keys(s.SecretEnv)) {
-		checkReference(v, k.with("secret_env").with(variable), "secret", s.SecretEnv[variable], v.Secrets)
+		v.secretName(k.with("secret_env").with(variable), s.SecretEnv[variable])
 		if _, twice := s.Env[variable]; twice {
 			v.add(k.with("env").with(variable), "is in secret_env too: keep one")
 		}

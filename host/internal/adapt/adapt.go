@@ -79,7 +79,7 @@ func (x *Exchange) Fault(fault string) error {
 
 // Refusal is the outcome of a command that ended with an error.
 func (x *Exchange) Refusal(err error) *abi.Encode {
-	public := x.Service.Public(err)
+	public := x.Service.Public(x.Caller.Tenant, err)
 	problem := catalog.ProblemOf(public)
 	problem.Status = server.StatusOf(public.Code)
 	return &abi.Encode{Problem: problem}
@@ -89,7 +89,7 @@ func (x *Exchange) Refusal(err error) *abi.Encode {
 // request. A run's text was masked by shape already, if its agent wants that.
 func (x *Exchange) Redactor(outcome *abi.Encode) *redact.Redactor {
 	if outcome != nil && (outcome.Run != nil || len(outcome.Runs)+len(outcome.Events) > 0) {
-		return x.Secrets.Redactor().WithoutShapes()
+		return x.Secrets.For(x.Caller.Tenant).WithoutShapes()
 	}
-	return x.Secrets.Redactor()
+	return x.Secrets.For(x.Caller.Tenant)
 }

@@ -134,13 +134,13 @@ func (a *Admitter) admit(ctx context.Context, req Request, parsed parsedContext,
 	}
 	defer plan.Plugin.Release()
 	if err := plan.Plugin.Ready(ctx); err != nil {
-		reason, _ := plan.Redactor().Text("the agent's provider will not load: " + err.Error())
+		reason, _ := plan.Redactor(by.Tenant).Text("the agent's provider will not load: " + err.Error())
 		return nil, a.refuse(ctx, binding, deferred(reason))
 	}
 
 	var remote abi.Remote
 	if plan.Policy.Remote {
-		if remote, err = a.Roster.Identify(ctx, by.Tenant, plan); ctx.Err() != nil {
+		if remote, err = a.Roster.Identify(ctx, by, plan); ctx.Err() != nil {
 			return nil, ctx.Err()
 		} else if err != nil {
 			return nil, a.refuse(ctx, binding, deferred("the agent's remote cannot be reached: "+err.Error()))
@@ -167,11 +167,11 @@ func (a *Admitter) admit(ctx context.Context, req Request, parsed parsedContext,
 		defer unlock()
 	}
 
-	in := redacted(&sub, parsed, plan.Redactor())
+	in := redacted(&sub, parsed, plan.Redactor(by.Tenant))
 	if in.Identity = remote.Identity; req.Delivers {
-		in.ReplyTo, _ = plan.Redactor().JSON(req.ReplyTo)
+		in.ReplyTo, _ = plan.Redactor(by.Tenant).JSON(req.ReplyTo)
 	}
-	if err := a.askHook(ctx, req, in, binding, plan.Redactor()); err != nil {
+	if err := a.askHook(ctx, req, in, binding, plan.Redactor(by.Tenant)); err != nil {
 		return nil, err
 	}
 	first, err := a.Engine.Admit(ctx, o, plan, in, claim)

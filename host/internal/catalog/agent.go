@@ -106,7 +106,7 @@ func (c *Catalog) policyOf(tenant string, spec config.Agent, provider Provider, 
 		MaskShapes: *spec.MaskShapes, Budget: run.Budget(spec.Budget), Tools: slices.Clip(tools), Remote: provider.Lookup,
 		Writes: spec.Writes || slices.ContainsFunc(tools, func(t run.PolicyTool) bool { return t.Class != "" && t.Class != run.Repeatable }),
 	}
-	p.Instructions, _ = redactorOf(p, c.Secrets).Text(spec.Instructions)
+	p.Instructions, _ = redactorOf(p, c.Secrets.Redactor()).Text(spec.Instructions)
 
 	var helpers []helper
 	for _, agent := range spec.Delegates {

@@ -40,7 +40,7 @@ type Provider struct {
 	// Call makes a model call to the provider's service. It takes the plugin,
 	// since a run may be pinned to an earlier version.
 	Call Model
-	// Endpoint and Credential are what Call uses, so that a change can be told.
+	// Endpoint is what Call uses. Credential is set for one caller, by [Catalog.Service].
 	Endpoint   config.Endpoint
 	Credential string
 	// Lookup: the service runs a whole agent. Link reaches it, once it has a plugin.
@@ -55,7 +55,7 @@ func (p Provider) Same(other Provider) bool {
 
 // Remote returns the service of a remote agent, through the plugin that a run is pinned to.
 func (p Provider) Remote(plugin effect.Plugin) *effect.Remote {
-	p.Link.Plugin = plugin
+	p.Link.Plugin, p.Link.Endpoint = plugin, p.Link.Endpoint.With(p.Credential)
 	return &effect.Remote{Model: p.Link, URL: p.Endpoint.URL}
 }
 
@@ -80,6 +80,9 @@ type Parts struct {
 	// Issuer is nil unless the config has one.
 	Issuer  *oauth.Issuer
 	Secrets *redact.Source
+	// Credentials has the values of the config's secrets, and Vault, if it is not nil, the tenants' own.
+	Credentials map[string]string
+	Vault       Vault
 	// Added outlives the snapshot. It is not nil.
 	Added *Added
 }

@@ -24,13 +24,13 @@ func (c *Catalog) Withdrawn(o *run.Origin, plan *Plan, tool string) string {
 		return withdrawn
 	}
 	if tool == "" {
-		return c.ServiceWithdrawn(plan)
+		_, withdrawn := c.Service(o.Caller(), plan)
+		return withdrawn
 	}
 	return c.toolWithdrawn(o, plan, tool)
 }
 
-// ServiceWithdrawn says why a plan's provider may not be called, or returns "".
-func (c *Catalog) ServiceWithdrawn(plan *Plan) string {
+func (c *Catalog) serviceWithdrawn(plan *Plan) string {
 	policy := plan.Policy
 	switch provider, ok := c.Providers[policy.Provider]; {
 	case policy.Provider == "":
@@ -75,6 +75,9 @@ func (c *Catalog) toolWithdrawn(o *run.Origin, plan *Plan, tool string) string {
 	case !plan.Policy.Writes && t.Class != run.Repeatable:
 		return fmt.Sprintf("tool %q is no longer repeatable, and this run may only read; put that back, or cancel the run", tool)
 	}
+	if _, err := c.Credential(o.Caller(), c.Tools[tool].Secret); err != nil {
+		return err.Error()
+	}
 	// An agent that has gone has no list to hold the run to: its runs drain.
 	for _, agent := range append([]string{Base(o.Agent, o.Lineage)}, o.Above...) {
 		if spec, ok := c.Spec(o.Tenant, agent); ok && !slices.Contains(spec.Tools, tool) {
@@ -116,12 +119,20 @@ func (c *Catalog) Honours(ctx context.Context, caller api.Caller) bool {
 	return now == caller
 }
 
-// Service returns a plan's provider as it is now granted. It must not be withdrawn.
-func (c *Catalog) Service(plan *Plan) Provider {
+// Service returns a plan's provider as it is now granted to a caller, or else says why it is not.
+func (c *Catalog) Service(by api.Caller, plan *Plan) (p Provider, withdrawn string) {
 	if plan.Policy.Provider == "" {
-		return Provider{Call: c.Offline}
+		return Provider{Call: c.Offline}, ""
 	}
-	return c.Providers[plan.Policy.Provider]
+	if withdrawn := c.serviceWithdrawn(plan); withdrawn != "" {
+		return p, withdrawn
+	}
+	p = c.Providers[plan.Policy.Provider]
+	var err error
+	if p.Credential, err = c.Credential(by, p.Endpoint.Secret); err != nil {
+		return p, err.Error()
+	}
+	return p, ""
 }
 
 // Base returns the configured agent that an agent is, or descends from.

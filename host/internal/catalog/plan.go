@@ -52,12 +52,14 @@ func (p *Plan) Pin(o *run.Origin) {
 	o.Policy, o.Plugin, o.Stock, o.Budget = p.Fingerprint, p.Plugin.Digest(), p.Stock, p.Policy.Budget
 }
 
-// Redactor masks the secrets that are known now, and shapes if the policy says so.
-func (p *Plan) Redactor() *redact.Redactor { return redactorOf(p.Policy, p.secrets) }
+// Redactor masks the secrets that are known now to a tenant, and shapes if the policy says so.
+func (p *Plan) Redactor(tenant string) *redact.Redactor {
+	return redactorOf(p.Policy, p.secrets.For(tenant))
+}
 
-func redactorOf(p *run.Policy, secrets *redact.Source) *redact.Redactor {
+func redactorOf(p *run.Policy, r *redact.Redactor) *redact.Redactor {
 	if p.MaskShapes {
-		return secrets.Redactor()
+		return r
 	}
-	return secrets.Redactor().WithoutShapes()
+	return r.WithoutShapes()
 }

@@ -23,6 +23,8 @@ type Tool struct {
 	EndsRun bool
 	// Call makes one attempt.
 	Call func(context.Context, effect.ToolCall) effect.ToolOutcome
+	// Secret names the credential that each attempt is to be given, if any.
+	Secret string
 	// Missing says why the tool cannot be used now. Only Class and LiveOnly are then known.
 	Missing string
 

@@ -31,7 +31,7 @@ func (f *Func) Call(ctx context.Context, call ToolCall) ToolOutcome {
 		outcome := lost(call, "the tool's function crashed; the host's log says why")
 		defer func() {
 			if cause := recover(); cause != nil {
-				f.Logger.Error("a tool's function panicked", "run", call.Origin.RunID, "panic", fmt.Sprint(cause), "stack", string(debug.Stack()))
+				f.Logger.Error("a tool's function panicked", "tenant", call.Origin.Caller.Tenant, "run", call.Origin.RunID, "panic", fmt.Sprint(cause), "stack", string(debug.Stack()))
 			}
 			done <- outcome
 		}()

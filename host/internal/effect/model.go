@@ -35,7 +35,9 @@ type Model struct {
 // A ModelCall asks for a model's next message.
 type ModelCall struct {
 	Tenant string
-	Turn   abi.Turn
+	// Credential is the caller's own, for whoever gives the model its endpoint.
+	Credential string
+	Turn       abi.Turn
 	// Schemas check the arguments of Turn's tools, by name.
 	Schemas  map[string]*schema.Schema
 	Redactor *redact.Redactor

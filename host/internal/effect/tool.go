@@ -28,6 +28,8 @@ type ToolCall struct {
 	// InDoubt is set if an earlier attempt may have taken effect.
 	InDoubt  bool
 	Redactor *redact.Redactor
+	// Credential, if set, takes the place of the endpoint's.
+	Credential string
 
 	// The rest is for a tool in the host's own process. Seal seals the run's agent.
 	Origin api.Origin
@@ -56,7 +58,7 @@ type ToolOutcome struct {
 
 // Call sends the arguments to the tool, once.
 func (t *Tool) Call(ctx context.Context, call ToolCall) ToolOutcome {
-	status, body, err := t.Endpoint.Post(ctx, egress.Post{
+	status, body, err := t.Endpoint.With(call.Credential).Post(ctx, egress.Post{
 		Key: call.Key, JSON: call.Arguments, Fresh: call.Once, MaxBody: t.MaxResult,
 	})
 	noResult := func(fate Fate, reason string, masked int) ToolOutcome {

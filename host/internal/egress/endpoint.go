@@ -24,6 +24,7 @@ type Endpoint struct {
 	client     *Client
 	url        *url.URL
 	credential abi.Header // no Value if there is no secret
+	bearer     bool
 	timeout    time.Duration
 }
 
@@ -48,11 +49,21 @@ func (c *Client) Endpoint(rawURL, secret, secretHeader string, timeout time.Dura
 	case secretHeader != "" && (!validHeaderName(secretHeader) || transportHeader(secretHeader)):
 		return nil, fmt.Errorf("secret_header %q cannot carry a secret: give a header name such as X-Api-Key", secretHeader)
 	}
-	credential := abi.Header{Name: cmp.Or(secretHeader, "Authorization"), Value: secret}
-	if secretHeader == "" && secret != "" {
-		credential.Value = "Bearer " + secret
+	e := &Endpoint{client: c, url: u, credential: abi.Header{Name: cmp.Or(secretHeader, "Authorization")}, bearer: secretHeader == "", timeout: timeout}
+	return e.With(secret), nil
+}
+
+// With returns the endpoint with another secret, which a header can carry. With
+// none, or on a nil endpoint, it changes nothing.
+func (e *Endpoint) With(secret string) *Endpoint {
+	if e == nil || secret == "" {
+		return e
 	}
-	return &Endpoint{client: c, url: u, credential: credential, timeout: timeout}, nil
+	with := *e
+	if with.credential.Value = secret; e.bearer {
+		with.credential.Value = "Bearer " + secret
+	}
+	return &with
 }
 
 // Silence is the longest that [Request.Send] and its response wait for a byte.

@@ -53,7 +53,7 @@ func (e *Engine) deliveryObstacle(grants *catalog.Catalog, o *run.Origin) string
 	ctx, cancel := context.WithTimeout(e.ctx, hookWait)
 	defer cancel()
 	if err := e.Authorize(ctx, api.Access{Caller: o.Caller(), Action: api.ActionRead, Agent: o.Agent, RunID: o.ID, Thread: o.ThreadID()}); err != nil {
-		return grants.Secrets.Mask("not authorized: " + err.Error())
+		return grants.Secrets.MaskFor(o.Tenant, "not authorized: "+err.Error())
 	}
 	return ""
 }
@@ -71,7 +71,7 @@ func (e *Engine) attemptDelivery(t *tree, m *member, grants *catalog.Catalog) ti
 		return minDeliveryPause
 	}
 	delivery := effect.Delivery{
-		Adapter: adapter.Plugin, To: adapter.Deliver, Tenant: m.origin.Tenant, Redactor: m.plan.Redactor(),
+		Adapter: adapter.Plugin, To: adapter.Deliver, Tenant: m.origin.Tenant, Redactor: m.redactor(),
 		Parcel: &abi.Deliver{Key: m.origin.DeliveryKey(), ReplyTo: parcel.ReplyTo, Run: catalog.RunOf(parcel.Run)},
 		// As in mayStillSend. After any change of config, the next attempt looks at it all again.
 		MayStillSend: func() bool { return !e.sealed(&m.origin) && e.Catalog.Current() == grants },

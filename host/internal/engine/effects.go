@@ -40,19 +40,21 @@ func (e *Engine) mayStillSend(m *member, tool string) (grants *catalog.Catalog, 
 // even for a cancelled run, a result is better than an unknown outcome.
 func (e *Engine) callTool(t *tree, m *member, call run.ToolCall) {
 	grants, ok := e.mayStillSend(m, call.Tool)
-	if !ok {
+	tool := grants.Tools[call.Tool]
+	credential, err := grants.Credential(m.origin.Caller(), tool.Secret)
+	if !ok || err != nil {
 		e.report(t, m, run.ToolFailed{Key: call.Key, Unsent: true})
 		return
 	}
-	tool := grants.Tools[call.Tool]
+	known := grants.Secrets.For(m.origin.Tenant)
 	outcome := tool.Call(e.ctx, effect.ToolCall{
-		Key: call.Key, Arguments: call.Arguments, Once: call.Class == run.Once, InDoubt: call.InDoubt, Redactor: m.plan.Redactor(),
-		Origin: m.origin.Public(),
-		Seal:   func(ctx context.Context, reason string) error { return e.Seal(ctx, &m.origin, reason) },
+		Key: call.Key, Arguments: call.Arguments, Once: call.Class == run.Once, InDoubt: call.InDoubt, Redactor: m.redactor(),
+		Credential: credential, Origin: m.origin.Public(),
+		Seal: func(ctx context.Context, reason string) error { return e.Seal(ctx, &m.origin, reason) },
 	})
-	if e.Catalog.Current() != grants {
-		// A reload may have brought secrets that the call did not know.
-		text, masked := m.plan.Redactor().JSON(outcome.Text)
+	if grants.Secrets.For(m.origin.Tenant) != known {
+		// There are secrets that the call did not know.
+		text, masked := m.redactor().JSON(outcome.Text)
 		outcome.Text, outcome.Masked = text, outcome.Masked+masked
 	}
 	if outcome.Fate == effect.Returned {

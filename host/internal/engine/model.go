@@ -46,7 +46,7 @@ func (e *Engine) callModel(t *tree, m *member, planned *catalog.Catalog) {
 		if err == nil {
 			reply, err = progress.service.Call(ctx, m.plan.Plugin, call)
 		}
-		if ended, ok := progress.ended(ctx, reply, err); ok {
+		if ended, ok := progress.ended(ctx, reply, err); ok && progress.clean(&ended) {
 			e.report(t, m, ended)
 		}
 	})
@@ -59,18 +59,35 @@ type modelProgress struct {
 	run     *member
 	attempt int
 	service catalog.Provider
+	watch   *secretWatch
 }
 
 // grant gives the call its service as that is now.
 func (p *modelProgress) grant(call *effect.ModelCall) error {
-	grants, ok := p.engine.mayStillSend(p.run, "")
-	if !ok {
+	var ok bool
+	if p.service, ok = p.granted(); !ok {
 		return p.lose()
 	}
 	// The redactor is taken after the credential, and so knows it.
-	p.service = grants.Service(p.run.plan)
-	call.Progress, call.Redactor = *p, p.run.plan.Redactor()
+	secrets := p.engine.Catalog.Current().Secrets
+	p.watch = &secretWatch{secrets: secrets, tenant: call.Tenant, began: secrets.For(call.Tenant)}
+	call.Progress, call.Credential, call.Redactor = *p, p.service.Credential, p.run.redactor()
 	return nil
+}
+
+func (p modelProgress) granted() (catalog.Provider, bool) {
+	grants, ok := p.engine.mayStillSend(p.run, "")
+	service, withdrawn := grants.Service(p.run.origin.Caller(), p.run.plan)
+	return service, ok && withdrawn == ""
+}
+
+// clean reports false if the call has had to begin again, for a secret that it did not know.
+func (p modelProgress) clean(ended *run.ModelEnded) bool {
+	if p.watch == nil || p.watch.release(ended) {
+		return true
+	}
+	_ = p.lose() // its error is for a call in progress
+	return false
 }
 
 // ended reports false if the run no longer waits for the call.
@@ -86,7 +103,7 @@ func (p modelProgress) ended(ctx context.Context, reply effect.Reply, err error)
 	if failure, ok := errors.AsType[*api.Error](err); ok {
 		ended.Failure = &run.Failure{Code: failure.Code, Message: failure.Message}
 	} else if err != nil {
-		p.engine.Logger.Error("a model call ended with an error that has no code", "run", p.run.origin.ID, "error", err)
+		p.engine.Logger.Error("a model call ended with an error that has no code", "tenant", p.run.origin.Tenant, "run", p.run.origin.ID, "error", err)
 		ended.Failure = &run.Failure{Code: api.CodeInternal, Message: "the model call failed; the host's log says why"}
 	}
 	return ended, true
@@ -98,10 +115,18 @@ func (p modelProgress) lose() error {
 }
 
 func (p modelProgress) Text(text string, masked int) error {
+	if p.watch.hold(text, masked) {
+		return nil
+	}
 	return p.proceed(run.ModelText{Attempt: p.attempt, Text: text, Masked: masked})
 }
 
-func (p modelProgress) Resend() error { return p.intend(run.ModelResend{Attempt: p.attempt}) }
+func (p modelProgress) Resend() error {
+	if p.watch.changed() {
+		return p.lose()
+	}
+	return p.intend(run.ModelResend{Attempt: p.attempt})
+}
 
 // intend commits the intent of a request. It ends the call if its service has changed, and
 // has the run begin another: a retry must not use a credential that has since been withdrawn.
@@ -115,8 +140,8 @@ func (p modelProgress) intend(in run.Input) error {
 }
 
 func (p modelProgress) stillGranted() bool {
-	grants, ok := p.engine.mayStillSend(p.run, "")
-	return ok && grants.Service(p.run.plan).Same(p.service)
+	now, ok := p.granted()
+	return ok && now.Same(p.service)
 }
 
 // proceed returns nil only if the call may go on.

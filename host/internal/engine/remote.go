@@ -33,13 +33,16 @@ func (p modelProgress) attach(ctx context.Context, call effect.ModelCall, r effe
 	}
 	reply, err := p.service.Remote(p.run.plan.Plugin).Attach(ctx, call, r, p)
 	if away, ok := errors.AsType[*effect.AwayError](err); ok {
-		return run.RemoteAway{Attempt: p.attempt, Reason: away.Reason}
+		return run.RemoteAway{Attempt: p.attempt, Reason: p.watch.secrets.MaskFor(call.Tenant, away.Reason)}
 	}
 	ended, ok := p.ended(ctx, reply.Reply, err)
 	if !ok {
 		return nil
 	}
 	ended.Question, ended.Remote = reply.Question, run.RemoteEnded{State: reply.State, Reason: reply.Reason}
+	if !p.clean(&ended) {
+		return nil
+	}
 	return ended
 }
 
@@ -62,11 +65,9 @@ func (p modelProgress) Checkpoint(c abi.Checkpoint) error {
 // authority but the operator's grant of the service, and goes on past a seal.
 func (e *Engine) stopRemote(ctx context.Context, t *tree, m *member, r effect.RemoteRun) {
 	for ctx.Err() == nil {
-		grants := e.Catalog.Current()
-		end := run.RemoteEnded{State: api.RemoteUnknown, Reason: grants.ServiceWithdrawn(m.plan)}
-		p := stopProgress{e.Catalog, m.plan, grants.Service(m.plan)}
-		if end.Reason == "" {
-			call := effect.ModelCall{Tenant: m.origin.Tenant, Redactor: m.plan.Redactor(), Progress: p}
+		end, p := run.RemoteEnded{State: api.RemoteUnknown}, stopProgress{live: e.Catalog, run: m}
+		if p.service, end.Reason = e.Catalog.Current().Service(m.origin.Caller(), m.plan); end.Reason == "" {
+			call := effect.ModelCall{Tenant: m.origin.Tenant, Redactor: m.redactor(), Progress: p}
 			end.State, end.Reason = p.service.Remote(m.plan.Plugin).Stop(ctx, call, r, p)
 			if end.State == api.RemoteUnknown && p.Read() != nil {
 				continue
@@ -83,12 +84,12 @@ func (e *Engine) stopRemote(ctx context.Context, t *tree, m *member, r effect.Re
 // stopProgress commits nothing. It ends a cancel whose service has changed, for it to begin again.
 type stopProgress struct {
 	live    *catalog.Live
-	plan    *catalog.Plan
+	run     *member
 	service catalog.Provider
 }
 
 func (p stopProgress) Read() error {
-	if grants := p.live.Current(); grants.ServiceWithdrawn(p.plan) != "" || !grants.Service(p.plan).Same(p.service) {
+	if now, withdrawn := p.live.Current().Service(p.run.origin.Caller(), p.run.plan); withdrawn != "" || !now.Same(p.service) {
 		return run.ErrStale
 	}
 	return nil

@@ -7,6 +7,7 @@ import (
 	"github.com/holdfast/holdfast/host/api"
 	"github.com/holdfast/holdfast/host/internal/catalog"
 	"github.com/holdfast/holdfast/host/internal/effect"
+	"github.com/holdfast/holdfast/host/internal/redact"
 	"github.com/holdfast/holdfast/host/internal/run"
 	"github.com/holdfast/holdfast/host/internal/store"
 )
@@ -68,6 +69,8 @@ func (t *tree) states() []run.State {
 func (t *tree) any(holds func(*run.State) bool) bool {
 	return slices.ContainsFunc(t.members, func(m *member) bool { return holds(&m.state) })
 }
+
+func (m *member) redactor() *redact.Redactor { return m.plan.Redactor(m.origin.Tenant) }
 
 // leave lets go of what the run holds.
 func (m *member) leave() {

@@ -66,7 +66,7 @@ func (w *world) Obstacle(o *run.Origin, tool string) string {
 	}
 	if tool == "" {
 		if err := plan.Plugin.Ready(e.ctx); err != nil {
-			note, _ := plan.Redactor().Text("the run's provider will not load: " + err.Error())
+			note, _ := plan.Redactor(o.Tenant).Text("the run's provider will not load: " + err.Error())
 			return note
 		}
 	}
@@ -79,7 +79,7 @@ func (w *world) Obstacle(o *run.Origin, tool string) string {
 	if err == nil {
 		return ""
 	}
-	note, _ := plan.Redactor().Text("not authorized: " + err.Error())
+	note, _ := plan.Redactor(o.Tenant).Text("not authorized: " + err.Error())
 	return note
 }
 
@@ -93,7 +93,7 @@ func (w *world) Workspace(o *run.Origin) []run.Print {
 	defer cancel()
 	fingerprint, err := e.Workspace(ctx, o.Public())
 	if err != nil {
-		e.Logger.Warn("a workspace gave no fingerprint, and counts as changed", "run", o.ID, "error", err)
+		e.Logger.Warn("a workspace gave no fingerprint, and counts as changed", "tenant", o.Tenant, "run", o.ID, "error", err)
 		return []run.Print{{Name: "workspace"}}
 	}
 	return []run.Print{{Name: "workspace", Sum: catalog.Sum(fingerprint)}}

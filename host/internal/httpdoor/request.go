@@ -14,7 +14,7 @@ import (
 
 // request leaves out the headers that could carry a credential, and masks any in the rest of the head.
 func (x *exchange) request(r *http.Request) *abi.ClientRequest {
-	known := x.Secrets.Redactor().WithoutShapes()
+	known := x.Redactor(nil).WithoutShapes()
 	// Some clients send their token twice, and an issuer's is no known secret.
 	token := r.Header.Get("Authorization")
 	token = token[strings.LastIndexByte(token, ' ')+1:]
@@ -39,7 +39,7 @@ func (x *exchange) request(r *http.Request) *abi.ClientRequest {
 		}
 	}
 	if err := jsonin.Check("the body", req.Body, x.Limits.JSONDepth); err != nil {
-		req.NotJSON = x.Service.Public(err).Message
+		req.NotJSON = x.Service.Public(x.Caller.Tenant, err).Message
 	}
 	return req
 }

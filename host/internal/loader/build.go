@@ -48,7 +48,7 @@ type offer struct {
 func (l *Loader) newBuild(ctx context.Context, s *setup, loaded []store.LoadedPlugin) *build {
 	b := &build{Loader: l, ctx: ctx, setup: s, loaded: loaded}
 	b.parts = catalog.Parts{
-		Config: s.cfg, Tokens: s.tokens, Secrets: l.secrets, Added: &l.added, Offline: b.model(nil),
+		Config: s.cfg, Tokens: s.tokens, Secrets: l.secrets, Credentials: s.secrets, Vault: l.Vault, Added: &l.added, Offline: b.model(nil),
 		Providers: map[string]catalog.Provider{}, Unconfigured: map[string]catalog.Provider{},
 		Tools: map[string]catalog.Tool{}, Adapters: map[string]catalog.Adapter{},
 	}
@@ -218,7 +218,7 @@ func (b *build) addEntry(e entry, p config.Plugin) error {
 	stock := o.module == b.stock
 	b.parts.Providers[e.name] = catalog.Provider{
 		Plugin: plugin, Config: pluginConfig, Stock: stock,
-		Call: b.model(to), Endpoint: service, Credential: b.setup.secrets[service.Secret],
+		Call: b.model(to), Endpoint: service,
 		Lookup: o.has(abi.FeatureLookup), Link: b.link(to),
 	}
 	if !stock {
@@ -268,7 +268,7 @@ func (b *build) model(to *egress.Endpoint) catalog.Model {
 	link := b.link(to)
 	return func(ctx context.Context, plugin effect.Plugin, call effect.ModelCall) (effect.Reply, error) {
 		model := link
-		model.Plugin = plugin
+		model.Plugin, model.Endpoint = plugin, to.With(call.Credential)
 		return model.Call(ctx, call)
 	}
 }

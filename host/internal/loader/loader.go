@@ -30,7 +30,8 @@ import (
 // A Loader is safe for concurrent use once it has started.
 type Loader struct {
 	Live catalog.Live
-	// GoTools are the embedder's. Standby: no tool server is started. Set both before Start.
+	// GoTools are the embedder's. Standby: no tool server is started. Set these before Start.
+	Vault   catalog.Vault
 	GoTools map[string]catalog.Tool
 	Standby bool
 
@@ -67,7 +68,7 @@ func NewSandbox(ctx context.Context, cfg config.Config, secrets *redact.Source, 
 	limits := cfg.Limits
 	return sandbox.New(ctx, sandbox.Options{
 		CacheDir: cfg.CacheDir, MaxFile: int64(limits.PluginFile), MaxMemory: int64(limits.PluginMemory),
-		CallTimeout: time.Duration(limits.PluginCall), MaxInstances: limits.PluginInstances, Logger: log, Redact: secrets.Mask,
+		CallTimeout: time.Duration(limits.PluginCall), MaxInstances: limits.PluginInstances, Logger: log, Redact: secrets.MaskFor,
 	})
 }
 

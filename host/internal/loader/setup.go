@@ -87,6 +87,9 @@ func (l *Loader) readSecrets(s *setup) error {
 		}
 	}
 	for _, name := range slices.Sorted(maps.Keys(s.cfg.Secrets)) {
+		if s.cfg.Secrets[name].Vault {
+			continue
+		}
 		value, err := s.cfg.Secrets[name].Read()
 		if err != nil {
 			return fmt.Errorf("secrets.%s: %w", name, err)

@@ -124,7 +124,7 @@ func (b *build) addTools() error {
 		if err != nil {
 			return fmt.Errorf("tools.%s: %w", name, err)
 		}
-		tool.Call = (&effect.Tool{Endpoint: to, MaxResult: int64(b.setup.cfg.Limits.ToolResult)}).Call
+		tool.Secret, tool.Call = t.Secret, (&effect.Tool{Endpoint: to, MaxResult: int64(b.setup.cfg.Limits.ToolResult)}).Call
 		b.parts.Tools[name] = tool
 	}
 	return nil

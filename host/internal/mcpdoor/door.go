@@ -104,11 +104,11 @@ func (x *exchange) bind(name string) error {
 // pieces of it, and a secret that has been cut is no longer recognised.
 func (x *exchange) forSDK(r *http.Request) *http.Request {
 	r = r.Clone(context.WithValue(r.Context(), exchangeKey{}, x))
-	body, _ := x.Secrets.Redactor().JSON(string(x.Body))
+	body, _ := x.Redactor(nil).JSON(string(x.Body))
 	r.Body = io.NopCloser(strings.NewReader(body))
 	for name, values := range r.Header {
 		if strings.HasPrefix(name, "Mcp-") {
-			r.Header.Set(name, clean(x.Secrets.Redactor(), values[0]))
+			r.Header.Set(name, clean(x.Redactor(nil), values[0]))
 		}
 	}
 	return r

@@ -27,11 +27,11 @@ func (x *exchange) listTools() ([]*mcp.Tool, error) {
 		if x.reserved(t.Name) {
 			continue
 		}
-		schema, err := x.cleanJSON(x.Secrets.Redactor(), "a tool's schema", t.Schema)
+		schema, err := x.cleanJSON(x.Redactor(nil), "a tool's schema", t.Schema)
 		if err != nil {
 			return nil, x.protocolError(err)
 		}
-		tool := &mcp.Tool{Name: clean(x.Secrets.Redactor(), t.Name), Description: clean(x.Secrets.Redactor(), t.Description), InputSchema: schema}
+		tool := &mcp.Tool{Name: clean(x.Redactor(nil), t.Name), Description: clean(x.Redactor(nil), t.Description), InputSchema: schema}
 		if t.ReadOnly {
 			tool.Annotations = &mcp.ToolAnnotations{ReadOnlyHint: true}
 		}
@@ -121,7 +121,7 @@ func (x *exchange) cleanJSON(redactor *redact.Redactor, what, text string) (json
 
 // protocolError is for what the adapter cannot answer. The data holds the code.
 func (x *exchange) protocolError(err error) error {
-	public := x.Service.Public(err)
+	public := x.Service.Public(x.Caller.Tenant, err)
 	wire := &jsonrpc.Error{Code: jsonrpc.CodeInternalError, Message: public.Error(), Data: fmt.Appendf(nil, `{"code":%q}`, public.Code)}
 	if public.Code == api.CodeInvalidRequest {
 		wire.Code = jsonrpc.CodeInvalidParams

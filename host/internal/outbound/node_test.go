@@ -27,6 +27,7 @@ import (
 	"github.com/holdfast/holdfast/host/internal/effect"
 	"github.com/holdfast/holdfast/host/internal/egress"
 	"github.com/holdfast/holdfast/host/internal/httpdoor"
+	"github.com/holdfast/holdfast/host/internal/keyring"
 	"github.com/holdfast/holdfast/host/internal/ledgertest"
 	"github.com/holdfast/holdfast/host/internal/redact"
 	"github.com/holdfast/holdfast/host/internal/run"
@@ -106,7 +107,7 @@ func newNode(t *testing.T, peer http.RoundTripper, furnish func(*catalog.Parts, 
 
 func (n *node) start() {
 	h := &host{ledger: n.disk.Connect()}
-	log, key := slog.New(slog.DiscardHandler), func(bool) ([]byte, error) { return bytes.Repeat([]byte{7}, 32), nil }
+	log, key := slog.New(slog.DiscardHandler), func(bool) (store.Root, error) { return keyring.Of(bytes.Repeat([]byte{7}, 32)), nil }
 	h.store = must(store.Open(context.Background(), h.ledger, key, log))
 	h.egress = egress.NewClientOver(transport(func(r *http.Request) (*http.Response, error) {
 		if h.ledger.Dead() {

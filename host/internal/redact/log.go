@@ -8,12 +8,23 @@ import (
 )
 
 // Handler returns a handler that redacts each record's message, keys and values,
-// and passes it to next. A value that holds a secret becomes a string.
-func Handler(next slog.Handler, secrets *Source) slog.Handler { return handler{next, secrets} }
+// and passes it to next. A value that holds a secret becomes a string. A record
+// with the attribute "tenant" is masked for that tenant's secrets too.
+func Handler(next slog.Handler, secrets *Source) slog.Handler {
+	return handler{next: next, secrets: secrets}
+}
 
 type handler struct {
 	next    slog.Handler
 	secrets *Source
+	tenant  string
+}
+
+func (h *handler) noteTenant(a slog.Attr) bool {
+	if a.Key == "tenant" {
+		h.tenant = a.Value.String()
+	}
+	return true
 }
 
 func (h handler) Enabled(ctx context.Context, level slog.Level) bool {
@@ -21,6 +32,7 @@ func (h handler) Enabled(ctx context.Context, level slog.Level) bool {
 }
 
 func (h handler) Handle(ctx context.Context, record slog.Record) error {
+	record.Attrs(h.noteTenant)
 	clean := slog.NewRecord(record.Time, record.Level, h.text(record.Message), record.PC)
 	record.Attrs(func(a slog.Attr) bool {
 		clean.AddAttrs(h.attr(a))
@@ -30,17 +42,17 @@ func (h handler) Handle(ctx context.Context, record slog.Record) error {
 }
 
 func (h handler) WithAttrs(attrs []slog.Attr) slog.Handler {
-	return handler{h.next.WithAttrs(h.attrs(attrs)), h.secrets}
+	for _, a := range attrs {
+		h.noteTenant(a)
+	}
+	return handler{h.next.WithAttrs(h.attrs(attrs)), h.secrets, h.tenant}
 }
 
 func (h handler) WithGroup(name string) slog.Handler {
-	return handler{h.next.WithGroup(h.text(name)), h.secrets}
+	return handler{h.next.WithGroup(h.text(name)), h.secrets, h.tenant}
 }
 
-func (h handler) text(s string) string {
-	s, _ = h.secrets.Redactor().Text(s)
-	return s
-}
+func (h handler) text(s string) string { return h.secrets.MaskFor(h.tenant, s) }
 
 func (h handler) attrs(attrs []slog.Attr) []slog.Attr {
 	clean := make([]slog.Attr, len(attrs))
@@ -65,7 +77,7 @@ func (h handler) value(v slog.Value) slog.Value {
 		renderings = []string{v.String()}
 	}
 	for _, text := range renderings {
-		if masked, n := h.secrets.Redactor().Text(text); n > 0 {
+		if masked, n := h.secrets.For(h.tenant).Text(text); n > 0 {
 			return slog.StringValue(masked)
 		}
 	}

@@ -36,10 +36,10 @@ func (r *Roster) Add(ctx context.Context, tenant, agent string, spec config.Agen
 	if err := name.Check("tenant", tenant); err != nil {
 		return api.Errorf(api.CodeInvalidRequest, "%v", err)
 	}
-	if err := r.checkNewName("agent", agent); err != nil {
+	if err := r.checkNewName(tenant, "agent", agent); err != nil {
 		return err
 	}
-	spec = r.redacted(withDefaults(spec))
+	spec = r.redacted(tenant, withDefaults(spec))
 	if err := r.validate(tenant, agent, spec); err != nil {
 		return api.Errorf(api.CodeInvalidRequest, "%v", err)
 	}
@@ -71,8 +71,8 @@ func (r *Roster) Add(ctx context.Context, tenant, agent string, spec config.Agen
 }
 
 // redacted masks the text of a spec that has lists of its own, since it is to be stored.
-func (r *Roster) redacted(spec config.Agent) config.Agent {
-	redactor := r.catalog.Current().Secrets.Redactor()
+func (r *Roster) redacted(tenant string, spec config.Agent) config.Agent {
+	redactor := r.catalog.Current().Secrets.For(tenant)
 	if !*spec.MaskShapes {
 		redactor = redactor.WithoutShapes()
 	}

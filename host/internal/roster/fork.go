@@ -20,7 +20,7 @@ const maxLineage = 16
 // if the span names one. It reports false if that very fork exists already, so
 // a request can be repeated safely.
 func (r *Roster) Fork(ctx context.Context, by api.Caller, parent, child string, history run.Span) (created bool, err error) {
-	if err := r.checkNewName("fork", child); err != nil {
+	if err := r.checkNewName(by.Tenant, "fork", child); err != nil {
 		return false, err
 	}
 	return store.Await(ctx, r.store, func() (bool, error) {
@@ -74,9 +74,9 @@ func (r *Roster) planFork(by api.Caller, parent, child string, history run.Span)
 	return f, false, nil
 }
 
-func (r *Roster) checkNewName(what, agent string) error {
+func (r *Roster) checkNewName(tenant, what, agent string) error {
 	// A name is stored as it is, so masking it is no option.
-	if _, masked := r.catalog.Current().Secrets.Redactor().Text(agent); masked > 0 {
+	if _, masked := r.catalog.Current().Secrets.For(tenant).Text(agent); masked > 0 {
 		return api.Errorf(api.CodeInvalidRequest, "the %s's name holds a secret; choose another", what)
 	}
 	if err := name.Check(what, agent); err != nil {

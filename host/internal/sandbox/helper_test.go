@@ -42,7 +42,7 @@ func eachConvention(t *testing.T, test func(t *testing.T, wasm []byte)) {
 
 func open(t testing.TB, opts Options) *Sandbox {
 	t.Helper()
-	opts.Redact = strings.NewReplacer(secret, "[masked]").Replace
+	opts.Redact = func(_, text string) string { return strings.ReplaceAll(text, secret, "[masked]") }
 	s, err := New(t.Context(), opts)
 	must(t, err)
 	t.Cleanup(func() { must(t, s.Close(context.Background())) })

@@ -119,7 +119,7 @@ func (in *instance) run(limit time.Duration, enter func() error) (err error) {
 		if _, exited := errors.AsType[*sys.ExitError](err); exit != nil && (exited || err == nil) {
 			in.stop(fmt.Errorf("it exited with status %d", exit.ExitCode()))
 		} else if err != nil {
-			cause, _, _ := strings.Cut(in.sandbox.clean(err.Error(), maxErrorBytes), "\nwasm stack trace:")
+			cause, _, _ := strings.Cut(cut(in.sandbox.redact(in.output.tenant, err.Error()), maxErrorBytes), "\nwasm stack trace:")
 			in.stop(errors.New("it failed: " + cause))
 		}
 		// A guest that the host stopped was cut off, and explains nothing.

@@ -103,7 +103,7 @@ func (s *Sandbox) describe(ctx context.Context, label string, prog *program) ([]
 	req := &abi.Request{Op: abi.OpDescribe, Describe: &abi.Describe{ABI: abi.Version, Features: known}}
 	reply, err := in.call(ctx, req, nil)
 	if err == nil {
-		err = s.checkReply(req.Op, reply)
+		err = s.checkReply("", req.Op, reply)
 	}
 	if err != nil {
 		return nil, fmt.Errorf("describe: %w", err)

@@ -24,16 +24,20 @@ const (
 )
 
 // redact masks the secrets in the start of a text of any length.
-func (s *Sandbox) redact(text string) string {
+func (s *Sandbox) redact(tenant, text string) string {
 	if len(text) <= maxReadBytes {
-		return s.opts.Redact(text)
+		return s.opts.Redact(tenant, text)
 	}
-	text = s.opts.Redact(text[:maxReadBytes])
+	text = s.opts.Redact(tenant, text[:maxReadBytes])
 	return text[:max(0, len(text)-marginBytes)] + cutMark
 }
 
 // clean returns text redacted, as valid UTF-8, and cut to about limit bytes.
-func (s *Sandbox) clean(text string, limit int) string { return cut(s.redact(text), limit) }
+func (s *Sandbox) clean(text string, limit int) string { return cut(s.redact("", text), limit) }
+
+func (o *output) clean(text string) string {
+	return cut(o.sandbox.redact(o.tenant, text), maxRecordBytes)
+}
 
 func cut(text string, limit int) string {
 	if len(text) > limit {
@@ -46,6 +50,7 @@ func cut(text string, limit int) string {
 type output struct {
 	sandbox        *Sandbox
 	logger         *slog.Logger
+	tenant         string
 	stdout, stderr stream
 	logCalls       int
 	op             abi.Op // of the call in progress
@@ -66,7 +71,7 @@ func (o *output) log(level slog.Level, message string) {
 		return
 	}
 	if o.logCalls++; o.logCalls <= maxLogCalls {
-		o.logger.Log(context.Background(), level, "plugin log", "text", o.sandbox.clean(message, maxRecordBytes))
+		o.logger.Log(context.Background(), level, "plugin log", "text", o.clean(message))
 	}
 }
 
@@ -82,7 +87,7 @@ func (o *output) flush() {
 
 func (o *output) flushStream(name string, s *stream) {
 	if len(s.text) > 0 {
-		o.logger.Info(name, "text", strings.TrimSpace(o.sandbox.clean(string(s.text), maxRecordBytes)))
+		o.logger.Info(name, "text", strings.TrimSpace(o.clean(string(s.text))))
 		s.text = nil
 	}
 }
@@ -90,7 +95,7 @@ func (o *output) flushStream(name string, s *stream) {
 // lastWords returns, on one line, what a failed guest wrote to standard error.
 // Of a Go guest's crash report, that is the message without the stacks.
 func (o *output) lastWords() string {
-	text := o.sandbox.redact(string(o.stderr.text))
+	text := o.sandbox.redact(o.tenant, string(o.stderr.text))
 	for _, start := range []string{"panic: ", "fatal error: "} {
 		if i := strings.Index(text, start); i >= 0 {
 			text, _, _ = strings.Cut(text[i:], "\n\n")

@@ -53,7 +53,7 @@ func TestOutputIsBoundedPerCall(t *testing.T) {
 func TestNoCutSplitsASecret(t *testing.T) {
 	s := open(t, Options{})
 	// Masking shrinks a text, which can bring the far cut into view.
-	s.opts.Redact = strings.NewReplacer(secret, "").Replace
+	s.opts.Redact = func(_, text string) string { return strings.ReplaceAll(text, secret, "") }
 	for shift := range len(secret) {
 		for _, text := range []string{
 			strings.Repeat(".", maxRecordBytes-shift) + secret,

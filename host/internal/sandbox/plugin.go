@@ -39,7 +39,7 @@ func (p *Plugin) Call(ctx context.Context, tenant string, req *abi.Request) (*ab
 	req.Plugin, req.Config = p.info.Name, p.config
 	reply, err := p.call(ctx, tenant, req)
 	if err == nil {
-		err = s.checkReply(req.Op, reply)
+		err = s.checkReply(tenant, req.Op, reply)
 	}
 	if err != nil {
 		return nil, s.errorf("%s: %s: %w", p.name, req.Op, err)
@@ -71,6 +71,7 @@ func (p *Plugin) call(ctx context.Context, tenant string, req *abi.Request) (*ab
 		if slot.instance, err = s.start(p.module.program, logger); err != nil {
 			return nil, err
 		}
+		slot.instance.output.tenant = tenant
 	}
 	// Only a ledger that lives in its instance is left a stopped one.
 	if err := slot.instance.err(); err != nil && s.ctx.Err() == nil {
@@ -81,7 +82,7 @@ func (p *Plugin) call(ctx context.Context, tenant string, req *abi.Request) (*ab
 
 // checkReply returns the plugin's own error, or one for a reply without the
 // operation's field.
-func (s *Sandbox) checkReply(op abi.Op, reply *abi.Reply) error {
+func (s *Sandbox) checkReply(tenant string, op abi.Op, reply *abi.Reply) error {
 	if reply.Error != nil {
 		code := reply.Error.Code
 		switch code {
@@ -89,7 +90,7 @@ func (s *Sandbox) checkReply(op abi.Op, reply *abi.Reply) error {
 		default:
 			code = abi.Internal
 		}
-		return &abi.Error{Code: code, Message: s.clean(reply.Error.Message, maxErrorBytes)}
+		return &abi.Error{Code: code, Message: cut(s.redact(tenant, reply.Error.Message), maxErrorBytes)}
 	}
 	if !reply.Answers(op) {
 		return fmt.Errorf(`its reply is malformed: it has neither "error" nor %q`, op)

@@ -30,8 +30,8 @@ type Options struct {
 	MaxInstances int
 	// Logger receives what plugins log and print.
 	Logger *slog.Logger
-	// Redact masks secrets in errors and in what goes to Logger.
-	Redact func(string) string
+	// Redact masks secrets in errors and in what goes to Logger. The tenant is empty for text that is none's.
+	Redact func(tenant, text string) string
 	// Rewrite, if set, may change each encoded request. Tests of plugins use it
 	// to pose as a newer host.
 	Rewrite func(request []byte) []byte
@@ -72,7 +72,7 @@ func New(_ context.Context, opts Options) (*Sandbox, error) {
 	opts.MaxInstances = cmp.Or(opts.MaxInstances, 16)
 	opts.Logger = cmp.Or(opts.Logger, slog.New(slog.DiscardHandler))
 	if opts.Redact == nil {
-		opts.Redact = func(text string) string { return text }
+		opts.Redact = func(_, text string) string { return text }
 	}
 
 	s := &Sandbox{

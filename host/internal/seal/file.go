@@ -1,15 +1,9 @@
 package seal
 
 import (
-	"bytes"
-	"errors"
-	"fmt"
-	"io/fs"
-	"os"
 	"time"
 
-	"github.com/go-json-experiment/json"
-
+	"github.com/holdfast/holdfast/host/internal/anchor"
 	"github.com/holdfast/holdfast/host/internal/name"
 	"github.com/holdfast/holdfast/host/internal/store"
 )
@@ -18,9 +12,7 @@ import (
 // putting back an old ledger brings back no agent.
 const fileName = "seals.jsonl"
 
-const fileFormat = 1
-
-// A line is one seal in the file: a JSON object, ended by a line feed.
+// A line is one seal in the file.
 type line struct {
 	Format int       `json:"v"`
 	Tenant string    `json:"tenant"`
@@ -30,59 +22,23 @@ type line struct {
 	At     time.Time `json:"at"`
 }
 
-func encodeFile(seals []store.Seal) ([]byte, error) {
-	var file []byte
+func (l line) Identify() (string, error) {
+	return l.Tenant + "/" + l.Agent, checkNames(store.Seal{Tenant: l.Tenant, Agent: l.Agent})
+}
+
+func linesOf(seals []store.Seal) (lines []line) {
 	for _, s := range seals {
-		text, err := json.Marshal(line{fileFormat, s.Tenant, s.Agent, s.Reason, s.By, time.UnixMicro(s.At).UTC()})
-		if err != nil {
-			return nil, err
-		}
-		file = append(append(file, text...), '\n')
+		lines = append(lines, line{anchor.Format, s.Tenant, s.Agent, s.Reason, s.By, time.UnixMicro(s.At).UTC()})
 	}
-	return file, nil
+	return lines
 }
 
-// readFile skips no line that it cannot understand: that line may be a seal.
-func readFile(path string) ([]store.Seal, error) {
-	file, err := os.ReadFile(path)
-	if errors.Is(err, fs.ErrNotExist) {
-		return nil, nil
-	} else if err != nil {
-		return nil, err
+func readFile(dir Dir) (seals []store.Seal, _ error) {
+	lines, err := anchor.Read[line](dir, fileName, "seal")
+	for _, l := range lines {
+		seals = append(seals, store.Seal{Tenant: l.Tenant, Agent: l.Agent, Reason: l.Reason, By: l.By, At: l.At.UnixMicro()})
 	}
-	var seals []store.Seal
-	seen, number := map[agent]int{}, 0
-	for text := range bytes.Lines(bytes.TrimPrefix(file, []byte("\ufeff"))) {
-		number++
-		s, err := parseLine(text)
-		if first := seen[agent{s.Tenant, s.Agent}]; err == nil && first > 0 {
-			err = fmt.Errorf("it repeats the seal on line %d", first)
-		}
-		if err != nil {
-			return nil, fmt.Errorf("%s:%d: %w. Copy the file first, then mend that line; docs/operations.md says how", path, number, err)
-		}
-		seen[agent{s.Tenant, s.Agent}] = number
-		seals = append(seals, s)
-	}
-	return seals, nil
-}
-
-func parseLine(text []byte) (store.Seal, error) {
-	var l line
-	switch err := json.Unmarshal(text, &l); {
-	case !bytes.HasSuffix(text, []byte("\n")):
-		return store.Seal{}, errors.New("the line has no line end, so it may be torn")
-	case len(bytes.TrimSpace(text)) == 0:
-		return store.Seal{}, errors.New("the line is empty")
-	case l.Format > fileFormat:
-		return store.Seal{}, fmt.Errorf("the line has format %d, from a newer Holdfast", l.Format)
-	case err != nil:
-		return store.Seal{}, fmt.Errorf("the line is not a seal: %w", err)
-	case l.Format != fileFormat || l.At.IsZero():
-		return store.Seal{}, fmt.Errorf(`the line needs "v": %d and a time in "at"`, fileFormat)
-	}
-	s := store.Seal{Tenant: l.Tenant, Agent: l.Agent, Reason: l.Reason, By: l.By, At: l.At.UnixMicro()}
-	return s, checkNames(s)
+	return seals, err
 }
 
 func checkNames(s store.Seal) error {

@@ -12,14 +12,12 @@ import (
 	"sync"
 
 	"github.com/holdfast/holdfast/host/api"
+	"github.com/holdfast/holdfast/host/internal/anchor"
 	"github.com/holdfast/holdfast/host/internal/store"
 )
 
 // A Dir is where the seal file lives.
-type Dir interface {
-	Path(name string) string
-	Replace(name string, contents []byte) error
-}
+type Dir = anchor.Dir
 
 // A Set is every tenant's seals. It is safe for concurrent use.
 type Set struct {
@@ -43,7 +41,7 @@ type entry struct {
 
 // Load reads the seals from the file and the ledger, and gives each what the other lacks.
 func Load(ctx context.Context, dir Dir, st *store.Store) (*Set, error) {
-	inFile, err := readFile(dir.Path(fileName))
+	inFile, err := readFile(dir)
 	if err != nil {
 		return nil, err
 	}
@@ -131,20 +129,13 @@ func (s *Set) close(seal store.Seal) *entry {
 	return s.closed[key]
 }
 
-// writeFile writes the file anew, so that no crash or retry can tear or repeat a line.
 func (s *Set) writeFile() error {
 	s.writing.Lock()
 	defer s.writing.Unlock()
 	s.mu.RLock()
-	file, err := encodeFile(s.ordered)
+	lines := linesOf(s.ordered)
 	s.mu.RUnlock()
-	if err == nil {
-		err = s.dir.Replace(fileName, file)
-	}
-	if err != nil {
-		return fmt.Errorf("writing %s: %w", fileName, err)
-	}
-	return nil
+	return anchor.Write(s.dir, fileName, lines)
 }
 
 func (s *Set) writeLedger(ctx context.Context, seal store.Seal) error {

@@ -41,7 +41,7 @@ func (s *server) stream(w http.ResponseWriter, r *http.Request, by api.Caller, a
 		return err
 	}
 	if api.CodeOf(err) != "" {
-		fmt.Fprintf(w, ": %s\n\n", encode(problemOf(s.Service.Public(err))))
+		fmt.Fprintf(w, ": %s\n\n", encode(problemOf(s.Service.Public(by.Tenant, err))))
 	}
 	return nil
 }

@@ -46,9 +46,9 @@ func (s *server) mounts(other http.Handler) http.HandlerFunc {
 			err = s.visit(w, r, v)
 		}
 		if err != nil && adapter.Signature == nil {
-			s.refuse(w, r, err)
+			s.refuse(w, r, v.Caller.Tenant, err)
 		} else if err != nil {
-			writeProblem(w, s.Service.Public(err))
+			writeProblem(w, s.Service.Public(adapter.Signer.Tenant, err))
 		}
 	}
 }

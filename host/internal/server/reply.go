@@ -29,15 +29,15 @@ func StatusOf(code api.Code) int {
 		return http.StatusUnauthorized
 	case api.CodeForbidden, api.CodeAdmissionRefused:
 		return http.StatusForbidden
-	case api.CodeNotFound, api.CodeAgentUnknown, api.CodeRunNotFound, api.CodeThreadNotFound, api.CodePluginNotFound:
+	case api.CodeNotFound, api.CodeAgentUnknown, api.CodeRunNotFound, api.CodeThreadNotFound, api.CodePluginNotFound, api.CodeSecretNotFound:
 		return http.StatusNotFound
 	case api.CodeMethodNotAllowed:
 		return http.StatusMethodNotAllowed
-	case api.CodeNotSealable, api.CodeNameTaken, api.CodeWrongState, api.CodeThreadBusy, api.CodeThreadArchived, api.CodeBindingDraining:
+	case api.CodeNotSealable, api.CodeNameTaken, api.CodeWrongState, api.CodeThreadBusy, api.CodeThreadArchived, api.CodeBindingDraining, api.CodeVersionConflict:
 		return http.StatusConflict
 	case api.CodeEnvironmentChanged:
 		return http.StatusPreconditionFailed
-	case api.CodeAgentSealed:
+	case api.CodeAgentSealed, api.CodeVaultShredded:
 		return http.StatusGone
 	case api.CodeTooLarge:
 		return http.StatusRequestEntityTooLarge
@@ -47,7 +47,7 @@ func StatusOf(code api.Code) int {
 		return http.StatusTooManyRequests
 	case api.CodeUpstreamFailed:
 		return http.StatusBadGateway
-	case api.CodeStorageFailed, api.CodeShuttingDown, api.CodeIssuerUnavailable:
+	case api.CodeKeysUnavailable, api.CodeStorageFailed, api.CodeShuttingDown, api.CodeIssuerUnavailable:
 		return http.StatusServiceUnavailable
 	}
 	return http.StatusInternalServerError

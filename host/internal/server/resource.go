@@ -70,8 +70,8 @@ func (s *server) metadata(w http.ResponseWriter, r *http.Request) {
 }
 
 // refuse answers a request that a token should have let in, with a challenge if another token would help.
-func (s *server) refuse(w http.ResponseWriter, r *http.Request, err error) {
-	current, public := s.Catalog.Current(), s.Service.Public(err)
+func (s *server) refuse(w http.ResponseWriter, r *http.Request, tenant string, err error) {
+	current, public := s.Catalog.Current(), s.Service.Public(tenant, err)
 	// As a 401, this has the client renew its token and ask again.
 	if grant, issued := catalog.GrantOf(r.Context()); issued && public.Code == api.CodeForbidden && !grant.Holds(current.Issuer) {
 		public = api.Errorf(api.CodeUnauthenticated, "the token expired, or its issuer's settings changed, during the request, which may have taken effect; "+

@@ -62,6 +62,12 @@ func New(opts Options) http.Handler {
 		"GET /v1/agents/{name}":             s.agent,
 		"POST /v1/agents/{name}/seal":       s.seal,
 		"POST /v1/agents/{name}/forks":      s.fork,
+		"GET /v1/secrets":                   s.listSecrets,
+		"GET /v1/secrets/{name}":            onSecret(s.Service.Secret),
+		"PUT /v1/secrets/{name}":            s.setSecret,
+		"DELETE /v1/secrets/{name}":         onSecret(s.Service.DeleteSecret),
+		"POST /v1/secrets/rotate":           s.rotate,
+		"POST /v1/secrets/shred":            s.shred,
 		"GET /v1/plugins":                   s.listPlugins,
 		"POST /v1/plugins":                  s.loadPlugin,
 		"DELETE /v1/plugins/{kind}/{name}":  s.unloadPlugin,
@@ -82,7 +88,7 @@ func New(opts Options) http.Handler {
 func (s *server) guard(route Route) http.HandlerFunc {
 	return func(w http.ResponseWriter, r *http.Request) {
 		if err := s.checkHost(r, false); err != nil {
-			s.refuse(w, r, err)
+			s.refuse(w, r, "", err)
 			return
 		}
 		r, caller, err := s.admit(w, r)
@@ -90,7 +96,7 @@ func (s *server) guard(route Route) http.HandlerFunc {
 			err = route(w, r, caller)
 		}
 		if err != nil {
-			s.refuse(w, r, err)
+			s.refuse(w, r, caller.Tenant, err)
 		}
 	}
 }
@@ -125,7 +131,7 @@ func (s *server) health(w http.ResponseWriter, _ *http.Request) {
 func noRoute(mux *http.ServeMux) Route {
 	return func(w http.ResponseWriter, r *http.Request, _ api.Caller) error {
 		var allowed []string
-		for _, method := range []string{http.MethodGet, http.MethodPost, http.MethodDelete} {
+		for _, method := range []string{http.MethodGet, http.MethodPost, http.MethodPut, http.MethodDelete} {
 			if _, pattern := mux.Handler(&http.Request{Method: method, URL: r.URL}); pattern != "/" {
 				allowed = append(allowed, method)
 			}

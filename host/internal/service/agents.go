@@ -39,13 +39,13 @@ func (s *Service) sealFromTool(ctx context.Context, o *run.Origin, reason string
 		return api.Errorf(api.CodeForbidden, "%s only reads, and cannot seal the agent that it works for", o.Duty)
 	}
 	if err := s.seal(ctx, o.Caller(), o.Agent, reason); err != nil {
-		return s.Public(err)
+		return s.Public(o.Tenant, err)
 	}
 	return nil
 }
 
 func (s *Service) seal(ctx context.Context, by api.Caller, name, reason string) error {
-	reason, _, err := s.remark("reason", reason)
+	reason, _, err := s.remark(by.Tenant, "reason", reason)
 	if err != nil {
 		return err
 	}
@@ -106,11 +106,11 @@ func (s *Service) describe(by api.Caller, name string) (api.Agent, error) {
 }
 
 // remark readies a person's few words for storage.
-func (s *Service) remark(what, text string) (clean string, masked int, err error) {
+func (s *Service) remark(tenant, what, text string) (clean string, masked int, err error) {
 	if len(text) > maxRemark {
 		return "", 0, api.Errorf(api.CodeTooLarge, "the %s is longer than %d bytes", what, maxRemark)
 	}
-	clean, masked = s.opts.Secrets.Redactor().Text(validText(text))
+	clean, masked = s.opts.Secrets.For(tenant).Text(validText(text))
 	return clean, masked, nil
 }
 

@@ -18,7 +18,7 @@ func (s *Service) AgentsWithRemotes(ctx context.Context, by api.Caller) (api.Age
 	group.SetLimit(8)
 	for i := range list.Agents {
 		if agent := &list.Agents[i]; agent.Remote {
-			group.Go(func() error { return s.roster.DescribeRemote(ctx, by.Tenant, agent) })
+			group.Go(func() error { return s.roster.DescribeRemote(ctx, by, agent) })
 		}
 	}
 	return list, group.Wait()

@@ -72,7 +72,7 @@ func (s *Service) Resolve(ctx context.Context, by api.Caller, id string, r api.R
 	in := run.Resolve{Resolution: r, By: by.Subject}
 	var inNote int
 	var err error
-	if in.Note, inNote, err = s.remark("note", r.Note); err != nil {
+	if in.Note, inNote, err = s.remark(by.Tenant, "note", r.Note); err != nil {
 		return api.Run{}, err
 	}
 	in.Output, in.Masked = s.redactorFor(ctx, by, id).JSON(validText(r.Output))
@@ -103,10 +103,10 @@ func (s *Service) Answer(ctx context.Context, by api.Caller, id string, a api.An
 func (s *Service) redactorFor(ctx context.Context, by api.Caller, id string) *redact.Redactor {
 	if found, err := s.find(ctx, by, id); err == nil {
 		if policy, err := s.opts.Store.Policy(ctx, found.Head.Policy); err == nil && !policy.MaskShapes {
-			return s.opts.Secrets.Redactor().WithoutShapes()
+			return s.opts.Secrets.For(by.Tenant).WithoutShapes()
 		}
 	}
-	return s.opts.Secrets.Redactor()
+	return s.opts.Secrets.For(by.Tenant)
 }
 
 func (s *Service) apply(ctx context.Context, by api.Caller, id string, action api.Action, in run.Input) (api.Run, error) {

@@ -20,11 +20,13 @@ import (
 	"github.com/holdfast/holdfast/host/internal/seal"
 	"github.com/holdfast/holdfast/host/internal/store"
 	"github.com/holdfast/holdfast/host/internal/thread"
+	"github.com/holdfast/holdfast/host/internal/vault"
 )
 
 // Options are what a service is made of.
 type Options struct {
 	Store   *store.Store
+	Vault   *vault.Vault
 	Catalog *catalog.Live
 	Loader  Loader
 	Dir     seal.Dir
@@ -92,17 +94,17 @@ func (s *Service) Ready() error {
 	}
 }
 
-// Public returns an error in the form that a caller may see: coded and redacted.
-func (s *Service) Public(err error) *api.Error {
+// Public returns an error in the form that a tenant's caller may see: coded and redacted.
+func (s *Service) Public(tenant string, err error) *api.Error {
 	coded, ok := errors.AsType[*api.Error](err)
 	if !ok {
 		if !errors.Is(err, context.Canceled) {
-			s.opts.Logger.Error("a request failed", "error", err)
+			s.opts.Logger.Error("a request failed", "tenant", tenant, "error", err)
 		}
 		coded = api.Errorf(api.CodeInternal, "%v", err)
 	}
 	public := *coded
-	public.Message = s.opts.Secrets.Mask(public.Message)
+	public.Message = s.opts.Secrets.MaskFor(tenant, public.Message)
 	return &public
 }
 
@@ -119,7 +121,11 @@ func (s *Service) authorize(ctx context.Context, access api.Access) error {
 		if access.Caller.Role != api.RoleAdmin {
 			return api.Errorf(api.CodeForbidden, "to manage plugins takes the role admin")
 		}
-	case api.ActionResolve, api.ActionSeal, api.ActionFork:
+	case api.ActionRotateRoot:
+		if access.Caller.Role != api.RoleAdmin {
+			return api.Errorf(api.CodeForbidden, "to rotate the root key takes the role admin")
+		}
+	case api.ActionResolve, api.ActionSeal, api.ActionFork, api.ActionRotate, api.ActionShred:
 		if access.Caller.Role == api.RoleClient {
 			return api.Errorf(api.CodeForbidden, "to %s takes the role operator or admin", access.Action)
 		}

@@ -21,6 +21,7 @@ import (
 	"github.com/holdfast/holdfast/host/config"
 	"github.com/holdfast/holdfast/host/internal/catalog"
 	"github.com/holdfast/holdfast/host/internal/effect"
+	"github.com/holdfast/holdfast/host/internal/keyring"
 	"github.com/holdfast/holdfast/host/internal/ledgertest"
 	"github.com/holdfast/holdfast/host/internal/redact"
 	"github.com/holdfast/holdfast/host/internal/run"
@@ -138,7 +139,7 @@ func (s *sim) start() {
 func (s *sim) tryStart() (err error) {
 	h := &simHost{ledger: s.disk.Connect(), plugin: new(simPlugin)}
 	log := slog.New(slog.DiscardHandler)
-	key := func(bool) ([]byte, error) { return bytes.Repeat([]byte{7}, 32), nil }
+	key := func(bool) (store.Root, error) { return keyring.Of(bytes.Repeat([]byte{7}, 32)), nil }
 	if h.store, err = store.Open(context.Background(), h.ledger, key, log); err != nil {
 		return err
 	}

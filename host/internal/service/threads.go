@@ -17,7 +17,7 @@ func (s *Service) CreateThread(ctx context.Context, by api.Caller, n api.NewThre
 	if _, err := s.roster.Active(by.Tenant, n.Agent); err != nil {
 		return api.Thread{}, false, err
 	}
-	if n.Title, _, err = s.remark("title", n.Title); err != nil {
+	if n.Title, _, err = s.remark(by.Tenant, "title", n.Title); err != nil {
 		return api.Thread{}, false, err
 	}
 	t, created, err := s.threads.Create(ctx, by, n)
@@ -71,7 +71,7 @@ func (s *Service) ClearThreadQueue(ctx context.Context, by api.Caller, idOrName 
 
 // RenameThread sets a thread's title.
 func (s *Service) RenameThread(ctx context.Context, by api.Caller, idOrName, title string) (api.Thread, error) {
-	title, _, err := s.remark("title", title)
+	title, _, err := s.remark(by.Tenant, "title", title)
 	if err != nil {
 		return api.Thread{}, err
 	}

@@ -122,7 +122,7 @@ func TestLedgerThatIsNotOursIsRefused(t *testing.T) {
 func TestNoKeyIsMadeForASharedLedger(t *testing.T) {
 	disk := ledgertest.New()
 	disk.Limits.Shared = true
-	s, err := Open(t.Context(), disk.Connect(), func(fresh bool) ([]byte, error) {
+	s, err := Open(t.Context(), disk.Connect(), func(fresh bool) (Root, error) {
 		if fresh {
 			t.Error("a new key was allowed, which the other hosts would not have")
 		}

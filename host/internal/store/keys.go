@@ -29,6 +29,11 @@ import (
 //	g/TENANT/NAME                AddedAgent
 //	f/TENANT/NAME                Fork
 //	x/TENANT/NAME                Seal
+//	vk/TENANT                    TenantKeys
+//	vs/TENANT/SUBJECT/NAME       Secret; the tenant's own have "-" for SUBJECT
+//	vo/TENANT                    the Rotation in progress; the root key's has no TENANT
+//	vr/TENANT/KEYID              a Rotation that has finished, likewise
+//	vx/TENANT                    Shred
 //	m/DIGEST                     a plugin module: Module
 //	loaded                       the plugins loaded at run time: Loaded
 //	c/KEY/NONCE N                a chunk of the long record at KEY
@@ -44,6 +49,12 @@ const (
 	addedPrefix  = "g/"
 	forkPrefix   = "f/"
 	sealPrefix   = "x/"
+
+	tenantKeysPrefix = "vk/"
+	secretPrefix     = "vs/"
+	rotatingPrefix   = "vo/"
+	receiptPrefix    = "vr/"
+	shredPrefix      = "vx/"
 )
 
 func bindingKey(id []byte) []byte         { return append([]byte("k/"), id...) }

@@ -2,11 +2,10 @@ package store
 
 import (
 	"context"
-	"crypto/aes"
-	"crypto/cipher"
 	"crypto/rand"
 	"errors"
 	"fmt"
+	"slices"
 
 	"github.com/holdfast/holdfast/abi"
 )
@@ -15,39 +14,37 @@ import (
 //
 //	format (1 byte) | incarnation (16) | the digest and record keys (32 each), wrapped
 //
-// The keys are random, and wrapped under the root key with AES-256-GCM, so
-// changing the root key rewrites this record alone. The incarnation tells this
-// store from any other. The bytes before the keys are the associated data.
+// The keys are random, and wrapped by the root key, so a new root key changes no
+// digest and no other record. The incarnation tells this store from any other.
+// The bytes before the keys are bound to them.
 const (
 	metaHeaderSize = 1 + 16
 	keySize        = 32
 )
 
-func (s *Store) loadKeys(ctx context.Context, rootKey func(fresh bool) ([]byte, error)) error {
+// Root wraps the keys that are kept in the ledger. It has the contract of host.Keys.
+type Root interface {
+	Wrap(ctx context.Context, plain, bound []byte) ([]byte, error)
+	Unwrap(ctx context.Context, wrapped, bound []byte) ([]byte, error)
+}
+
+func (s *Store) loadKeys(ctx context.Context, useRoot func(fresh bool) (Root, error)) error {
 	meta, err := s.readMeta(ctx)
 	if err != nil {
 		return err
 	}
-	root, err := rootKey(meta == nil && !s.limits.Shared)
-	if err != nil {
-		return err
-	}
-	block, err := aes.NewCipher(root)
-	if err != nil {
-		return err
-	}
-	wrap, err := cipher.NewGCMWithRandomNonce(block)
+	root, err := useRoot(meta == nil && !s.limits.Shared)
 	if err != nil {
 		return err
 	}
 	if meta == nil {
-		if meta, err = s.createMeta(ctx, wrap); err != nil {
+		if meta, err = s.createMeta(ctx, root); err != nil {
 			return err
 		}
 	}
-	keys, err := wrap.Open(nil, nil, meta[metaHeaderSize:], meta[:metaHeaderSize])
-	if err != nil || len(keys) != 2*keySize {
-		return errors.New("the ledger was made with another root key; put back the host.key or HOLDFAST_KEY that it was made with")
+	keys, err := unwrapMeta(ctx, root, meta)
+	if err != nil {
+		return err
 	}
 	s.digests, s.records = newSigner(keys[:keySize]), newSigner(keys[keySize:])
 	s.incarnation = string(meta[1:metaHeaderSize])
@@ -70,23 +67,50 @@ func (s *Store) readMeta(ctx context.Context) ([]byte, error) {
 		}
 		return nil, err
 	}
-	switch meta := found[0].Value; {
+	return found[0].Value, nil
+}
+
+func unwrapMeta(ctx context.Context, root Root, meta []byte) ([]byte, error) {
+	switch {
 	case len(meta) > 0 && meta[0] > format:
 		return nil, fmt.Errorf("the ledger has format %d, and this Holdfast reads up to %d; upgrade Holdfast", meta[0], format)
 	case len(meta) < metaHeaderSize:
 		return nil, errors.New("the ledger's header is damaged; restore the ledger from a backup")
-	default:
-		return meta, nil
 	}
+	keys, err := root.Unwrap(ctx, meta[metaHeaderSize:], meta[:metaHeaderSize:metaHeaderSize])
+	if err == nil && len(keys) != 2*keySize {
+		err = errors.New("they came back with another length")
+	}
+	if err != nil {
+		return nil, fmt.Errorf("the ledger's keys cannot be unwrapped: %w", err)
+	}
+	return keys, nil
 }
 
-func (s *Store) createMeta(ctx context.Context, wrap cipher.AEAD) ([]byte, error) {
+// wrapMeta returns only a record that it can read again, since a faulty key service must not cost the whole ledger.
+func (s *Store) wrapMeta(ctx context.Context, root Root, header, keys []byte) ([]byte, error) {
+	wrapped, err := root.Wrap(ctx, slices.Clone(keys), slices.Clone(header))
+	if err != nil {
+		return nil, fmt.Errorf("the ledger's keys cannot be wrapped: %w", err)
+	}
+	meta := slices.Concat(header, wrapped)
+	switch again, err := unwrapMeta(ctx, root, meta); {
+	case err != nil:
+		return nil, err
+	case !slices.Equal(again, keys) || len(meta) > s.limits.MaxValue:
+		return nil, fmt.Errorf("the ledger's keys must unwrap to what was wrapped, from at most %d bytes", s.limits.MaxValue-metaHeaderSize)
+	}
+	return meta, nil
+}
+
+func (s *Store) createMeta(ctx context.Context, root Root) ([]byte, error) {
 	random := make([]byte, metaHeaderSize+2*keySize)
 	_, _ = rand.Read(random) // never fails
 	random[0] = format
-	header, keys := random[:metaHeaderSize:metaHeaderSize], random[metaHeaderSize:]
-	meta := wrap.Seal(header, nil, keys, header)
-
+	meta, err := s.wrapMeta(ctx, root, random[:metaHeaderSize], random[metaHeaderSize:])
+	if err != nil {
+		return nil, err
+	}
 	key := []byte(metaKey)
 	results, err := s.ledger.Commit(ctx, []abi.Txn{{Checks: []abi.Check{{Key: key}}, Puts: []abi.Put{{Key: key, Value: meta}}}})
 	if err != nil {
@@ -96,4 +120,35 @@ func (s *Store) createMeta(ctx context.Context, wrap cipher.AEAD) ([]byte, error
 		return nil, fmt.Errorf("the ledger's first write ended as %s; start again", results[0].Outcome)
 	}
 	return meta, nil
+}
+
+// RewrapKeys puts the ledger's own keys under the current root key.
+func (s *Store) RewrapKeys(ctx context.Context, root Root) error {
+	entry, keys, err := s.ownKeys(ctx, root)
+	if err != nil {
+		return err
+	}
+	meta, err := s.wrapMeta(ctx, root, entry.Value[:metaHeaderSize], keys)
+	if err == nil {
+		_, err = s.commit(abi.Txn{Checks: []abi.Check{{Key: entry.Key, Version: entry.Version}}, Puts: []abi.Put{{Key: entry.Key, Value: meta}}})
+	}
+	return err
+}
+
+// CheckKeys returns an error unless the ledger could be opened with this root key.
+func (s *Store) CheckKeys(ctx context.Context, root Root) error {
+	_, _, err := s.ownKeys(ctx, root)
+	return err
+}
+
+func (s *Store) ownKeys(ctx context.Context, root Root) (abi.Entry, []byte, error) {
+	found, err := s.get(ctx, []byte(metaKey))
+	if err != nil {
+		return abi.Entry{}, nil, err
+	}
+	if len(found) == 0 {
+		return abi.Entry{}, nil, errDamaged([]byte(metaKey), "is missing")
+	}
+	keys, err := unwrapMeta(ctx, root, found[0].Value)
+	return found[0], keys, err
 }

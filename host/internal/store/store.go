@@ -52,9 +52,9 @@ type Store struct {
 	policies sync.Map
 }
 
-// Open opens the ledger, and prepares it if it is new. It calls rootKey once,
+// Open opens the ledger, and prepares it if it is new. It calls useRoot once,
 // with fresh set only if a new key could do no harm.
-func Open(ctx context.Context, ledger Ledger, rootKey func(fresh bool) ([]byte, error), log *slog.Logger) (*Store, error) {
+func Open(ctx context.Context, ledger Ledger, useRoot func(fresh bool) (Root, error), log *slog.Logger) (*Store, error) {
 	limits, err := ledger.Open(ctx)
 	if err != nil {
 		return nil, err
@@ -64,7 +64,7 @@ func Open(ctx context.Context, ledger Ledger, rootKey func(fresh bool) ([]byte, 
 		stopped: make(chan struct{}), writes: make(chan *write, maxBatchTxns), reopen: make(chan struct{}, 1),
 		health: health{reopening: make(chan struct{}), failing: make(chan struct{})},
 	}
-	if err := s.loadKeys(ctx, rootKey); err != nil {
+	if err := s.loadKeys(ctx, useRoot); err != nil {
 		return nil, err
 	}
 	s.ctx, s.close = context.WithCancel(context.WithoutCancel(ctx))

@@ -14,11 +14,12 @@ import (
 
 	"github.com/holdfast/holdfast/abi"
 	"github.com/holdfast/holdfast/host/api"
+	"github.com/holdfast/holdfast/host/internal/keyring"
 	"github.com/holdfast/holdfast/host/internal/ledgertest"
 	"github.com/holdfast/holdfast/host/internal/run"
 )
 
-func fixedKey(bool) ([]byte, error) { return bytes.Repeat([]byte{7}, 32), nil }
+func fixedKey(bool) (Root, error) { return keyring.Of(bytes.Repeat([]byte{7}, 32)), nil }
 
 func open(t *testing.T, ledger Ledger) *Store {
 	t.Helper()

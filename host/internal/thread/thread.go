@@ -102,7 +102,7 @@ func (k *Keeper) open(ctx context.Context, by api.Caller, agent, idOrName string
 	switch {
 	case t == nil && id != idOrName:
 		now := time.Now().UnixMicro()
-		t, err = &store.Thread{ID: id, Tenant: by.Tenant, Subject: by.Subject, Name: idOrName, Agent: agent, CreatedAt: now, UpdatedAt: now}, k.checkName(idOrName)
+		t, err = &store.Thread{ID: id, Tenant: by.Tenant, Subject: by.Subject, Name: idOrName, Agent: agent, CreatedAt: now, UpdatedAt: now}, k.checkName(by.Tenant, idOrName)
 	case t == nil || t.Subject != by.Subject && by.Role == api.RoleClient:
 		err = query.ErrThreadNotFound()
 	case t.Deleted:
@@ -119,9 +119,9 @@ func (k *Keeper) open(ctx context.Context, by api.Caller, agent, idOrName string
 	return t, unlock, nil
 }
 
-func (k *Keeper) checkName(thread string) error {
+func (k *Keeper) checkName(tenant, thread string) error {
 	// A name is stored as it is, so masking it is no option.
-	if _, masked := k.Secrets.Redactor().Text(thread); masked > 0 {
+	if _, masked := k.Secrets.For(tenant).Text(thread); masked > 0 {
 		return api.Errorf(api.CodeInvalidRequest, "the thread's name holds a secret; choose another")
 	}
 	if err := name.Check("thread", thread); err != nil {
