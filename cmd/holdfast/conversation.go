@@ -125,7 +125,11 @@ func outcome(run api.Run) error {
 	case api.Succeeded, api.Waiting:
 		return nil
 	case api.Unknown:
-		err = fmt.Errorf("%s is unknown: a tool call was sent and no result came. See `holdfast runs show %[1]s`, then `holdfast runs resolve`", run.ID)
+		why := "a call was sent and no result came"
+		if run.Remote != nil {
+			why = "nobody can tell what became of its remote run (" + run.Remote.Note + ")"
+		}
+		err = fmt.Errorf("%s is unknown: %s. See `holdfast runs show %[1]s`, then `holdfast runs resolve`", run.ID, why)
 	case api.Paused:
 		err = fmt.Errorf("%s is paused (%s); `holdfast runs resume %[1]s` lets it go on", run.ID, run.Note)
 	default:

@@ -65,7 +65,7 @@ type localHost struct {
 
 // claimDataDir returns nil if another process has the data directory.
 func claimDataDir(cfg config.Config) (*localHost, error) {
-	if err := os.MkdirAll(cfg.DataDir, 0o700); err != nil {
+	if err := makeDataDir(cfg.DataDir); err != nil {
 		return nil, fmt.Errorf("cannot create the data directory (data_dir): %w", err)
 	}
 	l := &localHost{cfg: cfg, lock: flock.New(filepath.Join(cfg.DataDir, serverLockFile))}
@@ -78,6 +78,17 @@ func claimDataDir(cfg config.Config) (*localHost, error) {
 		return nil, errors.Join(err, l.lock.Close())
 	}
 	return l, nil
+}
+
+// makeDataDir has git ignore a new one, which is often in a checkout and will hold the root key.
+func makeDataDir(path string) error {
+	if info, err := os.Stat(path); err == nil && info.IsDir() {
+		return nil
+	}
+	if err := os.MkdirAll(path, 0o700); err != nil {
+		return err
+	}
+	return os.WriteFile(filepath.Join(path, ".gitignore"), []byte("*\n"), 0o600)
 }
 
 // open starts the host. One on standby is not published, since it could not run

@@ -44,7 +44,11 @@ func (s *settings) printSteered(out io.Writer, run api.Run) error {
 func unknownLines(run *api.Run) string {
 	var b strings.Builder
 	for _, effect := range run.UnknownEffects {
-		fmt.Fprintf(&b, "outcome unknown: tool %s, Idempotency-Key %s%s\n", brief(effect.Tool), effect.Key, fromRun(effect.Run, run))
+		what := "tool " + brief(effect.Tool)
+		if agent, remote := strings.CutPrefix(effect.Tool, "remote:"); remote {
+			what = "the remote run of " + agent
+		}
+		fmt.Fprintf(&b, "outcome unknown: %s, Idempotency-Key %s%s\n", what, effect.Key, fromRun(effect.Run, run))
 	}
 	return b.String()
 }
@@ -53,7 +57,11 @@ func unknownLines(run *api.Run) string {
 func elsewhereLines(run *api.Run) string {
 	var b strings.Builder
 	if r := run.Remote; r != nil {
-		fmt.Fprintln(&b, "remote run:", joinGiven([]string{string(r.State), brief(r.RunID), oneLine(r.Note)}, ", "))
+		note := oneLine(r.Note)
+		if r.State == api.RemoteStopping {
+			note = "which takes a running host, such as holdfast serve"
+		}
+		fmt.Fprintln(&b, "remote run:", joinGiven([]string{string(r.State), brief(r.RunID), note}, ", "))
 	}
 	if d := run.Delivery; d != nil {
 		fmt.Fprintln(&b, "delivery:", joinGiven([]string{string(d.State), fmt.Sprint("attempts ", d.Attempts), "Idempotency-Key " + d.Key, oneLine(d.Note)}, ", "))

@@ -19,7 +19,8 @@ func newResolveCommand(s *settings) *cobra.Command {
 		Short: "Say what became of a tool call that left a run unknown",
 		Long: `A run is unknown when a tool call was sent, no result came, and the call may not
 be sent again. Look the call up in the tool's own records, by the key that
-"holdfast runs show" prints, and say what you found. The call may be a child's.`,
+"holdfast runs show" prints, and say what you found. The call may be a child's,
+or the start of a run on a remote agent.`,
 		Args: arguments("RUN"),
 		RunE: func(cmd *cobra.Command, args []string) error {
 			switch r.Decision = api.DecideResult; {

@@ -34,7 +34,9 @@ func (g *greeter) Execute(_ context.Context, ec *a2asrv.ExecutorContext) iter.Se
 }
 
 func (*greeter) Cancel(_ context.Context, ec *a2asrv.ExecutorContext) iter.Seq2[a2a.Event, error] {
-	return func(yield func(a2a.Event, error) bool) { yield(a2a.NewStatusUpdateEvent(ec, a2a.TaskStateCanceled, nil), nil) }
+	return func(yield func(a2a.Event, error) bool) {
+		yield(a2a.NewStatusUpdateEvent(ec, a2a.TaskStateCanceled, nil), nil)
+	}
 }
 
 func TestTheA2AProviderAgainstTheOfficialServer(t *testing.T) {

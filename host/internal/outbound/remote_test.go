@@ -519,3 +519,16 @@ func TestAWrongAddressIsToldAtOnce(t *testing.T) {
 		})
 	}
 }
+
+func TestAttachingAgainCostsNoBudget(t *testing.T) {
+	eachLink(t, func(t *testing.T, p *pair) {
+		id := must(p.a.submit(api.Submission{Agent: "far", Task: "hang", Budget: api.Budget{ModelCalls: 1}})).ID
+		for range 3 {
+			p.a.after(time.Second, id)
+			p.a.stop(5 * time.Second)
+			p.a.start()
+		}
+		run := p.a.after(time.Minute, id)
+		equal(t, "the state and the calls", [2]any{run.State, run.Usage.ModelCalls}, [2]any{api.Running, 1})
+	})
+}

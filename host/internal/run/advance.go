@@ -60,7 +60,7 @@ func (s *State) output() string { return strings.Join(s.text, "") }
 func (st *step) callModel() {
 	s, budget := &st.State, st.State.Budget
 	switch {
-	case s.ModelCalls >= budget.ModelCalls:
+	case s.ModelCalls >= budget.ModelCalls && !s.RemoteStarted():
 		st.failModelBudget()
 	case budget.Tokens > 0 && s.tokens() >= budget.Tokens:
 		st.fail(api.CodeBudgetExhausted, "the run has used %d of its %d tokens; %s", s.tokens(), budget.Tokens, s.budgetSource("tokens"))

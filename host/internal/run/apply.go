@@ -78,8 +78,10 @@ func (s *State) apply(e *Event) error {
 		s.Failure, s.Note = e.Failure, cmp.Or(e.Note, s.Note)
 
 	case api.EventModelCalled:
-		s.model, s.remoteSent = modelCalling, false
-		s.ModelCalls++
+		// To attach again to a remote run sends nothing, so it costs nothing, and pays for nothing.
+		if s.model, s.remoteSent = modelCalling, s.RemoteStarted(); !s.remoteSent {
+			s.ModelCalls++
+		}
 		s.clearOutput()
 		s.passOnNotice()
 	case api.EventTextVoided:

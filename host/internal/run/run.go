@@ -43,7 +43,7 @@ type State struct {
 
 	// replyTo is the adapter's, for the delivery.
 	replyTo string
-	// A request has gone to the remote in this model call, and since the last answer.
+	// remoteSent: the next request to the remote is not paid for. answerSent: one has gone since the last answer.
 	remoteSent, answerSent bool
 
 	// showing is the event that made the run waiting or unknown.
