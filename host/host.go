@@ -50,6 +50,10 @@ type Options struct {
 	// returns nil, it may be asked about the same key again.
 	Admit func(context.Context, api.Caller, api.Submission) error
 
+	// Usage reserves each model call before it is sent, and settles or releases it
+	// afterwards, across crashes. Each context that it is given ends after 5 s.
+	Usage api.Meter
+
 	// Keys holds the root key in place of HOLDFAST_KEY or host.key. If it fails, so does the start.
 	Keys Keys
 

@@ -88,6 +88,9 @@ func runHeading(run *api.Run) string {
 	if run.Budget.Tokens > 0 {
 		tokens += fmt.Sprint(" of ", run.Budget.Tokens)
 	}
+	if run.Usage.InputTokens > 0 || run.Usage.OutputTokens > 0 {
+		tokens += fmt.Sprintf(" (%d in, %d out)", run.Usage.InputTokens, run.Usage.OutputTokens)
+	}
 	return fmt.Sprintf("%s: %s\n%s\nattempts %d, model calls %d of %d, tool calls %d of %d, tokens %s, secrets masked %d\n",
 		run.ID, run.State, strings.Join(place, ", "),
 		run.Attempt, run.Usage.ModelCalls, run.Budget.ModelCalls, run.Usage.ToolCalls, run.Budget.ToolCalls, tokens, run.Redactions)

@@ -45,6 +45,7 @@ const (
 const (
 	CodeTruncated       Code = "truncated"
 	CodeBudgetExhausted Code = "budget_exhausted"
+	CodeUsageRefused    Code = "usage_refused" // by the embedder's [Meter]
 	CodeCrashLoop       Code = "crash_loop"
 	CodeEffectFailed    Code = "effect_failed"
 	CodeCancelled       Code = "cancelled"

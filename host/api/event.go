@@ -39,6 +39,11 @@ const (
 	EventDeliveryFailed    EventType = "delivery_failed" // Note
 	EventDelivered         EventType = "delivered"
 	EventDeliveryAbandoned EventType = "delivery_abandoned" // Note
+
+	// With a [Meter], these and model_called have the key of a [ModelCall] in Effect. The last two may follow a final event.
+	EventUsageReserved EventType = "usage_reserved"
+	EventUsageSettled  EventType = "usage_settled"
+	EventUsageReleased EventType = "usage_released"
 )
 
 // An Event is one durable entry of a run's history.

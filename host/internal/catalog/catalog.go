@@ -40,9 +40,10 @@ type Provider struct {
 	// Call makes a model call to the provider's service. It takes the plugin,
 	// since a run may be pinned to an earlier version.
 	Call Model
-	// Endpoint is what Call uses. Credential is set for one caller, by [Catalog.Service].
-	Endpoint   config.Endpoint
-	Credential string
+	// Endpoint is what Call uses. Credential and its source are set for one caller, by [Catalog.Service].
+	Endpoint         config.Endpoint
+	Credential       string
+	CredentialSource api.CredentialSource
 	// Lookup: the service runs a whole agent. Link reaches it, once it has a plugin.
 	Lookup bool
 	Link   effect.Model
@@ -50,7 +51,7 @@ type Provider struct {
 
 // Same reports whether two are the same service, under the same credential.
 func (p Provider) Same(other Provider) bool {
-	return p.Endpoint == other.Endpoint && p.Credential == other.Credential
+	return p.Endpoint == other.Endpoint && p.Credential == other.Credential && p.CredentialSource == other.CredentialSource
 }
 
 // Remote returns the service of a remote agent, through the plugin that a run is pinned to.

@@ -129,7 +129,7 @@ func (c *Catalog) Service(by api.Caller, plan *Plan) (p Provider, withdrawn stri
 	}
 	p = c.Providers[plan.Policy.Provider]
 	var err error
-	if p.Credential, err = c.Credential(by, p.Endpoint.Secret); err != nil {
+	if p.Credential, p.CredentialSource, err = c.credential(by, p.Endpoint.Secret); err != nil {
 		return p, err.Error()
 	}
 	return p, ""

@@ -38,6 +38,7 @@ func (s *session) exchange(ctx context.Context, r *abi.HTTPRequest) (*abi.Action
 	s.sleeps, s.slept = 0, 0
 
 	resp, err := req.Send(ctx, s.maxFrame())
+	s.noteUnsent(errors.Is(err, egress.ErrNotSent))
 	if err != nil {
 		return s.end(ctx, err)
 	}
@@ -48,6 +49,12 @@ func (s *session) exchange(ctx context.Context, r *abi.HTTPRequest) (*abi.Action
 		resp.Close()
 	}
 	return decision, err
+}
+
+func (s *session) noteUnsent(unsent bool) {
+	if s.Unsent != nil {
+		*s.Unsent = unsent
+	}
 }
 
 // clear returns once a request may go.

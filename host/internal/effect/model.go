@@ -42,6 +42,8 @@ type ModelCall struct {
 	Schemas  map[string]*schema.Schema
 	Redactor *redact.Redactor
 	Progress Progress
+	// Unsent, unless nil, is kept true while the last request, if any, has certainly not left the host.
+	Unsent *bool
 }
 
 // Progress follows a call. An error from either method means that the run was
@@ -79,6 +81,7 @@ func (m *Model) Call(ctx context.Context, call ModelCall) (Reply, error) {
 		return Reply{}, err
 	}
 	s := &session{Model: m, ModelCall: call, draft: newDraft(call.Redactor, m.MaxReply)}
+	s.noteUnsent(true)
 	end, err := s.run(ctx, abi.Event{Kind: abi.EventStart, Turn: &s.Turn})
 	if err == nil && end.Kind == abi.ActionFinish {
 		return s.reply(end.Finish)

@@ -32,6 +32,8 @@ type Options struct {
 	// Authorize is asked before each effect, and Workspace for a fingerprint. Either may be nil.
 	Authorize func(context.Context, api.Access) error
 	Workspace func(context.Context, api.Origin) (string, error)
+	// Meter may be nil too.
+	Meter api.Meter
 	// Seal seals a run's agent, at the wish of a tool that the run has called.
 	Seal   func(ctx context.Context, o *run.Origin, reason string) error
 	Logger *slog.Logger
@@ -46,6 +48,8 @@ type Engine struct {
 	effects          sync.WaitGroup
 	slots            slots
 	threads          threads
+	// metering ends meterGrace after closing. It is nil without a Meter.
+	metering context.Context
 
 	mu sync.Mutex
 	// trees is by the id of the root.
@@ -60,6 +64,7 @@ func New(opts Options) *Engine {
 	e.slots.init(opts.Limits.RunningRuns)
 	e.ctx, e.stop = context.WithCancel(context.Background())
 	e.closing, e.beginClose = context.WithCancel(e.ctx)
+	e.openMeter()
 	return e
 }
 

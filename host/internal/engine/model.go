@@ -22,6 +22,10 @@ func (e *Engine) callModel(t *tree, m *member, planned *catalog.Catalog) {
 		Tenant: m.origin.Tenant,
 		Turn:   abi.Turn{Instructions: m.plan.Policy.Instructions, Context: m.state.Context, Messages: m.state.History},
 	}
+	if m.state.OpenCharge() != nil {
+		progress.metered = &meteredCall{ctx: ctx, unsent: true}
+		call.Unsent = &progress.metered.unsent
+	}
 	var remote effect.RemoteRun
 	if m.plan.Policy.Remote {
 		remote = m.remoteRun()
@@ -44,6 +48,9 @@ func (e *Engine) callModel(t *tree, m *member, planned *catalog.Catalog) {
 			err = progress.grant(&call)
 		}
 		if err == nil {
+			err = progress.reserve()
+		}
+		if err == nil {
 			reply, err = progress.service.Call(ctx, m.plan.Plugin, call)
 		}
 		if ended, ok := progress.ended(ctx, reply, err); ok && progress.clean(&ended) {
@@ -60,6 +67,7 @@ type modelProgress struct {
 	attempt int
 	service catalog.Provider
 	watch   *secretWatch
+	metered *meteredCall
 }
 
 // grant gives the call its service as that is now.
@@ -86,7 +94,7 @@ func (p modelProgress) clean(ended *run.ModelEnded) bool {
 	if p.watch == nil || p.watch.release(ended) {
 		return true
 	}
-	_ = p.lose() // its error is for a call in progress
+	p.engine.report(p.tree, p.run, run.ModelLost{Attempt: p.attempt, Unsent: ended.Unsent, InputTokens: ended.InputTokens, OutputTokens: ended.OutputTokens})
 	return false
 }
 
@@ -96,7 +104,7 @@ func (p modelProgress) ended(ctx context.Context, reply effect.Reply, err error)
 		return run.ModelEnded{}, false
 	}
 	ended := run.ModelEnded{
-		Attempt: p.attempt, Tail: reply.Tail, Masked: reply.Masked,
+		Attempt: p.attempt, Tail: reply.Tail, Masked: reply.Masked, Unsent: p.unsent(),
 		Parts: reply.Parts, Rejected: reply.Rejected, Truncated: reply.Truncated,
 		InputTokens: reply.InputTokens, OutputTokens: reply.OutputTokens,
 	}
@@ -110,7 +118,7 @@ func (p modelProgress) ended(ctx context.Context, reply effect.Reply, err error)
 }
 
 func (p modelProgress) lose() error {
-	p.engine.report(p.tree, p.run, run.ModelLost{Attempt: p.attempt})
+	p.engine.report(p.tree, p.run, run.ModelLost{Attempt: p.attempt, Unsent: p.unsent()})
 	return run.ErrStale
 }
 
@@ -125,7 +133,10 @@ func (p modelProgress) Resend() error {
 	if p.watch.changed() {
 		return p.lose()
 	}
-	return p.intend(run.ModelResend{Attempt: p.attempt})
+	if err := p.intend(run.ModelResend{Attempt: p.attempt, Unsent: p.unsent()}); err != nil {
+		return err
+	}
+	return p.reserve()
 }
 
 // intend commits the intent of a request. It ends the call if its service has changed, and

@@ -41,6 +41,7 @@ type member struct {
 	stopModel   context.CancelCauseFunc
 	stopErrands context.CancelFunc
 	past        *past
+	tab         *tab
 }
 
 // A turn is a lock that may be held for as long as storage is down. It is a
@@ -77,6 +78,9 @@ func (m *member) leave() {
 	m.endModelCall()
 	if m.stopErrands != nil {
 		m.stopErrands()
+	}
+	if m.tab != nil {
+		m.tab.stop()
 	}
 	m.plan.Plugin.Release()
 }

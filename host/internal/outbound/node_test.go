@@ -83,6 +83,7 @@ type node struct {
 	peer      http.RoundTripper
 	limits    config.Limits
 	authorize func(context.Context, api.Access) error
+	meter     func(*host) api.Meter
 
 	mu   sync.Mutex
 	host *host
@@ -121,8 +122,12 @@ func (n *node) start() {
 	c := n.catalog(h)
 	h.live.Swap(c)
 	limits := c.Config.Limits
+	var meter api.Meter
+	if n.meter != nil {
+		meter = n.meter(h)
+	}
 	h.Service = must(service.Start(context.Background(), service.Options{
-		Store: h.store, Catalog: h.live, Dir: n.dir, Limits: limits, Secrets: c.Secrets, Logger: log, Authorize: n.authorize,
+		Store: h.store, Catalog: h.live, Dir: n.dir, Limits: limits, Secrets: c.Secrets, Logger: log, Authorize: n.authorize, Meter: meter,
 		// A workspace that never holds still must not disturb a remote run's answers.
 		Workspace: func(_ context.Context, o api.Origin) (string, error) {
 			if o.Agent == "far" {

@@ -76,6 +76,9 @@ func (st *step) callModel() {
 		if s.ModelCalls == 0 {
 			called.Prints = append(called.Prints, st.world.Workspace(st.origin())...)
 		}
+		if st.world.Metered(st.origin()) {
+			called.Key = s.chargeKey()
+		}
 		st.emit(called)
 		st.CallModel = !st.resending
 	}

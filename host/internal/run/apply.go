@@ -72,25 +72,29 @@ func (s *State) apply(e *Event) error {
 		s.enter(api.Succeeded)
 	case api.EventFailed:
 		s.enter(api.Failed)
-		s.Failure = e.Failure
+		s.Failure, s.Usage = e.Failure, s.plus(e.tokens())
 	case api.EventCancelled:
 		s.enter(api.Cancelled)
 		s.Failure, s.Note = e.Failure, cmp.Or(e.Note, s.Note)
 
 	case api.EventModelCalled:
 		// To attach again to a remote run sends nothing, so it costs nothing, and pays for nothing.
-		if s.model, s.remoteSent = modelCalling, s.RemoteStarted(); !s.remoteSent {
+		// A metered call, which has a key, counts once it is reserved.
+		if s.model, s.remoteSent = modelCalling, s.RemoteStarted(); !s.remoteSent && e.Key == "" {
 			s.ModelCalls++
 		}
 		s.clearOutput()
 		s.passOnNotice()
 	case api.EventTextVoided:
-		s.model = modelIdle
+		s.model, s.Usage = modelIdle, s.plus(e.tokens())
 		s.clearOutput()
 	case api.EventText:
 		s.text, s.OutputTo = append(s.text, e.Text), e.Offset
 	case api.EventModelReplied:
 		err = s.applyReply(e.Reply)
+	case api.EventUsageReserved:
+		s.ModelCalls++
+	case api.EventUsageSettled, api.EventUsageReleased:
 
 	case api.EventFindings:
 		err = s.applyFindings(e.Findings)
@@ -118,6 +122,7 @@ func (s *State) apply(e *Event) error {
 		err = fmt.Errorf("its type %q is from a newer version", e.Type)
 	}
 
+	s.applyToCharges(e)
 	s.Unknown, s.InFlight = nil, slices.ContainsFunc(s.calls, func(c call) bool { return c.inFlight })
 	if s.State == api.Unknown || s.State.Final() {
 		s.Unknown = append(s.unknownCalls(), s.showing.Below...)

@@ -76,7 +76,8 @@ func (st *step) childOrigin(agent string) (Origin, error) {
 
 func (t *tree) unsettled() (n int) {
 	for _, st := range t.steps {
-		if !st.State.Settled() {
+		// One that only waits for the meter is at work no longer.
+		if s := &st.State; !s.State.Final() || s.InFlight || s.hasErrand() {
 			n++
 		}
 	}

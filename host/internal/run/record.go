@@ -17,6 +17,8 @@ import (
 //msgp:replace api.Decision with:string
 //msgp:replace api.RemoteState with:string
 //msgp:replace api.DeliveryState with:string
+//msgp:replace api.CredentialSource with:string
+//msgp:replace Verdict with:string
 
 // A Head is a run's summary. It is rewritten by every commit, so it holds no payload.
 type Head struct {
@@ -115,6 +117,8 @@ type Progress struct {
 	// Remote and Delivery are replaced, never changed, since states share them.
 	Remote   *Remote   `msg:"remote,omitempty"`
 	Delivery *Delivery `msg:"delivery,omitempty"`
+	// Charges are the model calls that the meter has yet to acknowledge, oldest first.
+	Charges []Charge `msg:"charges,omitempty"`
 	// Receipts has one for each answer that came with a key.
 	Receipts []Receipt `msg:"receipts,omitempty"`
 	// CreatedAt and UpdatedAt are in microseconds since 1970.
@@ -140,6 +144,17 @@ type Delivery struct {
 	State    api.DeliveryState `msg:"state"`
 	Attempts int               `msg:"attempts,omitempty"`
 	Note     string            `msg:"note,omitempty"`
+}
+
+// A Charge is one sending of a metered model call.
+type Charge struct {
+	Key string `msg:"key"`
+	// Reserved: the meter has allowed it, with that Credential, so it may have been sent.
+	Reserved     bool                 `msg:"reserved,omitempty"`
+	Credential   api.CredentialSource `msg:"credential,omitempty"`
+	Verdict      Verdict              `msg:"verdict,omitempty"`
+	InputTokens  int64                `msg:"in_tokens,omitempty"`
+	OutputTokens int64                `msg:"out_tokens,omitempty"`
 }
 
 // A Receipt is the digests of an idempotency key and of the request that it came with.
@@ -201,6 +216,9 @@ type Event struct {
 	Identity string `msg:"identity,omitempty"`
 	ReplyTo  string `msg:"reply_to,omitempty"`
 
+	// Credential is that of a reserved model call.
+	Credential api.CredentialSource `msg:"credential,omitempty"`
+
 	// Ends marks a result that is the run's last word.
 	Ends   bool   `msg:"ends,omitempty"`
 	Pauser Pauser `msg:"pauser,omitempty"`
@@ -209,7 +227,7 @@ type Event struct {
 	Run string `msg:"run,omitempty"`
 	// About is the subject that a child's findings must have.
 	About string `msg:"about,omitempty"`
-	// Reserved is a child's budget, and Spent what it used of that.
+	// Reserved is a child's budget, and Spent what it used of that, or the tokens of a model call that gave no reply.
 	Reserved *Budget `msg:"reserved,omitempty"`
 	Spent    *Usage  `msg:"spent,omitempty"`
 	// InDoubt lists the child and the runs below it, if they ended with calls of unknown outcome.

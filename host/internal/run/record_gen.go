@@ -173,6 +173,150 @@ func (z *CallRef) Msgsize() (s int) {
 }
 
 // MarshalMsg implements msgp.Marshaler
+func (z *Charge) MarshalMsg(b []byte) (o []byte, err error) {
+	o = msgp.Require(b, z.Msgsize())
+	// check for omitted fields
+	zb0001Len := uint32(6)
+	var zb0001Mask uint8 /* 6 bits */
+	_ = zb0001Mask
+	if z.Reserved == false {
+		zb0001Len--
+		zb0001Mask |= 0x2
+	}
+	if z.Credential == "" {
+		zb0001Len--
+		zb0001Mask |= 0x4
+	}
+	if z.Verdict == "" {
+		zb0001Len--
+		zb0001Mask |= 0x8
+	}
+	if z.InputTokens == 0 {
+		zb0001Len--
+		zb0001Mask |= 0x10
+	}
+	if z.OutputTokens == 0 {
+		zb0001Len--
+		zb0001Mask |= 0x20
+	}
+	// variable map header, size zb0001Len
+	o = append(o, 0x80|uint8(zb0001Len))
+
+	// skip if no fields are to be emitted
+	if zb0001Len != 0 {
+		// string "key"
+		o = append(o, 0xa3, 0x6b, 0x65, 0x79)
+		o = msgp.AppendString(o, z.Key)
+		if (zb0001Mask & 0x2) == 0 { // if not omitted
+			// string "reserved"
+			o = append(o, 0xa8, 0x72, 0x65, 0x73, 0x65, 0x72, 0x76, 0x65, 0x64)
+			o = msgp.AppendBool(o, z.Reserved)
+		}
+		if (zb0001Mask & 0x4) == 0 { // if not omitted
+			// string "credential"
+			o = append(o, 0xaa, 0x63, 0x72, 0x65, 0x64, 0x65, 0x6e, 0x74, 0x69, 0x61, 0x6c)
+			o = msgp.AppendString(o, string(z.Credential))
+		}
+		if (zb0001Mask & 0x8) == 0 { // if not omitted
+			// string "verdict"
+			o = append(o, 0xa7, 0x76, 0x65, 0x72, 0x64, 0x69, 0x63, 0x74)
+			o = msgp.AppendString(o, string(z.Verdict))
+		}
+		if (zb0001Mask & 0x10) == 0 { // if not omitted
+			// string "in_tokens"
+			o = append(o, 0xa9, 0x69, 0x6e, 0x5f, 0x74, 0x6f, 0x6b, 0x65, 0x6e, 0x73)
+			o = msgp.AppendInt64(o, z.InputTokens)
+		}
+		if (zb0001Mask & 0x20) == 0 { // if not omitted
+			// string "out_tokens"
+			o = append(o, 0xaa, 0x6f, 0x75, 0x74, 0x5f, 0x74, 0x6f, 0x6b, 0x65, 0x6e, 0x73)
+			o = msgp.AppendInt64(o, z.OutputTokens)
+		}
+	}
+	return
+}
+
+// UnmarshalMsg implements msgp.Unmarshaler
+func (z *Charge) UnmarshalMsg(bts []byte) (o []byte, err error) {
+	var field []byte
+	_ = field
+	var zb0001 uint32
+	zb0001, bts, err = msgp.ReadMapHeaderBytes(bts)
+	if err != nil {
+		err = msgp.WrapError(err)
+		return
+	}
+	for zb0001 > 0 {
+		zb0001--
+		field, bts, err = msgp.ReadMapKeyZC(bts)
+		if err != nil {
+			err = msgp.WrapError(err)
+			return
+		}
+		switch msgp.UnsafeString(field) {
+		case "key":
+			z.Key, bts, err = msgp.ReadStringBytes(bts)
+			if err != nil {
+				err = msgp.WrapError(err, "Key")
+				return
+			}
+		case "reserved":
+			z.Reserved, bts, err = msgp.ReadBoolBytes(bts)
+			if err != nil {
+				err = msgp.WrapError(err, "Reserved")
+				return
+			}
+		case "credential":
+			{
+				var zb0002 string
+				zb0002, bts, err = msgp.ReadStringBytes(bts)
+				if err != nil {
+					err = msgp.WrapError(err, "Credential")
+					return
+				}
+				z.Credential = api.CredentialSource(zb0002)
+			}
+		case "verdict":
+			{
+				var zb0003 string
+				zb0003, bts, err = msgp.ReadStringBytes(bts)
+				if err != nil {
+					err = msgp.WrapError(err, "Verdict")
+					return
+				}
+				z.Verdict = Verdict(zb0003)
+			}
+		case "in_tokens":
+			z.InputTokens, bts, err = msgp.ReadInt64Bytes(bts)
+			if err != nil {
+				err = msgp.WrapError(err, "InputTokens")
+				return
+			}
+		case "out_tokens":
+			z.OutputTokens, bts, err = msgp.ReadInt64Bytes(bts)
+			if err != nil {
+				err = msgp.WrapError(err, "OutputTokens")
+				return
+			}
+		default:
+			bts, err = msgp.Skip(bts)
+			if err != nil {
+				err = msgp.WrapError(err)
+				return
+			}
+		}
+	}
+	o = bts
+	return
+}
+
+// Msgsize returns an upper bound estimate of the number of bytes occupied by the serialized message
+func (z *Charge) Msgsize() (s int) {
+	s = 1 + 4 + msgp.StringPrefixSize + len(z.Key) + 9 + msgp.BoolSize + 11 + msgp.StringPrefixSize + len(string(z.Credential)) + 8 + msgp.StringPrefixSize + len(string(z.Verdict)) + 10 + msgp.Int64Size + 11 + msgp.Int64Size
+	return
+}
+
+// MarshalMsg implements msgp.Marshaler
 func (z Class) MarshalMsg(b []byte) (o []byte, err error) {
 	o = msgp.Require(b, z.Msgsize())
 	o = msgp.AppendString(o, string(z))
@@ -380,8 +524,8 @@ func (z Delivery) Msgsize() (s int) {
 func (z *Event) MarshalMsg(b []byte) (o []byte, err error) {
 	o = msgp.Require(b, z.Msgsize())
 	// check for omitted fields
-	zb0001Len := uint32(31)
-	var zb0001Mask uint32 /* 31 bits */
+	zb0001Len := uint32(32)
+	var zb0001Mask uint32 /* 32 bits */
 	_ = zb0001Mask
 	if z.Text == "" {
 		zb0001Len--
@@ -439,61 +583,65 @@ func (z *Event) MarshalMsg(b []byte) (o []byte, err error) {
 		zb0001Len--
 		zb0001Mask |= 0x10000
 	}
-	if z.Ends == false {
+	if z.Credential == "" {
 		zb0001Len--
 		zb0001Mask |= 0x20000
 	}
-	if z.Pauser == "" {
+	if z.Ends == false {
 		zb0001Len--
 		zb0001Mask |= 0x40000
 	}
-	if z.Run == "" {
+	if z.Pauser == "" {
 		zb0001Len--
 		zb0001Mask |= 0x80000
 	}
-	if z.About == "" {
+	if z.Run == "" {
 		zb0001Len--
 		zb0001Mask |= 0x100000
 	}
-	if z.Reserved == nil {
+	if z.About == "" {
 		zb0001Len--
 		zb0001Mask |= 0x200000
 	}
-	if z.Spent == nil {
+	if z.Reserved == nil {
 		zb0001Len--
 		zb0001Mask |= 0x400000
 	}
-	if z.InDoubt == nil {
+	if z.Spent == nil {
 		zb0001Len--
 		zb0001Mask |= 0x800000
 	}
-	if z.Below == nil {
+	if z.InDoubt == nil {
 		zb0001Len--
 		zb0001Mask |= 0x1000000
 	}
-	if z.Prints == nil {
+	if z.Below == nil {
 		zb0001Len--
 		zb0001Mask |= 0x2000000
 	}
-	if z.Drift == nil {
+	if z.Prints == nil {
 		zb0001Len--
 		zb0001Mask |= 0x4000000
 	}
-	if z.Receipt == nil {
+	if z.Drift == nil {
 		zb0001Len--
 		zb0001Mask |= 0x8000000
 	}
-	if z.Reply == nil {
+	if z.Receipt == nil {
 		zb0001Len--
 		zb0001Mask |= 0x10000000
 	}
-	if z.Findings == nil {
+	if z.Reply == nil {
 		zb0001Len--
 		zb0001Mask |= 0x20000000
 	}
-	if z.Failure == nil {
+	if z.Findings == nil {
 		zb0001Len--
 		zb0001Mask |= 0x40000000
+	}
+	if z.Failure == nil {
+		zb0001Len--
+		zb0001Mask |= 0x80000000
 	}
 	// variable map header, size zb0001Len
 	o = msgp.AppendMapHeader(o, zb0001Len)
@@ -580,26 +728,31 @@ func (z *Event) MarshalMsg(b []byte) (o []byte, err error) {
 			o = msgp.AppendString(o, z.ReplyTo)
 		}
 		if (zb0001Mask & 0x20000) == 0 { // if not omitted
+			// string "credential"
+			o = append(o, 0xaa, 0x63, 0x72, 0x65, 0x64, 0x65, 0x6e, 0x74, 0x69, 0x61, 0x6c)
+			o = msgp.AppendString(o, string(z.Credential))
+		}
+		if (zb0001Mask & 0x40000) == 0 { // if not omitted
 			// string "ends"
 			o = append(o, 0xa4, 0x65, 0x6e, 0x64, 0x73)
 			o = msgp.AppendBool(o, z.Ends)
 		}
-		if (zb0001Mask & 0x40000) == 0 { // if not omitted
+		if (zb0001Mask & 0x80000) == 0 { // if not omitted
 			// string "pauser"
 			o = append(o, 0xa6, 0x70, 0x61, 0x75, 0x73, 0x65, 0x72)
 			o = msgp.AppendString(o, string(z.Pauser))
 		}
-		if (zb0001Mask & 0x80000) == 0 { // if not omitted
+		if (zb0001Mask & 0x100000) == 0 { // if not omitted
 			// string "run"
 			o = append(o, 0xa3, 0x72, 0x75, 0x6e)
 			o = msgp.AppendString(o, z.Run)
 		}
-		if (zb0001Mask & 0x100000) == 0 { // if not omitted
+		if (zb0001Mask & 0x200000) == 0 { // if not omitted
 			// string "about"
 			o = append(o, 0xa5, 0x61, 0x62, 0x6f, 0x75, 0x74)
 			o = msgp.AppendString(o, z.About)
 		}
-		if (zb0001Mask & 0x200000) == 0 { // if not omitted
+		if (zb0001Mask & 0x400000) == 0 { // if not omitted
 			// string "reserved"
 			o = append(o, 0xa8, 0x72, 0x65, 0x73, 0x65, 0x72, 0x76, 0x65, 0x64)
 			if z.Reserved == nil {
@@ -632,7 +785,7 @@ func (z *Event) MarshalMsg(b []byte) (o []byte, err error) {
 				}
 			}
 		}
-		if (zb0001Mask & 0x400000) == 0 { // if not omitted
+		if (zb0001Mask & 0x800000) == 0 { // if not omitted
 			// string "spent"
 			o = append(o, 0xa5, 0x73, 0x70, 0x65, 0x6e, 0x74)
 			if z.Spent == nil {
@@ -645,7 +798,7 @@ func (z *Event) MarshalMsg(b []byte) (o []byte, err error) {
 				}
 			}
 		}
-		if (zb0001Mask & 0x800000) == 0 { // if not omitted
+		if (zb0001Mask & 0x1000000) == 0 { // if not omitted
 			// string "in_doubt"
 			o = append(o, 0xa8, 0x69, 0x6e, 0x5f, 0x64, 0x6f, 0x75, 0x62, 0x74)
 			o = msgp.AppendArrayHeader(o, uint32(len(z.InDoubt)))
@@ -653,7 +806,7 @@ func (z *Event) MarshalMsg(b []byte) (o []byte, err error) {
 				o = msgp.AppendString(o, z.InDoubt[za0001])
 			}
 		}
-		if (zb0001Mask & 0x1000000) == 0 { // if not omitted
+		if (zb0001Mask & 0x2000000) == 0 { // if not omitted
 			// string "below"
 			o = append(o, 0xa5, 0x62, 0x65, 0x6c, 0x6f, 0x77)
 			o = msgp.AppendArrayHeader(o, uint32(len(z.Below)))
@@ -665,7 +818,7 @@ func (z *Event) MarshalMsg(b []byte) (o []byte, err error) {
 				}
 			}
 		}
-		if (zb0001Mask & 0x2000000) == 0 { // if not omitted
+		if (zb0001Mask & 0x4000000) == 0 { // if not omitted
 			// string "prints"
 			o = append(o, 0xa6, 0x70, 0x72, 0x69, 0x6e, 0x74, 0x73)
 			o = msgp.AppendArrayHeader(o, uint32(len(z.Prints)))
@@ -679,7 +832,7 @@ func (z *Event) MarshalMsg(b []byte) (o []byte, err error) {
 				o = msgp.AppendString(o, z.Prints[za0003].Sum)
 			}
 		}
-		if (zb0001Mask & 0x4000000) == 0 { // if not omitted
+		if (zb0001Mask & 0x8000000) == 0 { // if not omitted
 			// string "drift"
 			o = append(o, 0xa5, 0x64, 0x72, 0x69, 0x66, 0x74)
 			o = msgp.AppendArrayHeader(o, uint32(len(z.Drift)))
@@ -687,7 +840,7 @@ func (z *Event) MarshalMsg(b []byte) (o []byte, err error) {
 				o = msgp.AppendString(o, z.Drift[za0004])
 			}
 		}
-		if (zb0001Mask & 0x8000000) == 0 { // if not omitted
+		if (zb0001Mask & 0x10000000) == 0 { // if not omitted
 			// string "receipt"
 			o = append(o, 0xa7, 0x72, 0x65, 0x63, 0x65, 0x69, 0x70, 0x74)
 			if z.Receipt == nil {
@@ -702,7 +855,7 @@ func (z *Event) MarshalMsg(b []byte) (o []byte, err error) {
 				o = msgp.AppendString(o, z.Receipt.Request)
 			}
 		}
-		if (zb0001Mask & 0x10000000) == 0 { // if not omitted
+		if (zb0001Mask & 0x20000000) == 0 { // if not omitted
 			// string "reply"
 			o = append(o, 0xa5, 0x72, 0x65, 0x70, 0x6c, 0x79)
 			if z.Reply == nil {
@@ -715,7 +868,7 @@ func (z *Event) MarshalMsg(b []byte) (o []byte, err error) {
 				}
 			}
 		}
-		if (zb0001Mask & 0x20000000) == 0 { // if not omitted
+		if (zb0001Mask & 0x40000000) == 0 { // if not omitted
 			// string "findings"
 			o = append(o, 0xa8, 0x66, 0x69, 0x6e, 0x64, 0x69, 0x6e, 0x67, 0x73)
 			if z.Findings == nil {
@@ -728,7 +881,7 @@ func (z *Event) MarshalMsg(b []byte) (o []byte, err error) {
 				}
 			}
 		}
-		if (zb0001Mask & 0x40000000) == 0 { // if not omitted
+		if (zb0001Mask & 0x80000000) == 0 { // if not omitted
 			// string "failure"
 			o = append(o, 0xa7, 0x66, 0x61, 0x69, 0x6c, 0x75, 0x72, 0x65)
 			if z.Failure == nil {
@@ -879,6 +1032,16 @@ func (z *Event) UnmarshalMsg(bts []byte) (o []byte, err error) {
 				err = msgp.WrapError(err, "ReplyTo")
 				return
 			}
+		case "credential":
+			{
+				var zb0005 string
+				zb0005, bts, err = msgp.ReadStringBytes(bts)
+				if err != nil {
+					err = msgp.WrapError(err, "Credential")
+					return
+				}
+				z.Credential = api.CredentialSource(zb0005)
+			}
 		case "ends":
 			z.Ends, bts, err = msgp.ReadBoolBytes(bts)
 			if err != nil {
@@ -887,13 +1050,13 @@ func (z *Event) UnmarshalMsg(bts []byte) (o []byte, err error) {
 			}
 		case "pauser":
 			{
-				var zb0005 string
-				zb0005, bts, err = msgp.ReadStringBytes(bts)
+				var zb0006 string
+				zb0006, bts, err = msgp.ReadStringBytes(bts)
 				if err != nil {
 					err = msgp.WrapError(err, "Pauser")
 					return
 				}
-				z.Pauser = Pauser(zb0005)
+				z.Pauser = Pauser(zb0006)
 			}
 		case "run":
 			z.Run, bts, err = msgp.ReadStringBytes(bts)
@@ -918,14 +1081,14 @@ func (z *Event) UnmarshalMsg(bts []byte) (o []byte, err error) {
 				if z.Reserved == nil {
 					z.Reserved = new(Budget)
 				}
-				var zb0006 uint32
-				zb0006, bts, err = msgp.ReadMapHeaderBytes(bts)
+				var zb0007 uint32
+				zb0007, bts, err = msgp.ReadMapHeaderBytes(bts)
 				if err != nil {
 					err = msgp.WrapError(err, "Reserved")
 					return
 				}
-				for zb0006 > 0 {
-					zb0006--
+				for zb0007 > 0 {
+					zb0007--
 					field, bts, err = msgp.ReadMapKeyZC(bts)
 					if err != nil {
 						err = msgp.WrapError(err, "Reserved")
@@ -977,16 +1140,16 @@ func (z *Event) UnmarshalMsg(bts []byte) (o []byte, err error) {
 				}
 			}
 		case "in_doubt":
-			var zb0007 uint32
-			zb0007, bts, err = msgp.ReadArrayHeaderBytes(bts)
+			var zb0008 uint32
+			zb0008, bts, err = msgp.ReadArrayHeaderBytes(bts)
 			if err != nil {
 				err = msgp.WrapError(err, "InDoubt")
 				return
 			}
-			if cap(z.InDoubt) >= int(zb0007) {
-				z.InDoubt = (z.InDoubt)[:zb0007]
+			if cap(z.InDoubt) >= int(zb0008) {
+				z.InDoubt = (z.InDoubt)[:zb0008]
 			} else {
-				z.InDoubt = make([]string, zb0007)
+				z.InDoubt = make([]string, zb0008)
 			}
 			for za0001 := range z.InDoubt {
 				z.InDoubt[za0001], bts, err = msgp.ReadStringBytes(bts)
@@ -996,16 +1159,16 @@ func (z *Event) UnmarshalMsg(bts []byte) (o []byte, err error) {
 				}
 			}
 		case "below":
-			var zb0008 uint32
-			zb0008, bts, err = msgp.ReadArrayHeaderBytes(bts)
+			var zb0009 uint32
+			zb0009, bts, err = msgp.ReadArrayHeaderBytes(bts)
 			if err != nil {
 				err = msgp.WrapError(err, "Below")
 				return
 			}
-			if cap(z.Below) >= int(zb0008) {
-				z.Below = (z.Below)[:zb0008]
+			if cap(z.Below) >= int(zb0009) {
+				z.Below = (z.Below)[:zb0009]
 			} else {
-				z.Below = make([]CallRef, zb0008)
+				z.Below = make([]CallRef, zb0009)
 			}
 			for za0002 := range z.Below {
 				bts, err = z.Below[za0002].UnmarshalMsg(bts)
@@ -1015,26 +1178,26 @@ func (z *Event) UnmarshalMsg(bts []byte) (o []byte, err error) {
 				}
 			}
 		case "prints":
-			var zb0009 uint32
-			zb0009, bts, err = msgp.ReadArrayHeaderBytes(bts)
+			var zb0010 uint32
+			zb0010, bts, err = msgp.ReadArrayHeaderBytes(bts)
 			if err != nil {
 				err = msgp.WrapError(err, "Prints")
 				return
 			}
-			if cap(z.Prints) >= int(zb0009) {
-				z.Prints = (z.Prints)[:zb0009]
+			if cap(z.Prints) >= int(zb0010) {
+				z.Prints = (z.Prints)[:zb0010]
 			} else {
-				z.Prints = make([]Print, zb0009)
+				z.Prints = make([]Print, zb0010)
 			}
 			for za0003 := range z.Prints {
-				var zb0010 uint32
-				zb0010, bts, err = msgp.ReadMapHeaderBytes(bts)
+				var zb0011 uint32
+				zb0011, bts, err = msgp.ReadMapHeaderBytes(bts)
 				if err != nil {
 					err = msgp.WrapError(err, "Prints", za0003)
 					return
 				}
-				for zb0010 > 0 {
-					zb0010--
+				for zb0011 > 0 {
+					zb0011--
 					field, bts, err = msgp.ReadMapKeyZC(bts)
 					if err != nil {
 						err = msgp.WrapError(err, "Prints", za0003)
@@ -1063,16 +1226,16 @@ func (z *Event) UnmarshalMsg(bts []byte) (o []byte, err error) {
 				}
 			}
 		case "drift":
-			var zb0011 uint32
-			zb0011, bts, err = msgp.ReadArrayHeaderBytes(bts)
+			var zb0012 uint32
+			zb0012, bts, err = msgp.ReadArrayHeaderBytes(bts)
 			if err != nil {
 				err = msgp.WrapError(err, "Drift")
 				return
 			}
-			if cap(z.Drift) >= int(zb0011) {
-				z.Drift = (z.Drift)[:zb0011]
+			if cap(z.Drift) >= int(zb0012) {
+				z.Drift = (z.Drift)[:zb0012]
 			} else {
-				z.Drift = make([]string, zb0011)
+				z.Drift = make([]string, zb0012)
 			}
 			for za0004 := range z.Drift {
 				z.Drift[za0004], bts, err = msgp.ReadStringBytes(bts)
@@ -1092,14 +1255,14 @@ func (z *Event) UnmarshalMsg(bts []byte) (o []byte, err error) {
 				if z.Receipt == nil {
 					z.Receipt = new(Receipt)
 				}
-				var zb0012 uint32
-				zb0012, bts, err = msgp.ReadMapHeaderBytes(bts)
+				var zb0013 uint32
+				zb0013, bts, err = msgp.ReadMapHeaderBytes(bts)
 				if err != nil {
 					err = msgp.WrapError(err, "Receipt")
 					return
 				}
-				for zb0012 > 0 {
-					zb0012--
+				for zb0013 > 0 {
+					zb0013--
 					field, bts, err = msgp.ReadMapKeyZC(bts)
 					if err != nil {
 						err = msgp.WrapError(err, "Receipt")
@@ -1172,14 +1335,14 @@ func (z *Event) UnmarshalMsg(bts []byte) (o []byte, err error) {
 				if z.Failure == nil {
 					z.Failure = new(Failure)
 				}
-				var zb0013 uint32
-				zb0013, bts, err = msgp.ReadMapHeaderBytes(bts)
+				var zb0014 uint32
+				zb0014, bts, err = msgp.ReadMapHeaderBytes(bts)
 				if err != nil {
 					err = msgp.WrapError(err, "Failure")
 					return
 				}
-				for zb0013 > 0 {
-					zb0013--
+				for zb0014 > 0 {
+					zb0014--
 					field, bts, err = msgp.ReadMapKeyZC(bts)
 					if err != nil {
 						err = msgp.WrapError(err, "Failure")
@@ -1188,13 +1351,13 @@ func (z *Event) UnmarshalMsg(bts []byte) (o []byte, err error) {
 					switch msgp.UnsafeString(field) {
 					case "code":
 						{
-							var zb0014 string
-							zb0014, bts, err = msgp.ReadStringBytes(bts)
+							var zb0015 string
+							zb0015, bts, err = msgp.ReadStringBytes(bts)
 							if err != nil {
 								err = msgp.WrapError(err, "Failure", "Code")
 								return
 							}
-							z.Failure.Code = api.Code(zb0014)
+							z.Failure.Code = api.Code(zb0015)
 						}
 					case "message":
 						z.Failure.Message, bts, err = msgp.ReadStringBytes(bts)
@@ -1225,7 +1388,7 @@ func (z *Event) UnmarshalMsg(bts []byte) (o []byte, err error) {
 
 // Msgsize returns an upper bound estimate of the number of bytes occupied by the serialized message
 func (z *Event) Msgsize() (s int) {
-	s = 3 + 7 + msgp.Int64Size + 5 + msgp.StringPrefixSize + len(string(z.Type)) + 3 + msgp.Int64Size + 5 + msgp.StringPrefixSize + len(z.Text) + 8 + msgp.StringPrefixSize + len(z.Context) + 7 + msgp.IntSize + 8 + msgp.IntSize + 5 + msgp.StringPrefixSize + len(z.Note) + 3 + msgp.StringPrefixSize + len(z.By) + 4 + msgp.StringPrefixSize + len(z.Key) + 5 + msgp.StringPrefixSize + len(z.Tool) + 6 + msgp.StringPrefixSize + len(string(z.Class)) + 9 + msgp.BoolSize + 7 + msgp.BoolSize + 9 + msgp.StringPrefixSize + len(string(z.Decision)) + 9 + msgp.StringPrefixSize + len(z.Identity) + 9 + msgp.StringPrefixSize + len(z.ReplyTo) + 5 + msgp.BoolSize + 7 + msgp.StringPrefixSize + len(string(z.Pauser)) + 4 + msgp.StringPrefixSize + len(z.Run) + 6 + msgp.StringPrefixSize + len(z.About) + 9
+	s = 3 + 7 + msgp.Int64Size + 5 + msgp.StringPrefixSize + len(string(z.Type)) + 3 + msgp.Int64Size + 5 + msgp.StringPrefixSize + len(z.Text) + 8 + msgp.StringPrefixSize + len(z.Context) + 7 + msgp.IntSize + 8 + msgp.IntSize + 5 + msgp.StringPrefixSize + len(z.Note) + 3 + msgp.StringPrefixSize + len(z.By) + 4 + msgp.StringPrefixSize + len(z.Key) + 5 + msgp.StringPrefixSize + len(z.Tool) + 6 + msgp.StringPrefixSize + len(string(z.Class)) + 9 + msgp.BoolSize + 7 + msgp.BoolSize + 9 + msgp.StringPrefixSize + len(string(z.Decision)) + 9 + msgp.StringPrefixSize + len(z.Identity) + 9 + msgp.StringPrefixSize + len(z.ReplyTo) + 11 + msgp.StringPrefixSize + len(string(z.Credential)) + 5 + msgp.BoolSize + 7 + msgp.StringPrefixSize + len(string(z.Pauser)) + 4 + msgp.StringPrefixSize + len(z.Run) + 6 + msgp.StringPrefixSize + len(z.About) + 9
 	if z.Reserved == nil {
 		s += msgp.NilSize
 	} else {
@@ -2902,8 +3065,8 @@ func (z Print) Msgsize() (s int) {
 func (z *Progress) MarshalMsg(b []byte) (o []byte, err error) {
 	o = msgp.Require(b, z.Msgsize())
 	// check for omitted fields
-	zb0001Len := uint32(24)
-	var zb0001Mask uint32 /* 24 bits */
+	zb0001Len := uint32(25)
+	var zb0001Mask uint32 /* 25 bits */
 	_ = zb0001Mask
 	if z.Note == "" {
 		zb0001Len--
@@ -2973,9 +3136,13 @@ func (z *Progress) MarshalMsg(b []byte) (o []byte, err error) {
 		zb0001Len--
 		zb0001Mask |= 0x100000
 	}
-	if z.Receipts == nil {
+	if z.Charges == nil {
 		zb0001Len--
 		zb0001Mask |= 0x200000
+	}
+	if z.Receipts == nil {
+		zb0001Len--
+		zb0001Mask |= 0x400000
 	}
 	// variable map header, size zb0001Len
 	o = msgp.AppendMapHeader(o, zb0001Len)
@@ -3152,17 +3319,29 @@ func (z *Progress) MarshalMsg(b []byte) (o []byte, err error) {
 			}
 		}
 		if (zb0001Mask & 0x200000) == 0 { // if not omitted
+			// string "charges"
+			o = append(o, 0xa7, 0x63, 0x68, 0x61, 0x72, 0x67, 0x65, 0x73)
+			o = msgp.AppendArrayHeader(o, uint32(len(z.Charges)))
+			for za0005 := range z.Charges {
+				o, err = z.Charges[za0005].MarshalMsg(o)
+				if err != nil {
+					err = msgp.WrapError(err, "Charges", za0005)
+					return
+				}
+			}
+		}
+		if (zb0001Mask & 0x400000) == 0 { // if not omitted
 			// string "receipts"
 			o = append(o, 0xa8, 0x72, 0x65, 0x63, 0x65, 0x69, 0x70, 0x74, 0x73)
 			o = msgp.AppendArrayHeader(o, uint32(len(z.Receipts)))
-			for za0005 := range z.Receipts {
+			for za0006 := range z.Receipts {
 				// map header, size 2
 				// string "key"
 				o = append(o, 0x82, 0xa3, 0x6b, 0x65, 0x79)
-				o = msgp.AppendString(o, z.Receipts[za0005].Key)
+				o = msgp.AppendString(o, z.Receipts[za0006].Key)
 				// string "request"
 				o = append(o, 0xa7, 0x72, 0x65, 0x71, 0x75, 0x65, 0x73, 0x74)
-				o = msgp.AppendString(o, z.Receipts[za0005].Request)
+				o = msgp.AppendString(o, z.Receipts[za0006].Request)
 			}
 		}
 		// string "created"
@@ -3484,49 +3663,68 @@ func (z *Progress) UnmarshalMsg(bts []byte) (o []byte, err error) {
 					}
 				}
 			}
-		case "receipts":
+		case "charges":
 			var zb0012 uint32
 			zb0012, bts, err = msgp.ReadArrayHeaderBytes(bts)
+			if err != nil {
+				err = msgp.WrapError(err, "Charges")
+				return
+			}
+			if cap(z.Charges) >= int(zb0012) {
+				z.Charges = (z.Charges)[:zb0012]
+			} else {
+				z.Charges = make([]Charge, zb0012)
+			}
+			for za0005 := range z.Charges {
+				bts, err = z.Charges[za0005].UnmarshalMsg(bts)
+				if err != nil {
+					err = msgp.WrapError(err, "Charges", za0005)
+					return
+				}
+			}
+		case "receipts":
+			var zb0013 uint32
+			zb0013, bts, err = msgp.ReadArrayHeaderBytes(bts)
 			if err != nil {
 				err = msgp.WrapError(err, "Receipts")
 				return
 			}
-			if cap(z.Receipts) >= int(zb0012) {
-				z.Receipts = (z.Receipts)[:zb0012]
+			if cap(z.Receipts) >= int(zb0013) {
+				z.Receipts = (z.Receipts)[:zb0013]
 			} else {
-				z.Receipts = make([]Receipt, zb0012)
+				z.Receipts = make([]Receipt, zb0013)
 			}
-			for za0005 := range z.Receipts {
-				var zb0013 uint32
-				zb0013, bts, err = msgp.ReadMapHeaderBytes(bts)
+			for za0006 := range z.Receipts {
+				var zb0014 uint32
+				zb0014, bts, err = msgp.ReadMapHeaderBytes(bts)
 				if err != nil {
-					err = msgp.WrapError(err, "Receipts", za0005)
+					err = msgp.WrapError(err, "Receipts", za0006)
 					return
 				}
-				for zb0013 > 0 {
-					zb0013--
+				for zb0014 > 0 {
+					zb0014--
 					field, bts, err = msgp.ReadMapKeyZC(bts)
 					if err != nil {
-						err = msgp.WrapError(err, "Receipts", za0005)
+						err = msgp.WrapError(err, "Receipts", za0006)
 						return
 					}
 					switch msgp.UnsafeString(field) {
 					case "key":
-						z.Receipts[za0005].Key, bts, err = msgp.ReadStringBytes(bts)
+						z.Receipts[za0006].Key, bts, err = msgp.ReadStringBytes(bts)
 						if err != nil {
-							err = msgp.WrapError(err, "Receipts", za0005, "Key")
+							err = msgp.WrapError(err, "Receipts", za0006, "Key")
 							return
 						}
 					case "request":
-						z.Receipts[za0005].Request, bts, err = msgp.ReadStringBytes(bts)
+						z.Receipts[za0006].Request, bts, err = msgp.ReadStringBytes(bts)
 						if err != nil {
-							err = msgp.WrapError(err, "Receipts", za0005, "Request")
+							err = msgp.WrapError(err, "Receipts", za0006, "Request")
 							return
 						}
 					default:
 						bts, err = msgp.Skip(bts)
 						if err != nil {
-							err = msgp.WrapError(err, "Receipts", za0005)
+							err = msgp.WrapError(err, "Receipts", za0006)
 							return
 						}
 					}
@@ -3588,9 +3786,13 @@ func (z *Progress) Msgsize() (s int) {
 	} else {
 		s += 1 + 6 + msgp.StringPrefixSize + len(string(z.Delivery.State)) + 9 + msgp.IntSize + 5 + msgp.StringPrefixSize + len(z.Delivery.Note)
 	}
+	s += 8 + msgp.ArrayHeaderSize
+	for za0005 := range z.Charges {
+		s += z.Charges[za0005].Msgsize()
+	}
 	s += 9 + msgp.ArrayHeaderSize
-	for za0005 := range z.Receipts {
-		s += 1 + 4 + msgp.StringPrefixSize + len(z.Receipts[za0005].Key) + 8 + msgp.StringPrefixSize + len(z.Receipts[za0005].Request)
+	for za0006 := range z.Receipts {
+		s += 1 + 4 + msgp.StringPrefixSize + len(z.Receipts[za0006].Key) + 8 + msgp.StringPrefixSize + len(z.Receipts[za0006].Request)
 	}
 	s += 8 + msgp.Int64Size + 8 + msgp.Int64Size
 	return

@@ -26,7 +26,7 @@ func (in ModelText) apply(st *step) error {
 
 // ModelResend asks leave to send the model call again. Leave is given if the
 // run is still calling the model after the step.
-type ModelResend struct{ Attempt int }
+type ModelResend ModelLost
 
 func (in ModelResend) apply(st *step) error {
 	err := ModelLost(in).apply(st)
@@ -35,13 +35,19 @@ func (in ModelResend) apply(st *step) error {
 }
 
 // ModelLost says that a model call has ended with nothing, and is to begin afresh.
-type ModelLost struct{ Attempt int }
+type ModelLost struct {
+	Attempt int
+	// Unsent: the request certainly never left the host.
+	Unsent bool
+	// A reply that was dropped has still cost its tokens.
+	InputTokens, OutputTokens int64
+}
 
 func (in ModelLost) apply(st *step) error {
 	if err := (ModelText{Attempt: in.Attempt}).apply(st); err != nil {
 		return err
 	}
-	st.emit(Event{Type: api.EventTextVoided})
+	st.emit(Event{Type: api.EventTextVoided}.withoutReply(in.Unsent, in.InputTokens, in.OutputTokens))
 	return nil
 }
 
@@ -56,6 +62,8 @@ type ModelEnded struct {
 	Tail    string
 	Masked  int
 	Failure *Failure
+	// Unsent: the request that failed certainly never left the host.
+	Unsent bool
 
 	Parts []abi.Part
 	// Rejected gives, by call id, the error that a call gets in place of being sent.
@@ -80,7 +88,7 @@ func (in ModelEnded) apply(st *step) error {
 	case lost:
 		return nil
 	case in.Failure != nil:
-		st.emit(Event{Type: api.EventFailed, Failure: in.Failure, Masked: in.Masked})
+		st.emit(Event{Type: api.EventFailed, Failure: in.Failure, Masked: in.Masked}.withoutReply(in.Unsent, in.InputTokens, in.OutputTokens))
 		return nil
 	case in.Question != nil:
 		in.Parts = append(slices.Clip(in.Parts), questionCall(in.Question))

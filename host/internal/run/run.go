@@ -72,7 +72,9 @@ func (s *State) CallingModel() bool { return s.model == modelCalling }
 func (s *State) Settled() bool { return s.State.Final() && !s.InFlight && !s.Owes() }
 
 // Owes reports whether a run that has ended still needs an owner.
-func (p *Progress) Owes() bool { return p.DeliveryDue() || p.RemoteOutlives() }
+func (p *Progress) Owes() bool { return p.hasErrand() || p.State.Final() && len(p.Charges) > 0 }
+
+func (p *Progress) hasErrand() bool { return p.DeliveryDue() || p.RemoteOutlives() }
 
 // AtRest reports whether the run waits with nothing in flight, so that its
 // owner need keep only its head.

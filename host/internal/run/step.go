@@ -29,6 +29,8 @@ type World interface {
 	// Obstacle says why a call of the tool, or of the model if tool is empty,
 	// may not be sent now. It returns "" if it may.
 	Obstacle(o *Origin, tool string) string
+	// Metered: the run's model calls must be reserved.
+	Metered(*Origin) bool
 	// Contract is nil for a run that has none.
 	Contract(*Origin) *Contract
 	// Tools and Workspace give the fingerprints of those as they are now.

@@ -136,7 +136,7 @@ func TestLateNewsChangesNoState(t *testing.T) {
 }
 
 func TestSealComesBeforeAnyInput(t *testing.T) {
-	for _, in := range []Input{Nudge{}, Recover{}, Resume{}, ModelResend{1}, ModelText{Attempt: 1, Text: "x"}, ModelEnded{Attempt: 1, Tail: "x"}} {
+	for _, in := range []Input{Nudge{}, Recover{}, Resume{}, ModelResend{Attempt: 1}, ModelText{Attempt: 1, Text: "x"}, ModelEnded{Attempt: 1, Tail: "x"}} {
 		s := begin(t)
 		s.world.sealed = "agent"
 		change, _ := s.try(in)

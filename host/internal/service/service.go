@@ -37,6 +37,7 @@ type Options struct {
 	Authorize func(context.Context, api.Access) error
 	Admit     func(context.Context, api.Caller, api.Submission) error
 	Workspace func(context.Context, api.Origin) (string, error)
+	Meter     api.Meter
 }
 
 // A Service is safe for concurrent use. Pass its errors through [Service.Public]
@@ -64,7 +65,7 @@ func Start(ctx context.Context, opts Options) (*Service, error) {
 	}
 	s.engine = engine.New(engine.Options{
 		Store: opts.Store, Catalog: opts.Catalog, Seals: s.seals, Limits: opts.Limits, Logger: opts.Logger,
-		Authorize: opts.Authorize, Workspace: opts.Workspace, Seal: s.sealFromTool,
+		Authorize: opts.Authorize, Workspace: opts.Workspace, Meter: opts.Meter, Seal: s.sealFromTool,
 	})
 	s.threads = &thread.Keeper{Store: opts.Store, Engine: s.engine, Secrets: opts.Secrets, MaxQueue: opts.Limits.ThreadQueue}
 	s.admitter = &admit.Admitter{Store: opts.Store, Roster: s.roster, Engine: s.engine, Threads: s.threads, Limits: opts.Limits, Hook: opts.Admit}
