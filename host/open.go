@@ -59,6 +59,7 @@ func (h *Host) open(ctx context.Context, cfg config.Config, opts Options) (err e
 	}
 	h.service, err = service.Start(ctx, service.Options{
 		Store: st, Vault: secrets, Catalog: live, Loader: h.loader, Dir: dir, Limits: limits, Secrets: h.secrets, Logger: log,
+		Retention: cfg.Retention,
 		Authorize: opts.Authorize, Admit: opts.Admit, Workspace: opts.Workspace, Meter: opts.Usage,
 	})
 	if err != nil {

@@ -18,6 +18,7 @@ func newRunsCommand(s *settings) *cobra.Command {
 		newSteerCommand(s, "pause", "Stop a run and its children until it is resumed"),
 		newResumeCommand(s),
 		newResolveCommand(s),
+		newDeleteRunCommand(s),
 	)
 }
 

@@ -50,7 +50,7 @@ func (l *link) tree(ctx context.Context, id string) (*runTree, error) {
 			continue
 		}
 		child, err := l.tree(ctx, e.Run)
-		if code := api.CodeOf(err); code == api.CodeRecordDamaged || code == api.CodeRunNotFound || code == api.CodeForbidden {
+		if code := api.CodeOf(err); code == api.CodeRecordDamaged || code == api.CodeRunNotFound || code == api.CodeRunExpired || code == api.CodeForbidden {
 			child = &runTree{Run: api.Run{ID: e.Run}, Unreadable: err.Error()}
 		} else if err != nil {
 			return nil, err

@@ -28,7 +28,7 @@ func newThreadsCommand(s *settings) *cobra.Command {
 		newThreadCommand(s, "clear-queue", "Cancel the runs that wait behind the current one", action("clear-queue")),
 		newThreadCommand(s, "archive", "Close a thread to new runs, and leave it out of the list", action("archive")),
 		newThreadCommand(s, "unarchive", "Open an archived thread again", action("unarchive")),
-		newThreadCommand(s, "delete", "Stop a thread and remove it for good; its runs stay", func(path string) request {
+		newThreadCommand(s, "delete", "Stop a thread and remove it for good; its runs can then be deleted", func(path string) request {
 			return request{method: http.MethodDelete, path: path}
 		}),
 	)

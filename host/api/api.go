@@ -35,6 +35,8 @@ const (
 	ActionResolve Action = "resolve"
 	ActionSeal    Action = "seal"
 	ActionFork    Action = "fork"
+	// ActionDelete is deleting a run.
+	ActionDelete Action = "delete"
 	// ActionThread is making or changing a thread. To end its runs takes ActionCancel.
 	ActionThread Action = "thread"
 	// ActionPlugins is listing, loading or unloading plugins over HTTP.

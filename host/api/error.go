@@ -21,6 +21,7 @@ const (
 	CodeMethodNotAllowed     Code = "method_not_allowed"
 	CodeAgentUnknown         Code = "agent_unknown"
 	CodeRunNotFound          Code = "run_not_found"
+	CodeRunExpired           Code = "run_expired" // it was deleted or has expired, and its key never runs again
 	CodeThreadNotFound       Code = "thread_not_found"
 	CodeSecretNotFound       Code = "secret_not_found"
 	CodeVersionConflict      Code = "version_conflict"
@@ -67,7 +68,7 @@ const (
 type Error struct {
 	Code    Code   `json:"code"`
 	Message string `json:"message"`
-	// RunID names the run that holds the key, for [CodeKeyConflict].
+	// RunID names the run that holds the key, for [CodeKeyConflict] and [CodeRunExpired].
 	RunID string `json:"run_id,omitempty"`
 }
 

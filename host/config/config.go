@@ -25,6 +25,8 @@ type Config struct {
 	// Adapters are mounted at /NAME. The stock "mcp", "a2a" and "openai" are there by default.
 	Adapters map[string]Adapter `toml:"adapters"`
 	Limits   Limits             `toml:"limits"`
+	// Retention is unlimited by default.
+	Retention Retention `toml:"retention"`
 	// OAuth is nil unless an issuer's tokens let callers in, as Tokens do.
 	OAuth *OAuth         `toml:"oauth"`
 	Apps  map[string]App `toml:"apps"`

@@ -51,6 +51,7 @@ func (c Config) problems(goTools []string) problems {
 	v.oauth(key{"oauth"}, c.OAuth)
 	checkEach(v, "app", c.Apps, v.app)
 	v.limits(key{"limits"}, c.Limits)
+	v.retention(key{"retention"}, c.Retention)
 	v.retirement(key{"retirement"}, c.Retirement)
 	return v.problems
 }

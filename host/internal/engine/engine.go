@@ -130,6 +130,9 @@ func (e *Engine) Apply(ctx context.Context, o *run.Origin, in run.Input) error {
 	}
 	// Nothing changes a run that has ended, but the machine words the refusal.
 	head, err := e.Store.Head(ctx, o.Tenant, o.ID)
+	if head == nil && err == nil {
+		err = e.Store.Gone(ctx, o.ID)
+	}
 	if err != nil {
 		return err
 	}
@@ -138,6 +141,13 @@ func (e *Engine) Apply(ctx context.Context, o *run.Origin, in run.Input) error {
 	}
 	_, err = run.Step([]run.State{{Head: *head}}, o.ID, in, e.newWorld(nil))
 	return err
+}
+
+// Drives reports whether this engine still has the tree of that root.
+func (e *Engine) Drives(root string) bool {
+	e.mu.Lock()
+	defer e.mu.Unlock()
+	return e.trees[root] != nil
 }
 
 // CancelSealed cancels the tenant's runs whose agent is sealed. It goes on to

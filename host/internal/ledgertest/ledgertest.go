@@ -36,6 +36,8 @@ type Disk struct {
 	Latency time.Duration
 	// Observe, if set, sees each transaction as it commits.
 	Observe func(abi.Txn)
+	// AfterRead, if set, sees what each get or scan has found, before its reader does. It may use the disk.
+	AfterRead func([]abi.Entry)
 
 	mu      sync.Mutex
 	plugin  guest.Plugin
@@ -185,6 +187,14 @@ func (l *Ledger) Scan(_ context.Context, scan abi.Scan) (abi.Page, error) {
 }
 
 func (l *Ledger) read(f func(guest.Ledger) (*abi.Page, error)) (abi.Page, error) {
+	page, err := l.readLocked(f)
+	if l.disk.AfterRead != nil {
+		l.disk.AfterRead(page.Entries)
+	}
+	return page, err
+}
+
+func (l *Ledger) readLocked(f func(guest.Ledger) (*abi.Page, error)) (abi.Page, error) {
 	l.disk.mu.Lock()
 	defer l.disk.mu.Unlock()
 	if l.dead {

@@ -143,7 +143,7 @@ func (l *Loader) Reload(ctx context.Context, cfg config.Config) error {
 func checkFixed(was, cfg config.Config) error {
 	for key, same := range map[string]bool{
 		"data_dir": was.DataDir == cfg.DataDir, "cache_dir": was.CacheDir == cfg.CacheDir, "listen": was.Listen == cfg.Listen,
-		"ledger": reflect.DeepEqual(was.Ledger, cfg.Ledger), "limits": was.Limits == cfg.Limits,
+		"ledger": reflect.DeepEqual(was.Ledger, cfg.Ledger), "limits": was.Limits == cfg.Limits, "retention": was.Retention == cfg.Retention,
 	} {
 		if !same {
 			return fmt.Errorf("%s cannot change while the host runs; put it back, or restart the host", key)

@@ -50,7 +50,7 @@ func (q *Reader) List(ctx context.Context, by api.Caller, f api.Filter, may func
 		switch view, err := q.View(ctx, &store.Commit{Head: *h}); {
 		case err == nil:
 			page.Runs, size = append(page.Runs, view), size+textSize(&view)
-		case api.CodeOf(err) != api.CodeRecordDamaged:
+		case api.CodeOf(err) != api.CodeRecordDamaged && api.CodeOf(err) != api.CodeRunExpired:
 			return api.RunPage{}, err
 		}
 	}

@@ -19,6 +19,7 @@ type Pending struct {
 // Pending returns the caller's newest pending runs of an agent, without their
 // output, and how many more there are.
 func (q *Reader) Pending(ctx context.Context, by api.Caller, agent string, may func(*run.Head) bool) (pending []Pending, omitted int, err error) {
+heads:
 	for head, err := range q.Store.Heads(ctx, store.Selection{Tenant: by.Tenant, Subject: by.Subject, Pending: true, Agent: agent}) {
 		switch {
 		case err != nil:
@@ -31,6 +32,9 @@ func (q *Reader) Pending(ctx context.Context, by api.Caller, agent string, may f
 		}
 		p := Pending{Run: head.View()}
 		for admitted, err := range q.Store.Events(ctx, head.ID, 0, 1) {
+			if api.CodeOf(err) == api.CodeRunExpired {
+				continue heads
+			}
 			if err != nil && api.CodeOf(err) != api.CodeRecordDamaged {
 				return nil, 0, err
 			}

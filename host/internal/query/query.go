@@ -26,10 +26,26 @@ func (q *Reader) Latest(ctx context.Context, by api.Caller, id string) (*store.C
 	if err != nil {
 		return nil, err
 	}
-	if head == nil || !visible(by, head.Subject) {
+	if head == nil {
+		gone, err := q.Tombstone(ctx, by, id)
+		if err != nil {
+			return nil, err
+		}
+		return nil, gone.Err(id)
+	}
+	if !visible(by, head.Subject) {
 		return nil, ErrNotFound()
 	}
 	return &store.Commit{Head: *head}, nil
+}
+
+// Tombstone reads what stays of a run that is gone. One that the caller could not have seen is not found.
+func (q *Reader) Tombstone(ctx context.Context, by api.Caller, id string) (*store.RunTombstone, error) {
+	gone, err := q.Store.Tombstone(ctx, id)
+	if err == nil && (gone == nil || gone.Tenant != by.Tenant || !visible(by, gone.Subject)) {
+		return nil, ErrNotFound()
+	}
+	return gone, err
 }
 
 // ErrNotFound is the one answer for a run that does not exist and a run that is another's.
@@ -126,6 +142,9 @@ func (q *Reader) View(ctx context.Context, c *store.Commit) (api.Run, error) {
 func (q *Reader) unknownBelow(ctx context.Context, h *run.Head) (effects []api.Effect, _ error) {
 	for _, id := range h.InDoubt {
 		child, err := q.Store.Head(ctx, h.Tenant, id)
+		if child == nil && err == nil {
+			err = q.Store.Gone(ctx, h.ID)
+		}
 		if err != nil {
 			return nil, err
 		}

@@ -33,6 +33,9 @@ func (r *Roster) Fork(ctx context.Context, by api.Caller, parent, child string, 
 		if err != nil || exists {
 			return false, err
 		}
+		if err := r.checkHistory(ctx, by.Tenant, history); err != nil {
+			return false, err
+		}
 		if err = r.store.SaveFork(f); errors.Is(err, store.ErrConflict) {
 			// A seal got in first, and is in memory by now.
 			if _, _, err = r.planFork(by, parent, child, history); err == nil {

@@ -133,6 +133,13 @@ func NewID(now time.Time) string {
 	return "run_" + idEncoding.EncodeToString(id[:])
 }
 
+// FirstID sorts after every id that was made before a time, and before all others.
+func FirstID(at time.Time) string {
+	var id [15]byte
+	binary.BigEndian.PutUint64(id[:], uint64(max(at.UnixMicro(), 0))<<8)
+	return "run_" + idEncoding.EncodeToString(id[:])
+}
+
 // IDLength is the length of every run id.
 const IDLength = len("run_") + 24
 

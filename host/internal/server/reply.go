@@ -37,7 +37,7 @@ func StatusOf(code api.Code) int {
 		return http.StatusConflict
 	case api.CodeEnvironmentChanged:
 		return http.StatusPreconditionFailed
-	case api.CodeAgentSealed, api.CodeVaultShredded:
+	case api.CodeAgentSealed, api.CodeRunExpired, api.CodeVaultShredded:
 		return http.StatusGone
 	case api.CodeTooLarge:
 		return http.StatusRequestEntityTooLarge

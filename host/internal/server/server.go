@@ -43,6 +43,7 @@ func New(opts Options) http.Handler {
 		"POST /v1/runs":                     s.submit,
 		"GET /v1/runs":                      s.list,
 		"GET /v1/runs/{id}":                 s.get,
+		"DELETE /v1/runs/{id}":              byID(s.Service.Delete),
 		"GET /v1/runs/{id}/events":          s.events,
 		"POST /v1/runs/{id}/cancel":         byID(s.Service.Cancel),
 		"POST /v1/runs/{id}/pause":          byID(s.Service.Pause),

@@ -16,6 +16,7 @@ import (
 	"github.com/holdfast/holdfast/host/internal/name"
 	"github.com/holdfast/holdfast/host/internal/query"
 	"github.com/holdfast/holdfast/host/internal/redact"
+	"github.com/holdfast/holdfast/host/internal/retention"
 	"github.com/holdfast/holdfast/host/internal/roster"
 	"github.com/holdfast/holdfast/host/internal/seal"
 	"github.com/holdfast/holdfast/host/internal/store"
@@ -25,14 +26,15 @@ import (
 
 // Options are what a service is made of.
 type Options struct {
-	Store   *store.Store
-	Vault   *vault.Vault
-	Catalog *catalog.Live
-	Loader  Loader
-	Dir     seal.Dir
-	Limits  config.Limits
-	Secrets *redact.Source
-	Logger  *slog.Logger
+	Store     *store.Store
+	Vault     *vault.Vault
+	Catalog   *catalog.Live
+	Loader    Loader
+	Dir       seal.Dir
+	Limits    config.Limits
+	Secrets   *redact.Source
+	Logger    *slog.Logger
+	Retention config.Retention
 	// The rest are the embedder's hooks. Any may be nil.
 	Authorize func(context.Context, api.Access) error
 	Admit     func(context.Context, api.Caller, api.Submission) error
@@ -51,6 +53,8 @@ type Service struct {
 	admitter *admit.Admitter
 	reader   *query.Reader
 	closing  chan struct{}
+
+	retention *retention.Keeper
 }
 
 // Start loads the seals and forks, and only then lets unfinished runs go on.
@@ -76,6 +80,7 @@ func Start(ctx context.Context, opts Options) (*Service, error) {
 		s.engine.Close(expired)
 		return nil, err
 	}
+	s.startRetention()
 	return s, nil
 }
 

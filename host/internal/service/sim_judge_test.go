@@ -21,6 +21,8 @@ type coverage map[string]int
 type judge struct {
 	t    *testing.T
 	seen coverage
+	// away: it is shown no commits, and so has no opinion on calls.
+	away bool
 
 	runs   map[string]*durableRun // by id
 	byTask map[string]string      // a task begins with its key, so this is the run of each key
@@ -176,6 +178,9 @@ func (j *judge) event(r *durableRun, e run.Event, late bool) {
 }
 
 func (j *judge) modelCalled(turn abi.Turn) {
+	if j.away {
+		return
+	}
 	task, at := taskOf(&turn)
 	if at > 0 {
 		j.seen["follow-up"]++
@@ -217,6 +222,9 @@ func (j *judge) modelCalled(turn abi.Turn) {
 }
 
 func (j *judge) toolCalled(tool string, call effect.ToolCall) {
+	if j.away {
+		return
+	}
 	j.arrivals[call.Key]++
 	if j.sends[call.Key]++; j.sends[call.Key] > j.intents[call.Key] {
 		j.t.Errorf("%s was called with no durable intent", tool)

@@ -49,6 +49,7 @@ type sim struct {
 	// authorize and admit are the hooks of the next host.
 	authorize func(context.Context, api.Access) error
 	admit     func(context.Context, api.Caller, api.Submission) error
+	retention config.Retention
 }
 
 // A simHost is one life of the host.
@@ -175,7 +176,7 @@ func (s *sim) tryStart() (err error) {
 	}()
 	h.Service, err = Start(context.Background(), Options{
 		Store: h.store, Catalog: live, Dir: s.dir, Limits: cfg.Limits, Secrets: secrets, Logger: log,
-		Authorize: s.authorize, Admit: s.admit,
+		Authorize: s.authorize, Admit: s.admit, Retention: s.retention,
 	})
 	if err == nil {
 		s.host = h

@@ -14,7 +14,8 @@ const lockWait = 2 * time.Second
 
 const (
 	// The page size applies to a new database only. fullfsync matters on macOS,
-	// where a plain fsync stops at the drive's cache.
+	// where a plain fsync stops at the drive's cache. secure_delete leaves no
+	// deleted run in the free pages.
 	writerSettings = `
 		PRAGMA page_size = 4096;
 		PRAGMA synchronous = FULL;
@@ -23,6 +24,7 @@ const (
 		PRAGMA journal_mode = WAL;
 		PRAGMA wal_autocheckpoint = 0;
 		PRAGMA journal_size_limit = 67108864;
+		PRAGMA secure_delete = ON;
 		PRAGMA cache_size = -16384;
 		PRAGMA temp_store = MEMORY;`
 

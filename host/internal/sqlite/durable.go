@@ -109,8 +109,12 @@ func (c *conn) checkpoint() error {
 	if c.walPages < c.walPagesStuck+checkpointPages {
 		return nil
 	}
+	return c.emptyLog(sqlite3.CHECKPOINT_RESTART)
+}
+
+func (c *conn) emptyLog(mode sqlite3.CheckpointMode) error {
 	_ = c.db.BusyTimeout(checkpointWait) // neither call can fail
-	_, _, err := c.db.WALCheckpoint("main", sqlite3.CHECKPOINT_RESTART)
+	_, _, err := c.db.WALCheckpoint("main", mode)
 	_ = c.db.BusyTimeout(lockWait)
 	switch {
 	case errors.Is(err, sqlite3.BUSY):

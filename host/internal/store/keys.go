@@ -25,6 +25,11 @@ import (
 //	o/TENANT/THREAD/SEQ RUN      index of its unfinished runs
 //	l/TENANT/TIME THREAD         index of threads by age
 //	n/TENANT/SUBJECT/TIME THREAD index of threads by who began them
+//	d/RUN                        RunTombstone, in place of the head
+//	dp/ROOT/RUN                  index of buried runs whose payloads are not all removed
+//	ds/KIND/TENANT               Swept, for runs (r) or threads (t)
+//	dw/KIND/TIME/TENANT/ID       index of what a sweep has put off, by when to look again
+//	dt/TENANT/THREAD             index of deleted threads that no sweep has seen
 //	p/FINGERPRINT                run.Policy
 //	g/TENANT/NAME                AddedAgent
 //	f/TENANT/NAME                Fork
@@ -50,6 +55,9 @@ const (
 	forkPrefix   = "f/"
 	sealPrefix   = "x/"
 
+	purgePrefix    = "dp/"
+	releasedPrefix = "dt/"
+
 	tenantKeysPrefix = "vk/"
 	secretPrefix     = "vs/"
 	rotatingPrefix   = "vo/"
@@ -68,6 +76,8 @@ func sealKey(tenant, name string) []byte  { return []byte(sealPrefix + tenant + 
 
 func addedKey(tenant, name string) []byte { return []byte(addedPrefix + tenant + "/" + name) }
 func threadKey(tenant, id string) []byte  { return []byte("t/" + tenant + "/" + id) }
+
+func tombstoneKey(id string) []byte { return []byte("d/" + id) }
 
 func childPrefix(tenant, parent string) string { return "h/" + tenant + "/" + parent + "/" }
 func turnPrefix(tenant, thread string) string  { return "q/" + tenant + "/" + thread + "/" }

@@ -7,6 +7,7 @@ import (
 	"slices"
 
 	"github.com/holdfast/holdfast/abi"
+	"github.com/holdfast/holdfast/host/api"
 	"github.com/holdfast/holdfast/host/internal/run"
 )
 
@@ -77,7 +78,7 @@ func (d *draft) addRun(w Write) {
 	}
 	isNew := w.Version == 0
 	if isNew {
-		d.index(&h.Origin)
+		d.store.eachIndexKey(&h.Origin, d.mark)
 	}
 	listUntil := func(key string, done bool) {
 		if done {
@@ -92,16 +93,17 @@ func (d *draft) addRun(w Write) {
 	}
 }
 
-func (d *draft) index(o *run.Origin) {
-	d.mark(d.store.subjectPrefix("s", o.Tenant, o.Subject) + o.ID)
+// eachIndexKey gives the index entries that stay after a run has ended.
+func (s *Store) eachIndexKey(o *run.Origin, f func(key string)) {
+	f(s.subjectPrefix("s", o.Tenant, o.Subject) + o.ID)
 	if o.Tracked {
-		d.mark(d.store.pendingPrefix(o.Tenant, o.Subject, o.Agent) + o.ID)
+		f(s.pendingPrefix(o.Tenant, o.Subject, o.Agent) + o.ID)
 	}
 	if o.Parent != "" {
-		d.mark(childPrefix(o.Tenant, o.Parent) + o.ID)
+		f(childPrefix(o.Tenant, o.Parent) + o.ID)
 	}
 	if o.Thread != "" {
-		d.mark(turnPrefix(o.Tenant, o.Thread) + ordered(o.Seq, o.ID))
+		f(turnPrefix(o.Tenant, o.Thread) + ordered(o.Seq, o.ID))
 	}
 }
 
@@ -129,7 +131,7 @@ func (s *Store) Collect(tenant, subject, agent, id string) error {
 	return err
 }
 
-// Head reads a run's head. It returns nil if the tenant has no such run.
+// Head reads a run's head. It returns nil if the tenant has no such run, or no longer has.
 func (s *Store) Head(ctx context.Context, tenant, id string) (*run.Head, error) {
 	if len(id) != run.IDLength {
 		return nil, nil
@@ -139,6 +141,9 @@ func (s *Store) Head(ctx context.Context, tenant, id string) (*run.Head, error) 
 		return nil, err
 	}
 	if version, err := s.load(ctx, key, h); err != nil || version == 0 {
+		if err = s.unlessGone(ctx, id, err); api.CodeOf(err) == api.CodeRunExpired {
+			err = nil
+		}
 		return nil, err
 	}
 	return h, nil
@@ -163,7 +168,7 @@ func (s *Store) Events(ctx context.Context, id string, after, upTo int64) iter.S
 			for _, entry := range page {
 				var log run.Log
 				if err := s.decode(ctx, entry, &log); err != nil {
-					yield(run.Event{}, err)
+					yield(run.Event{}, s.unlessGone(ctx, id, err))
 					return
 				}
 				for _, e := range log.Events {
@@ -179,6 +184,6 @@ func (s *Store) Events(ctx context.Context, id string, after, upTo int64) iter.S
 				}
 			}
 		}
-		yield(run.Event{}, errDamaged([]byte("e/"+id), fmt.Sprintf("lacks event %d", next)))
+		yield(run.Event{}, s.unlessGone(ctx, id, errDamaged([]byte("e/"+id), fmt.Sprintf("lacks event %d", next))))
 	}
 }

@@ -48,6 +48,9 @@ func (d *draft) addThread(t *Thread) {
 	key := threadKey(t.Tenant, t.ID)
 	d.check(key, t.Version)
 	d.put(key, t)
+	if t.Deleted && t.Runs > 0 {
+		d.mark(releasedPrefix + t.Tenant + "/" + t.ID)
+	}
 	for _, subject := range []string{"", t.Subject} {
 		if entry := d.store.threadsPrefix(t.Tenant, subject) + t.Position(); t.Deleted {
 			d.unmark(entry)

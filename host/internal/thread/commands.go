@@ -115,7 +115,7 @@ func (k *Keeper) cancelFrom(place int, cancel run.Cancel) Command {
 	}
 }
 
-// Delete stops the thread, and leaves only a tombstone. Its runs stay, as any run does.
+// Delete stops the thread, and leaves only a tombstone. Its runs may then be deleted or expire, as any run may.
 func (k *Keeper) Delete(by string) Command {
 	return func(ctx context.Context, t *store.Thread) error {
 		if err := k.Stop(by)(ctx, t); err != nil {

@@ -44,7 +44,7 @@ func noPush() *failure {
 func (x *exchange) failureOf(p *abi.Problem) *failure {
 	f := &failure{kind: serverError, message: p.Message, problem: p}
 	switch p.Code {
-	case "run_not_found":
+	case "run_not_found", "run_expired":
 		f.kind = taskNotFound
 	case "wrong_state", "agent_sealed":
 		f.kind = unsupportedOperation
