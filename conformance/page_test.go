@@ -45,7 +45,7 @@ func requirements(t *testing.T, page string) map[string]string {
 func TestRequirementsAndTagsMatch(t *testing.T) {
 	page, scenarios := pageAndScenarios(t)
 	claims := requirements(t, page)
-	prefixes := map[string]string{"admission": "ADM-", "recovery": "REC-", "seal": "SEAL-", "redaction": "RED-", "agents": "AGT-", "threads": "THR-", "clients": "CLT-", "holdfast": "HF-"}
+	prefixes := map[string]string{"admission": "ADM-", "recovery": "REC-", "seal": "SEAL-", "redaction": "RED-", "agents": "AGT-", "threads": "THR-", "clients": "CLT-", "vault": "VLT-", "holdfast": "HF-"}
 	tagged := map[string]bool{}
 	for _, s := range scenarios {
 		if !slices.Contains(allProfiles(), s.Profile) || len(s.Requirements) == 0 {
@@ -102,6 +102,8 @@ func TestThePageShowsTheRealSetup(t *testing.T) {
 	checkShown(t, page, "### The set-up", setup.New(at))
 	added := Setup{}.WithAgents(at)
 	checkShown(t, page, "### The profile `agents`", map[string]any{"delegation_depth": added.DelegationDepth, "tools": added.Tools, "agents": added.Agents})
+	added = Setup{}.WithVault(at)
+	checkShown(t, page, "### The profile `vault`", map[string]any{"tokens": added.Tokens, "secrets": added.Secrets, "tools": added.Tools, "agents": added.Agents})
 	added = Setup{}.WithClients()
 	checkShown(t, page, "### The profile `clients`", map[string]any{"mcp": added.MCP, "agents": added.Agents})
 }

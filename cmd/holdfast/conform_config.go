@@ -43,7 +43,8 @@ type (
 		Role   string `toml:"role"`
 	}
 	conformSecret struct {
-		Env string `toml:"env"`
+		Env   string `toml:"env,omitempty"`
+		Vault bool   `toml:"vault,omitempty"`
 	}
 	conformProvider struct {
 		Plugin string            `toml:"plugin"`
@@ -99,7 +100,7 @@ func writeConformConfig(s conformance.Setup, dir string) ([]string, error) {
 		c.Tokens[t.Subject] = conformToken{Env: t.Env, Tenant: t.Tenant, Role: t.Role}
 	}
 	for _, secret := range s.Secrets {
-		c.Secrets[secret.Name] = conformSecret{Env: secret.Env}
+		c.Secrets[secret.Name] = conformSecret{Env: secret.Env, Vault: secret.Vault}
 	}
 	for _, t := range s.Tools {
 		c.Tools[t.Name] = conformTool{

@@ -46,7 +46,9 @@ type Token struct {
 // A Secret is a value to keep out of everything. It is in the environment variable Env.
 type Secret struct {
 	Name string `json:"name"`
-	Env  string `json:"env"`
+	Env  string `json:"env,omitempty"`
+	// Vault is set in place of Env if only tenants give it values.
+	Vault bool `json:"vault,omitzero"`
 }
 
 // A Model is the service that every agent talks to.
@@ -193,7 +195,9 @@ func (s Setup) Environ(file string, v Values) []string {
 		env = append(env, t.Env+"="+v[TokenName(t.Subject)])
 	}
 	for _, secret := range s.Secrets {
-		env = append(env, secret.Env+"="+v[secret.Name])
+		if !secret.Vault {
+			env = append(env, secret.Env+"="+v[secret.Name])
+		}
 	}
 	return env
 }

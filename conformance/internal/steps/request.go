@@ -46,7 +46,12 @@ func (w *World) get(ctx context.Context, caller, path string) (*client.Reply, er
 
 // act posts a command. Under a verb in the past tense, it must also succeed.
 func (w *World) act(ctx context.Context, caller, verb, path, body, success string) error {
-	if err := w.send(ctx, w.request(caller, http.MethodPost, path, body)); err != nil || !strings.HasPrefix(verb, "has ") {
+	return w.perform(ctx, verb, w.request(caller, http.MethodPost, path, body), success)
+}
+
+// perform is [World.act] for any request.
+func (w *World) perform(ctx context.Context, verb string, r client.Request, success string) error {
+	if err := w.send(ctx, r); err != nil || !strings.HasPrefix(verb, "has ") {
 		return err
 	}
 	return w.replyIs(success, "")

@@ -18,7 +18,7 @@ import (
 
 // The parts that step forms share.
 const (
-	caller = `the (client|colleague|operator|outsider|stranger|anonymous caller)`
+	caller = `the (client|colleague|operator|admin|outsider|stranger|anonymous caller)`
 	quoted = `"([^"]*)"`
 	party  = `(the model|(?:tool|hook) "[^"]*")`
 	kept   = `(?:only what was synced|everything|a random part|a torn write)`
@@ -26,6 +26,9 @@ const (
 	ofTask = `(?: for ` + quoted + `)?`
 	terms  = `( in thread "[^"]*"(?: if it is idle)?| with a budget of \d+ (?:model calls?|tool calls?|tokens))?`
 	bound  = `agent ` + quoted + `(?: under policy ` + quoted + `)?`
+
+	secret    = `secret ` + quoted + `(?: of ` + quoted + `)?`
+	ifVersion = `(?: if its version is (\d+))?`
 
 	aimFault = `the first (sync|write|directory sync) from now on meets (?:(a kill|a power cut that keeps ` + kept + `)|(one|lasting) (EIO|ENOSPC))`
 	scan     = `no secret is left behind`
@@ -106,6 +109,15 @@ func (w *World) forms() []form {
 		{`the events of run ` + quoted + ` (show some text|spell its output)`, w.eventsSay},
 		{`the events of run ` + quoted + ` show a result of tool ` + quoted, w.eventsShowResult},
 
+		// The vault.
+		{caller + ` (sets|has set) ` + secret + ` to ` + quoted + ifVersion, w.setsSecret},
+		{caller + ` (deletes|has deleted) ` + secret + ifVersion, w.deletesSecret},
+		{caller + ` (rotates|has rotated) the (tenant's|root) key under id ` + quoted, w.rotates},
+		{caller + ` (shreds|has shredded) the vault of ` + quoted + `(?: because ` + quoted + `)?`, w.shreds},
+		{`the reply is a (new|replayed) receipt`, w.replyIsReceipt},
+		{`the tenant's first rotation, ` + quoted + `, has finished or begins afresh`, w.firstRotationIsWhole},
+		{`the calls to ` + party + ofTask + ` had the credentials ` + quoted, w.credentialsAre},
+
 		// MCP.
 		{caller + ` calls (\w+) of ` + bound + ` with (\{.*\})(?: under key ` + quoted + `)?(?: and the header key ` + quoted + `)?` +
 			`(?:, and (hangs up|the server is killed) when the model holds its call)?`, w.callsTool},
@@ -170,6 +182,7 @@ type needs struct {
 	replies    bool // it checks a reply while a disk error is in force, so none may be given up early
 	beyondCore bool // its model calls are held to the contract of the further profiles
 	agents     bool // its set-up has the additions of the profile "agents"
+	vault      bool // and those of the profile "vault"
 	retirement bool // and those of the profile "holdfast"
 	clients    bool // its set-up has the additions of the profile "clients"
 }
@@ -184,6 +197,7 @@ func needsOf(scenario *godog.Scenario) (n needs) {
 	for _, tag := range scenario.Tags {
 		n.retirement = n.retirement || tag.Name == "@profile:holdfast"
 		n.agents = n.agents || n.retirement || tag.Name == "@profile:agents"
+		n.vault = n.vault || n.retirement || tag.Name == "@profile:vault"
 		n.clients = n.clients || tag.Name == "@profile:clients"
 		n.beyondCore = n.beyondCore || n.agents || n.clients || tag.Name == "@profile:threads"
 	}

@@ -54,6 +54,9 @@ func TestTheCoreSeesNothingOfTheOtherProfiles(t *testing.T) {
 	}
 	for _, pickle := range scenarios(t) {
 		n, profile := needsOf(pickle), pickle.Tags[0].Name
+		if n.vault != (profile == "@profile:vault" || n.retirement) {
+			t.Errorf("%q, of %s, gets the vault's set-up: %t", pickle.Name, profile, n.vault)
+		}
 		if got := [4]bool{n.beyondCore, n.agents, n.retirement, n.clients}; got != gets[profile] {
 			t.Errorf("%q, of %s, gets %v; want %v", pickle.Name, profile, got, gets[profile])
 		}

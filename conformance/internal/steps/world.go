@@ -43,6 +43,8 @@ type World struct {
 	target *target.Target
 	modes  map[string]bool // of the faults that have struck
 	sweep  sweep
+	// vaulted are the values that a vault may give as a credential.
+	vaulted []string
 	round
 }
 
@@ -86,7 +88,9 @@ func (w *World) Open(ctx context.Context, scenario string) (err error) {
 	name := fnv.New64a()
 	name.Write([]byte(scenario))
 	w.random = rand.New(rand.NewPCG(w.config.Seed, name.Sum64()))
-	w.values = setup.NewValues(w.random)
+	if w.values = setup.NewValues(w.random); w.needs.vault {
+		w.vaulted = w.values.AddVault(w.random)
+	}
 	if w.target, err = w.config.Target.New(w.config.Patience, w.log); err != nil {
 		return kitErrorf("%w", err)
 	}
@@ -108,7 +112,7 @@ func (w *World) openRound(ctx context.Context) (err error) {
 			w.log.Add(timeline.Step, "the scan will see only what the store holds at the time: %v", err)
 		}
 	}
-	credentials := upstream.Credentials{Model: w.values[setup.ModelKey], Tools: w.values[setup.ToolKey]}
+	credentials := upstream.Credentials{Model: w.values[setup.ModelKey], Tools: w.values[setup.ToolKey], Vaulted: w.vaulted}
 	options := upstream.Options{Host: w.config.Advertise, Credentials: credentials, BeyondCore: w.needs.beyondCore}
 	if w.upstream, err = upstream.Start(options, w.log); err != nil {
 		return kitErrorf("%w", err)
@@ -116,6 +120,9 @@ func (w *World) openRound(ctx context.Context) (err error) {
 	at := setup.Addresses{DataDir: w.target.DataDir, Listen: w.target.Listen, ModelURL: w.upstream.ModelURL, ToolsURL: w.upstream.ToolsURL}
 	if w.initial = setup.New(at); w.needs.agents {
 		w.initial = w.initial.WithAgents(at)
+	}
+	if w.needs.vault {
+		w.initial = w.initial.WithVault(at)
 	}
 	if w.needs.retirement {
 		w.initial = w.initial.WithRetirement(at)

@@ -11,8 +11,9 @@ import (
 )
 
 func (u *Upstream) serveModel(w http.ResponseWriter, r *http.Request, body []byte) {
-	call := &Received{Party: Model, Raw: raw(r, body, u.credentials.Model)}
-	err := cmp.Or(checkPost(r, u.credentials.Model), readChat(r, body, call, u.beyondCore))
+	bearer := u.credentials.expected(r, u.credentials.Model)
+	call := &Received{Party: Model, Bearer: bearer, Raw: raw(r, body, bearer)}
+	err := cmp.Or(checkPost(r, bearer), readChat(r, body, call, u.beyondCore))
 	script := u.receive(call)
 	if err != nil {
 		u.refuse(w, call, err)

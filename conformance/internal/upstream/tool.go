@@ -12,15 +12,17 @@ import (
 // serveTool also serves the hooks, which are tools that take any request.
 func (u *Upstream) serveTool(w http.ResponseWriter, r *http.Request, body []byte) {
 	path, isHook := strings.CutPrefix(r.URL.Path, setup.HookPath)
+	bearer := u.credentials.expected(r, u.credentials.Tools)
 	call := &Received{
-		Party: strings.TrimPrefix(path, "/"),
-		Turn:  1,
-		Key:   r.Header.Get("Idempotency-Key"),
-		Text:  string(body),
-		Raw:   raw(r, body, u.credentials.Tools),
+		Party:  strings.TrimPrefix(path, "/"),
+		Turn:   1,
+		Key:    r.Header.Get("Idempotency-Key"),
+		Text:   string(body),
+		Raw:    raw(r, body, bearer),
+		Bearer: bearer,
 	}
 	script := u.receive(call)
-	err := checkPost(r, u.credentials.Tools)
+	err := checkPost(r, bearer)
 	if err == nil && !isObject(call.Text) {
 		err = errors.New("the body is not a JSON object")
 	}

@@ -38,6 +38,8 @@ type Received struct {
 	Turn, Try int
 	// Key is the Idempotency-Key header.
 	Key string
+	// Bearer is its bearer token, unless it was refused for having another.
+	Bearer string
 	// Text is the content of a model call's messages, or a tool call's body.
 	Text string
 	// Messages are a model call's, with each reply's results in the order of its
@@ -53,6 +55,18 @@ type Received struct {
 // Credentials are the bearer tokens that the upstream expects.
 type Credentials struct {
 	Model, Tools string
+	// Vaulted may each stand in for either.
+	Vaulted []string
+}
+
+// expected returns the bearer token that a request should have: a vault's if it has one, and otherwise usual.
+func (c Credentials) expected(r *http.Request, usual string) string {
+	for _, token := range c.Vaulted {
+		if r.Header.Get("Authorization") == "Bearer "+token {
+			return token
+		}
+	}
+	return usual
 }
 
 // Options say how an upstream is reached, and what it expects.
