@@ -50,7 +50,13 @@ func (s *Store) Heads(ctx context.Context, sel Selection) iter.Seq2[*run.Head, e
 	default:
 		keyOf = nil
 	}
-	return newestFirst[run.Head](ctx, s, prefix, sel.Before, keyOf)
+	return func(yield func(*run.Head, error) bool) {
+		if ok, err := s.maySelect(ctx, &sel); ok {
+			newestFirst[run.Head](ctx, s, prefix, sel.Before, keyOf)(yield)
+		} else if err != nil {
+			yield(nil, err)
+		}
+	}
 }
 
 // newestFirst yields the intact records under a prefix, backwards from a position

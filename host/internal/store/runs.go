@@ -136,6 +136,9 @@ func (s *Store) Head(ctx context.Context, tenant, id string) (*run.Head, error) 
 	if len(id) != run.IDLength {
 		return nil, nil
 	}
+	if ok, err := s.mayAskFor(ctx, tenant, headPrefix(tenant), id); !ok {
+		return nil, err
+	}
 	h, key := new(run.Head), headKey(tenant, id)
 	if err := s.asideError(key); err != nil {
 		return nil, err

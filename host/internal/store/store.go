@@ -30,6 +30,9 @@ var ErrConflict = errors.New("the record changed under this host")
 
 // A Store is an open ledger. It is safe for concurrent use.
 type Store struct {
+	// HoldsSecret, if it is set before the first read, tells the ids and names that the ledger must not be shown.
+	HoldsSecret func(tenant, text string) bool
+
 	ledger Ledger
 	limits abi.LedgerInfo
 	log    *slog.Logger

@@ -27,6 +27,9 @@ func (s *Store) Thread(ctx context.Context, tenant, id string) (*Thread, error) 
 	if len(id) != run.IDLength {
 		return nil, nil
 	}
+	if ok, err := s.mayAskFor(ctx, tenant, string(threadKey(tenant, "")), id); !ok {
+		return nil, err
+	}
 	t := new(Thread)
 	version, err := s.load(ctx, threadKey(tenant, id), t)
 	if err != nil || version == 0 {
