@@ -53,8 +53,7 @@ func (e *Engine) callTool(t *tree, m *member, call run.ToolCall) {
 		Seal: func(ctx context.Context, reason string) error { return e.Seal(ctx, &m.origin, reason) },
 	})
 	if grants.Secrets.For(m.origin.Tenant) != known {
-		// There are secrets that the call did not know.
-		text, masked := m.redactor().JSON(outcome.Text)
+		text, masked := maskAgain(m.redactor(), outcome.Text)
 		outcome.Text, outcome.Masked = text, outcome.Masked+masked
 	}
 	if outcome.Fate == effect.Returned {

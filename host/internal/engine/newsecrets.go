@@ -51,6 +51,30 @@ func (w *secretWatch) release(end *run.ModelEnded) bool {
 	if end.Question != nil {
 		texts = append(texts, end.Question.ID, end.Question.Text)
 	}
-	now := w.secrets.For(w.tenant)
-	return !slices.ContainsFunc(append(texts, joined.String()), func(text string) bool { return now.Contains([]byte(text)) })
+	now := w.secrets.For(w.tenant).WithoutShapes()
+	return !slices.ContainsFunc(append(texts, joined.String()), func(text string) bool {
+		_, masked := maskCut(now, strings.TrimSuffix(text, cutMark))
+		return masked > 0
+	})
+}
+
+// cutMark ends a message that a call has shortened.
+const cutMark = "…"
+
+// maskAgain is for a tool call's text, if there are secrets that the call did not know.
+func maskAgain(r *redact.Redactor, text string) (string, int) {
+	text, masked := r.JSON(text)
+	if start, cut := strings.CutSuffix(text, cutMark); cut {
+		start, more := maskCut(r.WithoutShapes(), start)
+		return start + cutMark, masked + more
+	}
+	return text, masked
+}
+
+// maskCut masks a text that may have been cut inside a secret.
+func maskCut(r *redact.Redactor, text string) (string, int) {
+	stream := r.Stream()
+	text, masked := stream.Write(text)
+	rest, more := stream.Abort()
+	return text + rest, masked + more
 }
