@@ -192,8 +192,8 @@ func (r *Ring) Current() *Ring { return Of(r.all()[0]) }
 
 // CanRotate returns an error if the operator has yet to provide a new key.
 func (r *Ring) CanRotate() error {
-	if r.fromEnv && len(r.all()) == 1 {
-		return fmt.Errorf("the root key is from %s, which the host cannot change; start it with the new key there and the present one in %s, then rotate", keyEnv, oldKeyEnv)
+	if keys := r.all(); r.fromEnv && slices.Equal(keys[0], keys[len(keys)-1]) {
+		return fmt.Errorf("the root key is from %s, which the host cannot change; start it with a new key there and the present one in %s, then rotate", keyEnv, oldKeyEnv)
 	}
 	return nil
 }

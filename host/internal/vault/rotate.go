@@ -74,7 +74,8 @@ func (v *Vault) resumeRotations(ctx context.Context) error {
 }
 
 func (v *Vault) rotateTenant(ctx context.Context, t *tenant, r store.Rotation) error {
-	if t.rotation == nil {
+	// One that has begun has its key, unless the record of that was damaged since.
+	if t.rotation == nil || t.plain[r.Generation] == nil {
 		r.Generation = t.generation() + 1
 		both := map[int][]byte{r.Generation: newKey()}
 		maps.Copy(both, t.plain)

@@ -125,6 +125,10 @@ func (v *Vault) find(t *tenant, ref api.SecretRef) (*secret, error) {
 	if s.deleted() {
 		version = 0
 	}
+	// A damaged record has lost its version, and must not pass for an absence.
+	if ref.IfVersion != nil && s.Err != nil && version == 0 {
+		return nil, s.Err
+	}
 	if ref.IfVersion != nil && *ref.IfVersion != version {
 		return nil, api.Errorf(api.CodeVersionConflict, "the secret's version is %d, and not %d; read it again before you change it", version, *ref.IfVersion)
 	}
@@ -168,6 +172,7 @@ func (v *Vault) save(ctx context.Context, t *tenant, s *secret) error {
 // saveKeys replaces a tenant's keys, together with any record of a rotation.
 func (v *Vault) saveKeys(ctx context.Context, t *tenant, plain map[int][]byte, rotation *store.Rotation) (err error) {
 	keys := t.keys
+	keys.Err = nil
 	if keys.Record, err = wrapKeys(ctx, v.Root, t.name, plain); err != nil {
 		return err
 	}

@@ -76,6 +76,10 @@ func Open(ctx context.Context, opts Options) (*Vault, error) {
 		return nil, err
 	}
 	for _, k := range keys {
+		if k.Err != nil {
+			// The tenant's secrets are lost with it, and the next that is set makes a new one.
+			k.Record = store.TenantKeys{}
+		}
 		v.tenant(k.Tenant).keys = k
 	}
 	for _, name := range withSecrets {
@@ -143,7 +147,7 @@ func (v *Vault) writable(t *tenant) error {
 	if t.shred != nil {
 		return api.Errorf(api.CodeVaultShredded, "the vault of tenant %q was shredded, and takes no more secrets", t.name)
 	}
-	return t.keys.Err
+	return nil
 }
 
 // Lookup returns the fields of a subject's secret, or else the tenant's, for reading only.

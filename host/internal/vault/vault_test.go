@@ -277,6 +277,10 @@ func TestARootKeyFromTheEnvironmentIsRotatedWithTheOperatorsHelp(t *testing.T) {
 		t.Setenv("HOLDFAST_KEY", old)
 		r.restart()
 		same(t, "with no new key", codeOf(r.Rotate(t.Context(), of("acme"), rotation)), api.CodeWrongState)
+		t.Setenv("HOLDFAST_OLD_KEY", old)
+		r.restart()
+		same(t, "with the old one as the new", codeOf(r.Rotate(t.Context(), of("acme"), rotation)), api.CodeWrongState)
+		t.Setenv("HOLDFAST_OLD_KEY", "")
 		t.Setenv("HOLDFAST_KEY", strings.Repeat("A", 43)+"=")
 		same(t, "a start with only the new", r.tryRestart() != nil, true)
 		t.Setenv("HOLDFAST_OLD_KEY", old)
@@ -377,6 +381,8 @@ func TestAValueThatFailsToDecryptIsAnErrorAndNoAbsence(t *testing.T) {
 			same(t, "her list", r.List("acme", "ann").Secrets[0].Error != "", true)
 			same(t, "a rotation", codeOf(r.Rotate(t.Context(), of("acme"), api.NewRotation{ID: "id"})), api.CodeRecordDamaged)
 			same(t, "the keys that it left", len(r.tenant("acme").plain), 2)
+			ifAbsent := api.SecretRef{Name: "a", Subject: "ann", IfVersion: new(0)}
+			same(t, "a write if it has no value", codeOf(r.Set(t.Context(), of("acme"), ifAbsent, api.SecretValue{Value: "new"})) != "", true)
 			r.set("acme", "ann", "a", "set again")
 			same(t, "the rotation after that", must(r.Rotate(t.Context(), of("acme"), api.NewRotation{ID: "id"})).Verified, 2)
 		})
@@ -387,6 +393,26 @@ func TestAValueThatFailsToDecryptIsAnErrorAndNoAbsence(t *testing.T) {
 		r.restart()
 		same(t, "with its key gone", r.value("acme", "", "a"), "error: record_damaged")
 	})
+}
+
+func TestATenantWhoseKeyIsDamagedCanSetItsSecretsAgain(t *testing.T) {
+	for _, rotation := range []*store.Rotation{nil, {ID: "cut", Generation: 2}} {
+		withRig(t, func(t *testing.T, r *rig) {
+			r.set("acme", "", "a", "a value")
+			r.set("other", "", "a", "another")
+			same(t, "a rotation's intent", r.Store.SaveVault(t.Context(), store.VaultWrite{Tenant: "acme", Rotation: rotation}), nil)
+			must(r.ledger.Commit(t.Context(), []abi.Txn{{Puts: []abi.Put{{Key: []byte("vk/acme"), Value: []byte("junk")}}}}))
+			r.restart()
+			same(t, "with its key damaged", r.value("acme", "", "a"), "error: record_damaged")
+			r.set("acme", "", "b", "a new value")
+			same(t, "the old one, under the new key", r.value("acme", "", "a"), "error: record_damaged")
+			r.set("acme", "", "a", "set again")
+			same(t, "the root key's rotation", must(r.Rotate(t.Context(), of("other"), api.NewRotation{ID: "id", Root: true})).Verified, 2)
+			same(t, "the tenant's", must(r.Rotate(t.Context(), of("acme"), api.NewRotation{ID: "cut"})).Verified, 2)
+			r.restart()
+			same(t, "once it is set again", r.value("acme", "", "a"), "set again")
+		})
+	}
 }
 
 func TestVersionsAndTombstones(t *testing.T) {
