@@ -59,7 +59,7 @@ func newSecretSetCommand(s *settings) *cobra.Command {
 			return arguments("NAME")(cmd, args)
 		},
 		RunE: func(cmd *cobra.Command, args []string) error {
-			value, err := readSecret(cmd, fields)
+			value, err := readSecret(cmd.Context(), cmd.InOrStdin(), cmd.ErrOrStderr(), fields)
 			if err != nil {
 				return err
 			}

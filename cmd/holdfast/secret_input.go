@@ -1,15 +1,17 @@
 package main
 
 import (
+	"bytes"
+	"context"
 	"errors"
 	"fmt"
 	"io"
 	"os"
 	"strings"
+	"time"
 	"unicode/utf8"
 
 	"github.com/go-json-experiment/json"
-	"github.com/spf13/cobra"
 	"golang.org/x/term"
 	"golang.org/x/text/encoding/unicode"
 	"golang.org/x/text/transform"
@@ -17,24 +19,30 @@ import (
 	"github.com/holdfast/holdfast/host/api"
 )
 
-// maxSecretInput is far above any host's limit, which the host names.
-const maxSecretInput = 4 << 20
+const (
+	// maxSecretInput is far above any host's limit, which the host names.
+	maxSecretInput = 4 << 20
+	// maxTypedLine is where a Linux terminal begins to drop the rest of a line.
+	maxTypedLine = 4095
+	// pastePause is longer than any gap within a paste.
+	pastePause = 100 * time.Millisecond
+)
 
-// readSecret reads standard input, less a byte-order mark and the last line ends. Its errors quote none of it.
-func readSecret(cmd *cobra.Command, fields bool) (value api.SecretValue, err error) {
+// readSecret reads standard input, less a byte-order mark and the blank space around it. Its errors quote none of it.
+func readSecret(ctx context.Context, in io.Reader, prompt io.Writer, fields bool) (value api.SecretValue, err error) {
 	var text []byte
-	if fd := int(os.Stdin.Fd()); term.IsTerminal(fd) {
-		text, err = readHidden(cmd, fd)
+	if file, ok := in.(*os.File); ok && term.IsTerminal(int(file.Fd())) {
+		text, err = readHidden(ctx, file, prompt)
 	} else {
-		text, err = io.ReadAll(transform.NewReader(io.LimitReader(cmd.InOrStdin(), maxSecretInput+1), unicode.BOMOverride(transform.Nop)))
+		text, err = io.ReadAll(io.LimitReader(transform.NewReader(in, unicode.BOMOverride(transform.Nop)), maxSecretInput+1))
 	}
-	switch value.Value = strings.TrimRight(string(text), "\r\n"); {
+	switch value.Value = strings.TrimSpace(string(text)); {
 	case err != nil:
 		return value, fmt.Errorf("cannot read the value: %w", err)
 	case value.Value == "":
 		return value, errors.New("standard input is empty; give the value there, as in holdfast secret set NAME < FILE")
-	case len(text) > maxSecretInput || !utf8.Valid(text):
-		return value, errors.New("the value must be text of a few kilobytes; encode a binary one in base64")
+	case len(text) > maxSecretInput || !utf8.Valid(text) || bytes.Contains(text, []byte{0}):
+		return value, errors.New("the value must be a few kilobytes of UTF-8 text, or UTF-16 with a byte-order mark; encode a binary one in base64")
 	case !fields:
 		return value, nil
 	}
@@ -45,7 +53,8 @@ func readSecret(cmd *cobra.Command, fields bool) (value api.SecretValue, err err
 }
 
 // readHidden puts the terminal's echo back even if the command is interrupted.
-func readHidden(cmd *cobra.Command, fd int) ([]byte, error) {
+func readHidden(ctx context.Context, tty *os.File, prompt io.Writer) ([]byte, error) {
+	fd := int(tty.Fd())
 	before, err := term.GetState(fd)
 	if err != nil {
 		return nil, err
@@ -55,16 +64,44 @@ func readHidden(cmd *cobra.Command, fd int) ([]byte, error) {
 		err  error
 	}
 	typed := make(chan line, 1)
-	fmt.Fprint(cmd.ErrOrStderr(), "Value (not shown): ")
-	defer fmt.Fprintln(cmd.ErrOrStderr())
+	fmt.Fprint(prompt, "Value (not shown): ")
+	defer fmt.Fprintln(prompt)
 	go func() {
 		text, err := term.ReadPassword(fd)
+		if err == nil && (discardPaste(tty, fd) || len(text) >= maxTypedLine) {
+			err = errors.New("a terminal takes only one short line; give this one as holdfast secret set NAME < FILE")
+		}
 		typed <- line{text, err}
 	}()
 	select {
 	case l := <-typed:
 		return l.text, l.err
-	case <-cmd.Context().Done():
-		return nil, errors.Join(cmd.Context().Err(), term.Restore(fd, before))
+	case <-ctx.Done():
+		return nil, errors.Join(ctx.Err(), term.Restore(fd, before))
+	}
+}
+
+// discardPaste reads what came after the first line, which the shell would
+// otherwise show and run, and reports whether there was any.
+func discardPaste(tty *os.File, fd int) (more bool) {
+	before, err := term.MakeRaw(fd)
+	if err != nil {
+		return false
+	}
+	defer term.Restore(fd, before) //nolint:errcheck // it could be changed a moment ago
+	for buffer := make([]byte, 4096); ; {
+		read := make(chan int, 1)
+		go func() {
+			n, _ := tty.Read(buffer) // an error ends the paste
+			read <- n
+		}()
+		select {
+		case n := <-read:
+			if more = more || len(bytes.TrimSpace(buffer[:n])) > 0; n == 0 {
+				return more
+			}
+		case <-time.After(pastePause):
+			return more
+		}
 	}
 }
