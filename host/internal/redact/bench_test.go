@@ -2,7 +2,9 @@ package redact
 
 import (
 	"fmt"
+	"io/fs"
 	"math/rand/v2"
+	"runtime"
 	"strings"
 	"testing"
 )
@@ -29,30 +31,48 @@ func prose(size int) string {
 	return text.String()
 }
 
+// goSource returns the code and tests of net/http, which are rich in URLs, escapes and format verbs.
+func goSource(b *testing.B) string {
+	src := goSourceTree(b)
+	names, err := fs.Glob(src, "net/http/*.go")
+	if err != nil || len(names) == 0 {
+		b.Fatalf("found no source of net/http: %v", err)
+	}
+	var text strings.Builder
+	for _, name := range names {
+		content, err := fs.ReadFile(src, name)
+		if err != nil {
+			b.Fatal(err)
+		}
+		text.Write(content)
+	}
+	return text.String()
+}
+
+func benchmarkWhole(b *testing.B, redact func(string) (string, int), text string) {
+	b.SetBytes(int64(len(text)))
+	b.ReportAllocs()
+	for b.Loop() {
+		redact(text)
+	}
+}
+
 func BenchmarkText(b *testing.B) {
 	r := New(manySecrets(1000))
 	for _, c := range [][2]string{
 		{"prose", prose(1 << 20)},
+		{"source", goSource(b)},
 		{"escaped", quote(prose(1 << 20))},
+		{"escaped-source", quote(goSource(b))},
 		{"base64url", random(seeded(), urlSafe, 1<<20)},
 		{"1KiB", random(seeded(), urlSafe, 1<<10)},
 	} {
-		b.Run(c[0], func(b *testing.B) {
-			b.SetBytes(int64(len(c[1])))
-			b.ReportAllocs()
-			for b.Loop() {
-				r.Text(c[1])
-			}
-		})
+		b.Run(c[0], func(b *testing.B) { benchmarkWhole(b, r.Text, c[1]) })
 	}
 }
 
 func BenchmarkJSON(b *testing.B) {
-	r, doc := New(manySecrets(1000)), `{"text":`+quote(prose(1<<20))+`}`
-	b.SetBytes(int64(len(doc)))
-	for b.Loop() {
-		r.JSON(doc)
-	}
+	benchmarkWhole(b, New(manySecrets(1000)).JSON, `{"text":`+quote(prose(1<<20))+`}`)
 }
 
 func benchmarkStream(b *testing.B, r *Redactor, text string, chunk int) {
@@ -73,34 +93,63 @@ func BenchmarkStream(b *testing.B) {
 	}
 }
 
+// BenchmarkNew builds a tenant's redactor. A full vault is 256 KiB by default.
 func BenchmarkNew(b *testing.B) {
-	secrets := manySecrets(1000)
-	b.ReportAllocs()
-	for b.Loop() {
-		New(secrets)
+	for _, c := range []struct{ count, length int }{{10, 100}, {1000, 40}, {1024, 256}, {16, 16 << 10}} {
+		b.Run(fmt.Sprint(c.count, "x", c.length), func(b *testing.B) {
+			rng, secrets := seeded(), make([]string, c.count)
+			for i := range secrets {
+				secrets[i] = random(rng, urlSafe, c.length)
+			}
+			b.ReportAllocs()
+			before := liveHeap()
+			var r *Redactor
+			for b.Loop() {
+				r = New(secrets)
+			}
+			b.ReportMetric((liveHeap()-before)/1e6, "MB-kept")
+			runtime.KeepAlive(r)
+		})
 	}
 }
 
-// BenchmarkWorst feeds hostile texts a byte at a time. Linear time shows as the
-// same speed at both sizes.
+func liveHeap() float64 {
+	var stats runtime.MemStats
+	runtime.GC()
+	runtime.GC() // what a pool refers to outlives one collection
+	runtime.ReadMemStats(&stats)
+	return float64(stats.HeapAlloc)
+}
+
+// BenchmarkWorst gives hostile texts whole, as a JSON string, and a byte at a
+// time. Linear time shows as the same speed at all sizes.
 func BenchmarkWorst(b *testing.B) {
-	r := New([]string{canary, strings.Repeat("a", 2000) + "b", strings.Repeat("c", 2000)})
-	for _, c := range []struct{ name, start, unit string }{
-		{"near-match", "", "a"},
-		{"overlaps", "", "c"},
-		{"escaped-near-match", "", "%61"},
-		{"backslashes", "", `\`},
-		{"line-breaks", canary[:10], "\n"},
-		{"open-block", header + "\n", body(64) + "\n"},
-		{"headers", "", header},
-		{"long-keys", "", " sk-ant-" + body(256)},
-		{"long-tokens", "", " ghs_1_eyJ" + body(256) + "." + body(2048) + "." + body(700)},
-		{"keys-in-keys", "", "/ABSK"},
-		{"long-passwords", "", "://u:" + body(maxAuthority)},
+	repeating := []string{canary, strings.Repeat("a", 2000) + "b", strings.Repeat("c", 2000)}
+	for _, c := range []struct{ name, secret, start, unit string }{
+		{name: "near-match", unit: "a"},
+		{name: "overlaps", unit: "c"},
+		{name: "escaped-near-match", unit: "%61"},
+		{name: "heads", unit: canary[:MinLength]},
+		{name: "backslashes", unit: `\`},
+		{name: "backslashes-in-secret", secret: strings.Repeat(`\`, 2000) + "b", unit: `\`},
+		{name: "three-layers", secret: strings.Repeat("%25", 20) + "b", unit: "%252525"},
+		// A plus is also a space, so from every offset some reading is a start of this secret.
+		{name: "every-reading", secret: "+" + random(seeded(), "+ ", 30) + "b", unit: "+"},
+		{name: "line-breaks", start: canary[:10], unit: "\n"},
+		{name: "open-block", start: header + "\n", unit: body(64) + "\n"},
+		{name: "headers", unit: header},
+		{name: "key-prefixes", unit: "/sk-"},
+		{name: "long-keys", unit: " sk-ant-" + body(256)},
+		{name: "long-tokens", unit: " ghs_1_eyJ" + body(256) + "." + body(2048) + "." + body(700)},
+		{name: "keys-in-keys", unit: "/ABSK"},
+		{name: "long-passwords", unit: "://u:" + body(maxAuthority)},
 	} {
-		for _, size := range []int{1 << 15, 1 << 18} {
+		r := New(append(repeating, c.secret))
+		for _, size := range []int{1 << 14, 1 << 16, 1 << 18} {
 			text := c.start + strings.Repeat(c.unit, size/len(c.unit))
-			b.Run(fmt.Sprint(c.name, "/", size), func(b *testing.B) { benchmarkStream(b, r, text, 1) })
+			b.Run(fmt.Sprint(c.name, "/whole/", size), func(b *testing.B) { benchmarkWhole(b, r.Text, text) })
+			b.Run(fmt.Sprint(c.name, "/json/", size), func(b *testing.B) { benchmarkWhole(b, r.JSON, quote(text)) })
+			b.Run(fmt.Sprint(c.name, "/bytewise/", size), func(b *testing.B) { benchmarkStream(b, r, text, 1) })
 		}
 	}
 }

@@ -1,7 +1,6 @@
 package redact
 
 import (
-	"strings"
 	"unicode/utf16"
 	"unicode/utf8"
 )
@@ -12,6 +11,9 @@ const maxLayers = 3
 
 // startsEscape holds the bytes that may stand for something else.
 var startsEscape = newClass(`\%+`)
+
+// shortEscapes holds what each byte stands for after a backslash, or 0.
+var shortEscapes = [256]byte{'"': '"', '\\': '\\', '/': '/', 'b': '\b', 'f': '\f', 'n': '\n', 'r': '\r', 't': '\t'}
 
 // A char is one reading of the text at some offset.
 type char struct {
@@ -45,14 +47,30 @@ func (d *decoder) at(i, layers int) char {
 	if layers == 0 || !startsEscape[d.text[i]] {
 		return char{value: rune(d.text[i]), end: i + 1}
 	}
-	c := d.at(i, layers-1)
+	return d.undo(d.at(i, layers-1), layers-1)
+}
+
+// readings appends each different character that offset i may stand for.
+func (d *decoder) readings(i int, all []char) []char {
+	c := d.at(i, 0)
+	all = append(all, c)
+	for layers := 0; layers < maxLayers && !c.wide && startsEscape[byte(c.value)]; layers++ {
+		if next := d.undo(c, layers); next != c {
+			c, all = next, append(all, next)
+		}
+	}
+	return all
+}
+
+// undo undoes the escape that c starts, if any, in the text as it reads after some layers.
+func (d *decoder) undo(c char, layers int) char {
 	switch {
 	case c.value == '\\':
-		if escaped, ok := d.afterBackslash(c.end, layers-1); ok {
+		if escaped, ok := d.afterBackslash(c.end, layers); ok {
 			return escaped
 		}
 	case c.value == '%' && !d.jsonOnly:
-		if escaped, ok := d.hex(c.end, 2, layers-1); ok {
+		if escaped, ok := d.hex(c.end, 2, layers); ok {
 			return escaped
 		}
 	case c.value == '+' && !d.jsonOnly:
@@ -63,8 +81,8 @@ func (d *decoder) at(i, layers int) char {
 
 func (d *decoder) afterBackslash(i, layers int) (char, bool) {
 	c := d.at(i, layers)
-	if k := strings.IndexRune(`"\/bfnrt`, c.value); k >= 0 {
-		return char{value: rune("\"\\/\b\f\n\r\t"[k]), end: c.end}, true
+	if value := shortEscapes[byte(c.value)]; value != 0 && !c.wide {
+		return char{value: rune(value), end: c.end}, true
 	}
 	c, ok := d.codeUnit(i, layers)
 	if !ok || !utf16.IsSurrogate(c.value) {

@@ -15,7 +15,7 @@ import (
 func (r *Redactor) JSON(s string) (string, int) {
 	// Known secrets are sought in the whole, since one may itself be JSON.
 	known := r.find(s, r.known, false)
-	mayHaveShapes := r.shapes && (strings.Contains(s, `\`) || strings.Contains(s, blockHeader) || len(r.find(s, nil, true)) > 0)
+	mayHaveShapes := r.shapes && (r.showsShape(s) || strings.Contains(s, `\`) && r.showsShape(unescape(s)))
 	if len(known) == 0 && !mayHaveShapes {
 		return s, 0
 	}
@@ -27,6 +27,11 @@ func (r *Redactor) JSON(s string) (string, int) {
 		known = merge(append(known, blocksInValues(s)...))
 	}
 	return r.maskJSON(s, known, mayHaveShapes)
+}
+
+// showsShape reports whether s has a shape, or the header of a key whose lines may be other strings.
+func (r *Redactor) showsShape(s string) bool {
+	return strings.Contains(s, blockHeader) || len(r.find(s, nil, true)) > 0
 }
 
 // An edit is a token of a document, and its new text if it has one.
@@ -209,14 +214,18 @@ func unescape(s string) string {
 		return s
 	}
 	d := decoder{text: s, jsonOnly: true}
-	out := make([]byte, 0, len(s))
+	var out strings.Builder
+	out.Grow(len(s))
 	for i := 0; ; {
 		k := strings.IndexByte(s[i:], '\\')
 		if k < 0 {
-			return string(append(out, s[i:]...))
+			out.WriteString(s[i:])
+			return out.String()
 		}
 		c := d.at(i+k, 1)
-		out, i = c.appendTo(append(out, s[i:i+k]...)), c.end
+		out.WriteString(s[i : i+k])
+		out.Write(c.appendTo(make([]byte, 0, utf8.UTFMax)))
+		i = c.end
 	}
 }
 

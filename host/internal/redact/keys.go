@@ -23,6 +23,11 @@ var (
 	colorSettings = newClass(digits + ";")
 )
 
+// A key of any shape starts with at least shortestKey bytes of inKey.
+const shortestKey = 20
+
+var inKey = newClass(digits + lowerCase + upperCase + "-_+/=.")
+
 // A keyShape is the form of one vendor's keys: one part, or several in a row. A
 // key starts and ends where a word of the base64url alphabet does. That, and the
 // bounds on its parts, keep random text that happens to hold a prefix from being
@@ -152,15 +157,34 @@ func (f *keyFinder) scan(s string, final bool, found []span) ([]span, int) {
 	}
 }
 
-// nextKeyPrefix returns the first offset from i on at which a prefix may start, or len(s).
+// nextKeyPrefix returns the first offset from i on at which a key may start, or len(s).
 func nextKeyPrefix(s string, i int) int {
-	for ; i+2 < len(s); i++ {
-		if shapesWith[0][s[i]]&shapesWith[1][s[i+1]]&shapesWith[2][s[i+2]] != 0 {
-			return i
+	for i+2 < len(s) {
+		i = nextLongWord(s, i)
+		for end := min(len(s)-2, i+4*shortestKey); i < end; i++ {
+			if shapesWith[0][s[i]]&shapesWith[1][s[i+1]]&shapesWith[2][s[i+2]] != 0 {
+				return i
+			}
 		}
 	}
 	for i < len(s) && shapesWith[0][s[i]] == 0 {
 		i++
+	}
+	return i
+}
+
+// nextLongWord passes over words that are too short to hold a key, up to near the
+// end of s. It reads back from where a key would end, and so leaves most bytes unread.
+func nextLongWord(s string, i int) int {
+	for i+shortestKey <= len(s) {
+		k := i + shortestKey
+		for k > i && inKey[s[k-1]] {
+			k--
+		}
+		if k == i {
+			break
+		}
+		i = k
 	}
 	return i
 }

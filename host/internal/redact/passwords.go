@@ -151,11 +151,12 @@ func isTag(s string) bool {
 }
 
 // isPlaceholder reports whether a password is one that code or a log has left out.
+// Go's URL.Redacted writes xxxxx.
 func isPlaceholder(password string) bool {
 	if name, ok := strings.CutPrefix(password, "$"); ok && variableName.holdsAll(name) {
 		return true
 	}
-	return password == "%s" || password == "%v" || strings.Trim(password, "*") == "" ||
+	return password == "%s" || password == "%v" || password == "xxxxx" || strings.Trim(password, "*") == "" ||
 		strings.HasPrefix(password, "%(") || strings.HasPrefix(password, "$(")
 }
 

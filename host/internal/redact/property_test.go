@@ -5,6 +5,7 @@ import (
 	"encoding/hex"
 	"encoding/json"
 	"fmt"
+	"math"
 	"slices"
 	"strings"
 	"testing"
@@ -121,6 +122,24 @@ func TestPropertyNoLeak(t *testing.T) {
 		}
 		if got, _ := r.Text(text); !r.Contains([]byte(text)) || r.Contains([]byte(got)) {
 			t.Fatalf("Contains is wrong about %q or %q", text, got)
+		}
+	})
+}
+
+// withoutFilter returns a redactor whose automaton reads every offset.
+func withoutFilter(secrets []string) *Redactor {
+	r, everything := New(secrets), bloom{math.MaxUint64}
+	r.known.filter = filter{prefixes: everything, cores: everything}
+	return r
+}
+
+func TestPropertyFilterChangesNothing(t *testing.T) {
+	rapid.Check(t, func(t *rapid.T) {
+		secrets := append(drawSecrets(t), canary, "plain-and-simple")
+		text := drawText(t, secrets)
+		want, wantMasks := withoutFilter(secrets).Text(text)
+		if got, n := New(secrets).Text(text); got != want || n != wantMasks {
+			t.Fatalf("%q became %q, %d; without the filter it is %q, %d", text, got, n, want, wantMasks)
 		}
 	})
 }

@@ -79,6 +79,7 @@ func TestKnownSecrets(t *testing.T) {
 		{"near miss", []string{canary}, canary[1:] + canary[:len(canary)-1], canary[1:] + canary[:len(canary)-1]},
 		{"padded", []string{" abcdefgh\n"}, "abcdefgh", Mask},
 		{"not UTF-8", []string{"abc\xff\xfedefgh"}, "\xffabc%FF\xfedefgh\xc3", "\xff" + Mask + "\xc3"},
+		{"starts inside a character", []string{"\xa9abcdefg"}, `\u00e9abcdefg`, Mask},
 		{"the mask's word", []string{"REDACTED"}, "REDACTED " + Mask, Mask + " " + Mask},
 		{"made by a mask", []string{"abcdefgh", "ED]12345"}, "abcdefgh12345", Mask + "12345"},
 		{"finished by a mask", []string{"abcdefgh", "1234[RED"}, "1234abcdefgh", "1234" + Mask},

@@ -57,12 +57,7 @@ func (f *secretFinder) scan(s string, final bool, found []span) ([]span, int) {
 				break
 			}
 		}
-		readings := append(make([]char, 0, 1+maxLayers), d.at(f.pos, 0))
-		for layers := 1; layers <= maxLayers && startsEscape[s[f.pos]]; layers++ {
-			if c := d.at(f.pos, layers); c != readings[len(readings)-1] {
-				readings = append(readings, c)
-			}
-		}
+		readings := d.readings(f.pos, make([]char, 0, 1+maxLayers))
 		if d.short && !final {
 			break
 		}

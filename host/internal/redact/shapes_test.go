@@ -12,6 +12,13 @@ func TestVendorKeys(t *testing.T) {
 	r := New(nil)
 	for _, shape := range keyShapes {
 		check(t, r, shape.sample(shortest), Mask)
+		for _, part := range shape {
+			for b, allowed := range part.body {
+				if allowed && !inKey[b] {
+					t.Errorf("inKey lacks %q, which may follow %s", rune(b), part.prefix)
+				}
+			}
+		}
 		check(t, r, `"`+shape.sample(func(p keyPart) int { return p.max })+`"`, `"`+Mask+`"`)
 		for _, key := range []string{
 			shape.sample(func(p keyPart) int { return p.min - 1 }),
@@ -138,7 +145,7 @@ func TestLookalikesAreUnchanged(t *testing.T) {
 		"glpat-a-long-name-made-of-ordinary-words.documents bedrock-api-key-rotation whsec_placeholder",
 		`password = os.environ["PASSWORD"]; hf_hub_download(repo); npm_config_registry`,
 		"http://localhost:8080/a@b https://host:1?to=a@b ssh://git@host:22 http://u:@host",
-		"pg://u:${PASS}@h pg://u:$PASS@h pg://%s:%s@h pg://u:<password>@h pg://u:{pw}@h pg://u:****@h",
+		"pg://u:${PASS}@h pg://u:$PASS@h pg://%s:%s@h pg://u:<password>@h pg://u:{pw}@h pg://u:****@h pg://u:xxxxx@h",
 		`if text.startswith("` + header + `") and text.endswith("` + footer + `"):`,
 		header + "\n...\n" + footer + "\n" + body(64),
 		"A file that starts with " + header + " automatically counts. " + prose(200) + body(64),
