@@ -9,7 +9,8 @@ import (
 
 // Handler returns a handler that redacts each record's message, keys and values,
 // and passes it to next. A value that holds a secret becomes a string. A record
-// with the attribute "tenant" is masked for that tenant's secrets too.
+// with the attribute "tenant" is masked for that tenant's secrets too. What
+// Logger.With adds is masked at once, so the tenant must not come after it.
 func Handler(next slog.Handler, secrets *Source) slog.Handler {
 	return handler{next: next, secrets: secrets}
 }
@@ -22,7 +23,7 @@ type handler struct {
 
 func (h *handler) noteTenant(a slog.Attr) bool {
 	if a.Key == "tenant" {
-		h.tenant = a.Value.String()
+		h.tenant = a.Value.Resolve().String()
 	}
 	return true
 }
