@@ -4,6 +4,7 @@ import (
 	"encoding/hex"
 	"fmt"
 	"log/slog"
+	"maps"
 	"net/http"
 	"net/http/httptest"
 	"os"
@@ -35,7 +36,7 @@ var requestsWithValue = []string{
 	`POST /v1/runs {"agent":"echo","task":"t","budget":{"$V":"$V"}}`,
 	`POST /v1/runs {"$V":1,"$V":$V}`,
 	`POST /v1/runs?wait=$V {}`,
-	`GET /v1/runs/$ID`, `GET /v1/runs/$ID/events`, `GET /v1/runs/$ASKS/events?after=$V`,
+	`GET /v1/runs/$ID`, `DELETE /v1/runs/$ID`, `GET /v1/runs/$ID/events`, `GET /v1/runs/$ASKS/events?after=$V`,
 	`POST /v1/runs/$ID/cancel`, `POST /v1/runs/$ID/pause`, `POST /v1/runs/$ID/resume`,
 	`POST /v1/runs/$ID/resume {"answer":"a"}`, `POST /v1/runs/$ID/resolve {"decision":"retry"}`,
 	`GET /v1/runs?agent=$V`, `GET /v1/runs?state=$V`, `GET /v1/runs?thread=$V`, `GET /v1/runs?thread=$THREAD`, `GET /v1/runs?parent=$ID`,
@@ -54,6 +55,7 @@ var requestsWithValue = []string{
 	`GET /v1/secrets/$V?subject=$V`, `DELETE /v1/secrets/$V?subject=$V`, `PUT /v1/secrets/$V {"value":"harmless"}`,
 	`PUT /v1/secrets/n?subject=$V {"value":"harmless"}`, `PUT /v1/secrets/n {"fields":{"$V":"harmless"}}`, `PUT /v1/secrets/n?if_version=$V {"value":"harmless"}`,
 	`POST /v1/secrets/rotate`, `POST /v1/secrets/shred {"tenant":"$V"}`, `DELETE /v1/plugins/provider/$V`, `DELETE /v1/plugins/$V/echo`, `GET /$V`,
+	`GET /v1//runs/$V?key=$V`, `GET /v1/runs/../$V`, `GET /.well-known/oauth-protected-resource?$V`, `GET /.well-known/oauth-protected-resource/$V`,
 
 	`POST /mcp/echo?policy=$V ` + rpc("tools/call", `{"name":"run_agent","arguments":{"task":"t"}}`),
 	`POST /mcp/echo ` + rpc("tools/call", `{"name":"run_agent","arguments":{"task":"$V","context":{"$V":1}},"_meta":{"holdfast/idempotency-key":"m$V"}}`),
@@ -160,9 +162,7 @@ func (w *watch) send(line string, header http.Header) *httptest.ResponseRecorder
 	r.Header = http.Header{
 		"Authorization": {"Bearer " + token}, "Content-Type": {"application/json"}, "Accept": {"application/json, text/event-stream"}, "A2a-Version": {"1.0"},
 	}
-	for name, values := range header {
-		r.Header[name] = values
-	}
+	maps.Copy(r.Header, header)
 	reply := httptest.NewRecorder()
 	w.host.Handler().ServeHTTP(reply, r)
 	w.check(fmt.Sprint(line, " ", header), fmt.Sprint(reply.Header(), reply.Body))

@@ -69,7 +69,7 @@ func Find(dataDir string) (r *Ring, err error) {
 	} else if err != nil {
 		return nil, fmt.Errorf("cannot read the root key: %w", err)
 	}
-	for _, line := range strings.Split(strings.TrimSpace(strings.TrimPrefix(string(text), "\ufeff")), "\n") {
+	for line := range strings.SplitSeq(strings.TrimSpace(strings.TrimPrefix(string(text), "\ufeff")), "\n") {
 		key, err := decode(path, line)
 		if err != nil {
 			return nil, err

@@ -41,7 +41,7 @@ func (q *Reader) Latest(ctx context.Context, by api.Caller, id string) (*store.C
 
 // Tombstone reads what stays of a run that is gone. One that the caller could not have seen is not found.
 func (q *Reader) Tombstone(ctx context.Context, by api.Caller, id string) (*store.RunTombstone, error) {
-	gone, err := q.Store.Tombstone(ctx, id)
+	gone, err := q.Store.TombstoneFor(ctx, by.Tenant, id)
 	if err == nil && (gone == nil || gone.Tenant != by.Tenant || !visible(by, gone.Subject)) {
 		return nil, ErrNotFound()
 	}

@@ -82,7 +82,7 @@ func New(opts Options) http.Handler {
 		mux.Handle(pattern, s.guard(route))
 	}
 	mux.Handle("/", s.mounts(s.guard(noRoute(mux))))
-	return mux
+	return s.guardRedirects(mux)
 }
 
 // guard authenticates before anything of the request is read.

@@ -3,6 +3,8 @@ package store
 import (
 	"bytes"
 	"context"
+
+	"github.com/holdfast/holdfast/host/internal/run"
 )
 
 // mayAskFor reports whether a key may be made of a prefix and a caller's text, and sent to the ledger.
@@ -36,4 +38,15 @@ func (s *Store) maySelect(ctx context.Context, sel *Selection) (bool, error) {
 		return s.mayAskFor(ctx, sel.Tenant, s.pendingPrefix(sel.Tenant, sel.Subject, ""), sel.Agent+"/")
 	}
 	return true, nil
+}
+
+// TombstoneFor is [Store.Tombstone] for an id that a tenant's caller gave.
+func (s *Store) TombstoneFor(ctx context.Context, tenant, id string) (*RunTombstone, error) {
+	if len(id) != run.IDLength {
+		return nil, nil
+	}
+	if ok, err := s.mayAskFor(ctx, tenant, string(tombstoneKey("")), id); !ok {
+		return nil, err
+	}
+	return s.Tombstone(ctx, id)
 }

@@ -9,6 +9,7 @@ import (
 	"context"
 	"fmt"
 	"log/slog"
+	"slices"
 	"sync"
 
 	"github.com/holdfast/holdfast/host/api"
@@ -169,7 +170,7 @@ func (v *Vault) Lookup(tenant, subject, name string) (map[string]string, error) 
 
 // mask tells the redactors all of a tenant's values, and any more. It needs the tenant's lock.
 func (v *Vault) mask(t *tenant, more ...string) {
-	all := append(more, t.retired...)
+	all := slices.Concat(more, t.retired)
 	for _, s := range t.secrets {
 		for _, value := range s.values {
 			all = append(all, value)
@@ -184,8 +185,8 @@ func (v *Vault) retire(t *tenant, values map[string]string) {
 		t.retired = append(t.retired, value)
 	}
 	room := int(v.Limits.Vault)
-	for i := len(t.retired) - 1; i >= 0; i-- {
-		if room -= len(t.retired[i]); room < 0 {
+	for i, value := range slices.Backward(t.retired) {
+		if room -= len(value); room < 0 {
 			t.retired = t.retired[i+1:]
 			break
 		}

@@ -110,8 +110,8 @@ func (r *rig) tryRestart() (err error) {
 
 func of(tenant string) api.Caller { return api.Caller{Tenant: tenant, Subject: "ops"} }
 
-func (r *rig) set(tenant, subject, name, value string) api.Secret {
-	return must(r.Set(r.t.Context(), of(tenant), api.SecretRef{Name: name, Subject: subject}, api.SecretValue{Value: value}))
+func (r *rig) set(tenant, subject, name, value string) {
+	must(r.Set(r.t.Context(), of(tenant), api.SecretRef{Name: name, Subject: subject}, api.SecretValue{Value: value}))
 }
 
 func (r *rig) value(tenant, subject, name string) string {
