@@ -61,7 +61,7 @@ func (w *secretWatch) release(end *run.ModelEnded) bool {
 // cutMark ends a message that a call has shortened.
 const cutMark = "…"
 
-// maskAgain is for a tool call's text, if there are secrets that the call did not know.
+// maskAgain is for a call's text, if there may be secrets that the call did not know.
 func maskAgain(r *redact.Redactor, text string) (string, int) {
 	text, masked := r.JSON(text)
 	if start, cut := strings.CutSuffix(text, cutMark); cut {

@@ -33,7 +33,8 @@ func (p modelProgress) attach(ctx context.Context, call effect.ModelCall, r effe
 	}
 	reply, err := p.service.Remote(p.run.plan.Plugin).Attach(ctx, call, r, p)
 	if away, ok := errors.AsType[*effect.AwayError](err); ok {
-		return run.RemoteAway{Attempt: p.attempt, Reason: p.watch.secrets.MaskFor(call.Tenant, away.Reason)}
+		reason, _ := maskAgain(p.run.redactor(), away.Reason)
+		return run.RemoteAway{Attempt: p.attempt, Reason: reason}
 	}
 	ended, ok := p.ended(ctx, reply.Reply, err)
 	if !ok {
@@ -58,6 +59,9 @@ func (p modelProgress) Send(identity string) error {
 }
 
 func (p modelProgress) Checkpoint(c abi.Checkpoint) error {
+	if p.watch.changed() && p.run.redactor().Contains([]byte(c.RunID+"\n"+c.Data)) {
+		return p.lose()
+	}
 	return p.proceed(run.RemoteCheckpoint{Attempt: p.attempt, Checkpoint: c})
 }
 
@@ -69,6 +73,7 @@ func (e *Engine) stopRemote(ctx context.Context, t *tree, m *member, r effect.Re
 		if p.service, end.Reason = e.Catalog.Current().Service(m.origin.Caller(), m.plan); end.Reason == "" {
 			call := effect.ModelCall{Tenant: m.origin.Tenant, Redactor: m.redactor(), Progress: p}
 			end.State, end.Reason = p.service.Remote(m.plan.Plugin).Stop(ctx, call, r, p)
+			end.Reason, _ = maskAgain(m.redactor(), end.Reason)
 			if end.State == api.RemoteUnknown && p.Read() != nil {
 				continue
 			}
