@@ -8,6 +8,7 @@ import (
 
 	"github.com/holdfast/holdfast/host/config"
 	"github.com/holdfast/holdfast/host/internal/adapt"
+	"github.com/holdfast/holdfast/host/internal/backup"
 	"github.com/holdfast/holdfast/host/internal/datadir"
 	"github.com/holdfast/holdfast/host/internal/httpdoor"
 	"github.com/holdfast/holdfast/host/internal/keyring"
@@ -27,10 +28,7 @@ func (h *Host) open(ctx context.Context, cfg config.Config, opts Options) (err e
 	if err != nil {
 		return err
 	}
-	log := slog.New(slog.DiscardHandler)
-	if opts.Logger != nil {
-		log = slog.New(redact.Handler(opts.Logger.Handler(), h.secrets))
-	}
+	log := h.logger(opts)
 	tools, err := goTools(opts.Tools, cfg.Limits, log)
 	if err != nil {
 		return err
@@ -40,15 +38,16 @@ func (h *Host) open(ctx context.Context, cfg config.Config, opts Options) (err e
 	}
 	h.loader.GoTools, h.loader.Standby = tools, opts.Standby && !opts.ListTools
 	h.closers = append(h.closers, h.loader.Close)
-	dir, st, err := h.openStore(ctx, cfg, root, log)
+	storage, err := h.openStore(ctx, cfg, root, log)
 	if err != nil {
 		return err
 	}
+	dir, st := storage.Dir, storage.Store
 	secrets, err := vault.Open(ctx, vault.Options{Store: st, Root: root, Dir: dir, Masks: h.secrets, Limits: cfg.Limits, Logger: log})
 	if err != nil {
 		return err
 	}
-	h.loader.Vault = secrets
+	h.loader.Vault, storage.Vault = secrets, secrets
 	if err := h.loader.Start(ctx, st); err != nil {
 		return err
 	}
@@ -59,7 +58,7 @@ func (h *Host) open(ctx context.Context, cfg config.Config, opts Options) (err e
 	}
 	h.service, err = service.Start(ctx, service.Options{
 		Store: st, Vault: secrets, Catalog: live, Loader: h.loader, Dir: dir, Limits: limits, Secrets: h.secrets, Logger: log,
-		Retention: cfg.Retention,
+		Retention: cfg.Retention, Backups: storage,
 		Authorize: opts.Authorize, Admit: opts.Admit, Workspace: opts.Workspace, Meter: opts.Usage,
 	})
 	if err != nil {
@@ -70,6 +69,13 @@ func (h *Host) open(ctx context.Context, cfg config.Config, opts Options) (err e
 		Service: h.service, Catalog: live, Limits: limits, Authenticate: opts.Authenticate, MCP: mcpdoor.New(doors), HTTP: httpdoor.New(doors),
 	}
 	return h.loader.Tidy(ctx)
+}
+
+func (h *Host) logger(opts Options) *slog.Logger {
+	if opts.Logger == nil {
+		return slog.New(slog.DiscardHandler)
+	}
+	return slog.New(redact.Handler(opts.Logger.Handler(), h.secrets))
 }
 
 // findRoot comes before anything else is opened, so that the key is masked like any other secret.
@@ -86,7 +92,8 @@ func (h *Host) findRoot(cfg config.Config, opts Options) (store.Root, error) {
 	return ring, nil
 }
 
-func (h *Host) openStore(ctx context.Context, cfg config.Config, root store.Root, log *slog.Logger) (*datadir.Dir, *store.Store, error) {
+// openDir locks the data directory, and sees a restore in it to its end. With mount, the config's ledger is mounted on any directory.
+func (h *Host) openDir(ctx context.Context, cfg config.Config) (_ *datadir.Dir, mount func(dir string) (*ledger.Ledger, error), _ error) {
 	module, name, pluginConfig, err := h.loader.Ledger(ctx)
 	if err != nil {
 		return nil, nil, fmt.Errorf("ledger: %w", err)
@@ -96,12 +103,19 @@ func (h *Host) openStore(ctx context.Context, cfg config.Config, root store.Root
 		return nil, nil, err
 	}
 	h.closers = append(h.closers, func(context.Context) error { return dir.Close() })
+	return dir, func(dir string) (*ledger.Ledger, error) {
+		return ledger.Mount(ledger.Options{Module: module, Name: name, Config: pluginConfig, DataDir: dir, AllowVolatile: cfg.Ledger.AllowVolatile})
+	}, backup.Recover(dir)
+}
 
-	mounted, err := ledger.Mount(ledger.Options{
-		Module: module, Name: name, Config: pluginConfig, DataDir: dir.Path(""), AllowVolatile: cfg.Ledger.AllowVolatile,
-	})
+func (h *Host) openStore(ctx context.Context, cfg config.Config, root store.Root, log *slog.Logger) (none backup.Source, _ error) {
+	dir, mount, err := h.openDir(ctx, cfg)
 	if err != nil {
-		return nil, nil, fmt.Errorf("ledger: %w", err)
+		return none, err
+	}
+	mounted, err := mount(dir.Path(""))
+	if err != nil {
+		return none, fmt.Errorf("ledger: %w", err)
 	}
 	h.closers = append(h.closers, func(context.Context) error { return mounted.Close() })
 
@@ -112,11 +126,11 @@ func (h *Host) openStore(ctx context.Context, cfg config.Config, root store.Root
 		return root, nil
 	}, log)
 	if err != nil {
-		return nil, nil, fmt.Errorf("cannot open the ledger in %s: %w", dir.Path(""), err)
+		return none, fmt.Errorf("cannot open the ledger in %s: %w", dir.Path(""), err)
 	}
 	st.HoldsSecret = func(tenant, text string) bool { return h.secrets.For(tenant).Contains([]byte(text)) }
 	h.closers = append(h.closers, func(ctx context.Context) error { st.Close(ctx); return nil })
-	return dir, st, nil
+	return backup.Source{Dir: dir, Ledger: mounted, Store: st}, nil
 }
 
 // redacted keeps an error's chain unless its text holds a secret.

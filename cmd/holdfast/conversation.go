@@ -126,7 +126,9 @@ func outcome(run api.Run) error {
 		return nil
 	case api.Unknown:
 		why := "a call was sent and no result came"
-		if run.Remote != nil {
+		if len(run.UnknownEffects) > 0 && run.UnknownEffects[0].Tool == api.RestoreEffect {
+			why = "it was restored from a backup, and may have gone on since"
+		} else if run.Remote != nil {
 			why = "nobody can tell what became of its remote run (" + run.Remote.Note + ")"
 		}
 		err = fmt.Errorf("%s is unknown: %s. See `holdfast runs show %[1]s`, then `holdfast runs resolve`", run.ID, why)

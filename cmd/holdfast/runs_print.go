@@ -44,6 +44,10 @@ func (s *settings) printSteered(out io.Writer, run api.Run) error {
 func unknownLines(run *api.Run) string {
 	var b strings.Builder
 	for _, effect := range run.UnknownEffects {
+		if effect.Tool == api.RestoreEffect {
+			fmt.Fprintf(&b, "outcome unknown: whatever the run did after the backup that it was restored from, effect %s%s\n", effect.Key, fromRun(effect.Run, run))
+			continue
+		}
 		what := "tool " + brief(effect.Tool)
 		if agent, remote := strings.CutPrefix(effect.Tool, "remote:"); remote {
 			what = "the remote run of " + agent

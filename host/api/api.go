@@ -46,6 +46,8 @@ const (
 	ActionRotate     Action = "rotate"
 	ActionRotateRoot Action = "rotate_root"
 	ActionShred      Action = "shred"
+	// ActionBackup is taking a copy of every tenant's data.
+	ActionBackup Action = "backup"
 	// ActionEffect is checked before each model or tool call, for the caller
 	// who submitted the run.
 	ActionEffect Action = "effect"

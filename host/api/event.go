@@ -25,6 +25,7 @@ const (
 	EventInterrupted  EventType = "interrupted"   // Note is "crash" or "shutdown"
 	EventPaused       EventType = "paused"        // Note, By
 	EventResumed      EventType = "resumed"       // By
+	EventRestored     EventType = "restored"      // Effect stands for what the run did after its backup
 	EventUnknown      EventType = "unknown"
 	EventResolved     EventType = "resolved" // Tool, Effect, Decision, Note, By
 	EventSucceeded    EventType = "succeeded"

@@ -50,7 +50,7 @@ func Open(path string) (*Dir, error) {
 // since an earlier one may have been killed between making and syncing them.
 func (d *Dir) syncPath() error {
 	for dir := d.path; ; dir = filepath.Dir(dir) {
-		err := syncDir(dir)
+		err := SyncDir(dir)
 		// A parent that cannot be opened, or has no sync, is none that a host made.
 		notOurs := errors.Is(err, fs.ErrPermission) || errors.Is(err, errors.ErrUnsupported) ||
 			errors.Is(err, syscall.EINVAL) || errors.Is(err, syscall.EROFS)
@@ -65,6 +65,11 @@ func (d *Dir) syncPath() error {
 
 // Path returns the path of a file in the directory, or of the directory if name is empty.
 func (d *Dir) Path(name string) string { return filepath.Join(d.path, name) }
+
+// Make makes a new directory inside this one. It shares this one's lock, and is not to be closed.
+func (d *Dir) Make(name string) (*Dir, error) {
+	return &Dir{path: d.Path(name), lock: d.lock}, os.Mkdir(d.Path(name), 0o700)
+}
 
 // Replace gives a private file new contents. After a crash it has the old or
 // the new, whole; after a nil error it has the new. Calls for one name must not overlap.
@@ -87,13 +92,14 @@ func (d *Dir) Replace(name string, contents []byte) error {
 	if err := os.Rename(temp, d.Path(name)); err != nil {
 		return err
 	}
-	return syncDir(d.path)
+	return SyncDir(d.path)
 }
 
 // Close lets another host have the directory.
 func (d *Dir) Close() error { return d.lock.Close() }
 
-func syncDir(path string) error {
+// SyncDir makes a directory's entries durable.
+func SyncDir(path string) error {
 	if runtime.GOOS == "windows" {
 		return nil // a directory cannot be opened for syncing there
 	}

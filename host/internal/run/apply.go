@@ -106,8 +106,12 @@ func (s *State) apply(e *Event) error {
 		if e.Run == "" {
 			s.answerSent, err = false, s.applyToCall(e)
 		}
+	case api.EventRestored:
+		s.applyToLapse(e)
 	case api.EventResolved:
-		if e.Key == s.RemoteKey() {
+		if e.Key == s.lapse.key {
+			s.applyToLapse(e)
+		} else if e.Key == s.RemoteKey() {
 			s.applyToRemote(e)
 		} else {
 			err = s.applyToCall(e)

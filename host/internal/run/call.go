@@ -97,7 +97,7 @@ func (s *State) findCall(key string) *call {
 }
 
 func (s *State) unknownCalls() []CallRef {
-	refs := s.unknownRemote()
+	refs := append(s.unknownLapse(), s.unknownRemote()...)
 	for _, c := range s.calls {
 		if c.result == nil && (c.inFlight || c.doubt) {
 			refs = append(refs, CallRef{Key: c.key, Tool: c.part.Name, Attempt: c.sends, Run: s.ID})

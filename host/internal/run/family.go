@@ -74,6 +74,9 @@ func (st *step) review() {
 // since only the run's client can see to that, and an operator sees all runs.
 func (st *step) halt() (e Event, halted bool) {
 	s := &st.State
+	if s.lapse.key != "" {
+		return st.lapseHalt(), true
+	}
 	if s.remoteIs(api.RemoteUnknown) {
 		return Event{Type: api.EventUnknown}, true
 	}

@@ -45,16 +45,20 @@ func (Recover) apply(root *step) error {
 		if s.State == api.Running {
 			st.emit(Event{Type: api.EventInterrupted, Note: NoteCrash})
 		}
-		for _, c := range slices.Clone(s.calls) {
-			if c.inFlight {
-				st.emit(Event{Type: api.EventToolLost, Key: c.key, Tool: c.part.Name, Note: "the host stopped before the result came"})
-			}
-		}
+		st.loseCalls("the host stopped before the result came")
 		if s.State == api.Queued && s.crashes > st.world.Limits().Crashes {
 			st.fail(api.CodeCrashLoop, "the host went down %d times at one step of this run, which may be the cause; limits.crashes sets how often it may", s.crashes)
 		}
 	}
 	return Unblock{}.apply(root)
+}
+
+func (st *step) loseCalls(why string) {
+	for _, c := range slices.Clone(st.State.calls) {
+		if c.inFlight {
+			st.emit(Event{Type: api.EventToolLost, Key: c.key, Tool: c.part.Name, Note: why})
+		}
+	}
 }
 
 // Unblock resumes each run of the tree that the host paused, if its obstacle has gone.
@@ -161,6 +165,9 @@ func (in Resolve) apply(st *step) error {
 		return api.Errorf(api.CodeWrongState, "that decision is about attempt %d, but it is attempt %d whose outcome is now unknown; check the tool's records again", in.Attempt, c.Attempt)
 	case s.resolved && in.Decision != api.DecideFail && (in.Effect == "" || in.Attempt == 0):
 		return api.Errorf(api.CodeWrongState, "the run has been resolved before, so say which effect and attempt this decision is about; see its unknown_effects")
+	case c.Key == s.lapse.key:
+		st.resolveLapse(in)
+		return nil
 	}
 	st.emit(Event{Type: api.EventResolved, Key: c.Key, Tool: c.Tool, Decision: in.Decision, Note: in.Note, By: in.By, Masked: in.Masked})
 	switch {

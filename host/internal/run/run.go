@@ -38,6 +38,8 @@ type State struct {
 	crashes int
 	// resolved: an operator has decided on one of the run's calls before.
 	resolved bool
+	// lapse is set by a restore.
+	lapse lapse
 	// lastWord is the result of a tool that ends the run.
 	lastWord *string
 

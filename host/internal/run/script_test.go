@@ -115,7 +115,7 @@ func (s *script) keep(change *Change) string {
 	}
 	s.state, s.log = change.State, append(s.log, change.Events...)
 	replayed, err := Replay(s.state.Head, s.log)
-	if diff := gocmp.Diff(s.state, replayed, gocmp.AllowUnexported(State{}, call{})); err != nil || diff != "" {
+	if diff := gocmp.Diff(s.state, replayed, gocmp.AllowUnexported(State{}, call{}, lapse{})); err != nil || diff != "" {
 		s.t.Fatalf("replay: %v\n%s", err, diff)
 	}
 	return strings.Join(types, " ")

@@ -42,6 +42,8 @@ func (s *State) ending() string {
 		return "[From the host: this task was cancelled here. Do not go on with it unless you are asked to.]"
 	case s.State == api.Failed:
 		return "[From the host: this task failed here, and was not finished.]"
+	case s.lapse.ended:
+		return "[From the host: this task was finished, but the record of how is lost. Its result was:]\n" + s.output()
 	case s.lastWord != nil:
 		return "[From the host: that result ended this task.]"
 	}

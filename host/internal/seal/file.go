@@ -8,9 +8,9 @@ import (
 	"github.com/holdfast/holdfast/host/internal/store"
 )
 
-// fileName is the copy of the seals that lives outside the ledger, so that
+// FileName is the copy of the seals that lives outside the ledger, so that
 // putting back an old ledger brings back no agent.
-const fileName = "seals.jsonl"
+const FileName = "seals.jsonl"
 
 // A line is one seal in the file.
 type line struct {
@@ -34,11 +34,16 @@ func linesOf(seals []store.Seal) (lines []line) {
 }
 
 func readFile(dir Dir) (seals []store.Seal, _ error) {
-	lines, err := anchor.Read[line](dir, fileName, "seal")
+	lines, err := anchor.Read[line](dir, FileName, "seal")
 	for _, l := range lines {
 		seals = append(seals, store.Seal{Tenant: l.Tenant, Agent: l.Agent, Reason: l.Reason, By: l.By, At: l.At.UnixMicro()})
 	}
 	return seals, err
+}
+
+// Merge gives one directory's file the seals of another's, and any more. It returns how many it then has.
+func Merge(to, from Dir, more []store.Seal) (int, error) {
+	return anchor.Merge(to, from, FileName, "seal", linesOf(more))
 }
 
 func checkNames(s store.Seal) error {

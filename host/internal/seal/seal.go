@@ -135,7 +135,7 @@ func (s *Set) writeFile() error {
 	s.mu.RLock()
 	lines := linesOf(s.ordered)
 	s.mu.RUnlock()
-	return anchor.Write(s.dir, fileName, lines)
+	return anchor.Write(s.dir, FileName, lines)
 }
 
 func (s *Set) writeLedger(ctx context.Context, seal store.Seal) error {

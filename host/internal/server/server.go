@@ -69,6 +69,7 @@ func New(opts Options) http.Handler {
 		"DELETE /v1/secrets/{name}":         onSecret(s.Service.DeleteSecret),
 		"POST /v1/secrets/rotate":           s.rotate,
 		"POST /v1/secrets/shred":            s.shred,
+		"POST /v1/backup":                   s.backup,
 		"GET /v1/plugins":                   s.listPlugins,
 		"POST /v1/plugins":                  s.loadPlugin,
 		"DELETE /v1/plugins/{kind}/{name}":  s.unloadPlugin,

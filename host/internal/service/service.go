@@ -11,6 +11,7 @@ import (
 	"github.com/holdfast/holdfast/host/api"
 	"github.com/holdfast/holdfast/host/config"
 	"github.com/holdfast/holdfast/host/internal/admit"
+	"github.com/holdfast/holdfast/host/internal/backup"
 	"github.com/holdfast/holdfast/host/internal/catalog"
 	"github.com/holdfast/holdfast/host/internal/engine"
 	"github.com/holdfast/holdfast/host/internal/name"
@@ -35,6 +36,7 @@ type Options struct {
 	Secrets   *redact.Source
 	Logger    *slog.Logger
 	Retention config.Retention
+	Backups   backup.Source
 	// The rest are the embedder's hooks. Any may be nil.
 	Authorize func(context.Context, api.Access) error
 	Admit     func(context.Context, api.Caller, api.Submission) error

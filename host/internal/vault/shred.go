@@ -14,9 +14,9 @@ import (
 	"github.com/holdfast/holdfast/host/internal/store"
 )
 
-// shredFile is the copy of the shreds that lives outside the ledger, so that
+// ShredFile is the copy of the shreds that lives outside the ledger, so that
 // putting back an old ledger brings back no vault.
-const shredFile = "shreds.jsonl"
+const ShredFile = "shreds.jsonl"
 
 type shredLine struct {
 	Format int       `json:"v"`
@@ -77,19 +77,23 @@ func (v *Vault) destroy(ctx context.Context, shred store.Shred) error {
 func (v *Vault) writeShreds() error {
 	v.filing.Lock()
 	defer v.filing.Unlock()
-	var lines []shredLine
 	v.mu.RLock()
-	for _, s := range v.shreds {
+	lines := shredLines(v.shreds)
+	v.mu.RUnlock()
+	return anchor.Write(v.Dir, ShredFile, lines)
+}
+
+func shredLines(shreds []store.Shred) (lines []shredLine) {
+	for _, s := range shreds {
 		lines = append(lines, shredLine{anchor.Format, s.Tenant, s.Reason, s.By, timeOf(s.At)})
 	}
-	v.mu.RUnlock()
-	return anchor.Write(v.Dir, shredFile, lines)
+	return lines
 }
 
 // loadShreds gives the file and the ledger what the other has, and destroys whatever an
 // old ledger or a crash has left. The tenants that have anything in the ledger are known by now.
 func (v *Vault) loadShreds(ctx context.Context) error {
-	lines, err := anchor.Read[shredLine](v.Dir, shredFile, "shred")
+	lines, err := anchor.Read[shredLine](v.Dir, ShredFile, "shred")
 	if err != nil {
 		return err
 	}

@@ -482,7 +482,7 @@ func TestAShredHoldsThroughAnyCutAndAnOldLedger(t *testing.T) {
 		if err != nil && r.List("acme", "").Shred == nil {
 			same(t, "once more", r.Shred(t.Context(), of("acme"), "left"), nil)
 		}
-		for _, putBack := range []func(){func() {}, func() { r.disk = before }, func() { _ = os.Remove(r.Path(shredFile)) }, func() { r.disk = before.Copy() }} {
+		for _, putBack := range []func(){func() {}, func() { r.disk = before }, func() { _ = os.Remove(r.Path(ShredFile)) }, func() { r.disk = before.Copy() }} {
 			putBack()
 			r.restart()
 			same(t, "the ledger's keys", r.keys("/acme"), []string{"vx/acme"})
@@ -498,10 +498,10 @@ func TestAShredHoldsThroughAnyCutAndAnOldLedger(t *testing.T) {
 func TestADamagedShredFileStopsTheStart(t *testing.T) {
 	withRig(t, func(t *testing.T, r *rig) {
 		same(t, "the shred", r.Shred(t.Context(), of("acme"), ""), nil)
-		line := must(os.ReadFile(r.Path(shredFile)))
+		line := must(os.ReadFile(r.Path(ShredFile)))
 		for _, second := range [][]byte{line, line[:20], bytes.Replace(line, []byte("acme"), []byte("a b"), 1)} {
-			same(t, "the write", os.WriteFile(r.Path(shredFile), append(bytes.Clone(line), second...), 0o600), nil)
-			if err := r.tryRestart(); err == nil || !strings.Contains(err.Error(), shredFile+":2") {
+			same(t, "the write", os.WriteFile(r.Path(ShredFile), append(bytes.Clone(line), second...), 0o600), nil)
+			if err := r.tryRestart(); err == nil || !strings.Contains(err.Error(), ShredFile+":2") {
 				t.Errorf("%q gave %v", second, err)
 			}
 		}
