@@ -20,7 +20,10 @@ func newResolveCommand(s *settings) *cobra.Command {
 		Long: `A run is unknown when a tool call was sent, no result came, and the call may not
 be sent again. Look the call up in the tool's own records, by the key that
 "holdfast runs show" prints, and say what you found. The call may be a child's,
-or the start of a run on a remote agent.`,
+or the start of a run on a remote agent.
+
+After a restore, all that a run may have done since the backup counts as one call:
+--retry lets the run go on from the backup, and --result ends it with that output.`,
 		Args: arguments("RUN"),
 		RunE: func(cmd *cobra.Command, args []string) error {
 			switch r.Decision = api.DecideResult; {
