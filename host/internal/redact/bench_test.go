@@ -135,6 +135,7 @@ func BenchmarkWorst(b *testing.B) {
 		{name: "three-layers", secret: strings.Repeat("%25", 20) + "b", unit: "%252525"},
 		// A plus is also a space, so from every offset some reading is a start of this secret.
 		{name: "every-reading", secret: "+" + random(seeded(), "+ ", 30) + "b", unit: "+"},
+		{name: "too-many-readings", secret: "+" + random(seeded(), "+ ", 16000) + "b", unit: "+"},
 		{name: "line-breaks", start: canary[:10], unit: "\n"},
 		{name: "open-block", start: header + "\n", unit: body(64) + "\n"},
 		{name: "headers", unit: header},

@@ -92,6 +92,24 @@ func TestKnownSecrets(t *testing.T) {
 	}
 }
 
+func TestTooManyReadingsAreMasked(t *testing.T) {
+	secret := "+" + random(seeded(), "+ ", 200) + "b"
+	r := New([]string{secret, canary})
+	check(t, r, "("+secret+")", "("+Mask+")")
+
+	s := r.Stream()
+	for range 300 {
+		s.Write("+")
+		if n := len(s.scanner.secrets.threads); n > maxThreads {
+			t.Fatalf("follows %d readings", n)
+		}
+	}
+	got, _ := r.Text("(" + url.QueryEscape(secret) + ")" + canary)
+	if !strings.HasPrefix(got, "("+Mask) || !strings.HasSuffix(got, ")"+Mask) || strings.Count(got, "+") > 2*maxThreads {
+		t.Fatalf("got %q", got)
+	}
+}
+
 func TestOrdinaryTextIsUnchanged(t *testing.T) {
 	r, rng := New(manySecrets(1000)), seeded()
 	texts := []string{prose(1 << 16), quote(prose(1 << 16))}

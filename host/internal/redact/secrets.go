@@ -8,6 +8,10 @@ import (
 // substantial is how many bytes of a pattern a cut text may not end with.
 const substantial = MinLength / 2
 
+// maxThreads bounds the work on one byte. It takes a secret and a text that were
+// made for each other to reach it, such as pluses and spaces against pluses.
+const maxThreads = 32
+
 // A secretFinder finds the patterns of a dictionary.
 //
 // Whether "%41" is one character or three depends on who wrote it, and a secret
@@ -65,6 +69,9 @@ func (f *secretFinder) scan(s string, final bool, found []span) ([]span, int) {
 			f.candidate = f.pos
 		}
 		found = f.read(s, readings, found)
+		if len(f.threads) > maxThreads {
+			found = appendSpan(found, f.giveUp())
+		}
 	}
 
 	settled := f.pos
@@ -94,6 +101,17 @@ func (f *secretFinder) read(s string, readings []char, found []span) []span {
 		found = f.fork(s, thread{pos: f.pos, origins: f.newOrigins()}, readings, found)
 	}
 	return found
+}
+
+// giveUp ends all threads, and returns what they have read, since any may be in a secret.
+func (f *secretFinder) giveUp() span {
+	read := span{f.pos, f.pos}
+	for _, t := range f.threads {
+		read = span{min(read.start, t.origin(f.depth(t.state))), max(read.end, t.pos)}
+		f.recycle(t.origins)
+	}
+	f.threads = f.threads[:0]
+	return read
 }
 
 // A move is where one reading takes a thread.
