@@ -32,7 +32,7 @@ type Options struct {
 	Product string
 
 	// Profiles are the profiles to check. The default is the core, [Profiles].
-	// A server may also take "agents", "threads", "clients" and "vault". "holdfast" is for Holdfast alone.
+	// A server may also take "agents", "threads", "clients", "vault" and "retention". "holdfast" is for Holdfast alone.
 	Profiles []string
 	// Claims are the optional features, of [Claims], that the server has.
 	Claims []string
@@ -80,7 +80,7 @@ func Profiles() []string { return []string{"admission", "recovery", "seal", "red
 
 // allProfiles adds the profiles that run only when asked for.
 func allProfiles() []string {
-	return append(Profiles(), "agents", "threads", "clients", "vault", "holdfast")
+	return append(Profiles(), "agents", "threads", "clients", "vault", "retention", "holdfast")
 }
 
 // Claims returns the names of the optional features.

@@ -45,7 +45,7 @@ func requirements(t *testing.T, page string) map[string]string {
 func TestRequirementsAndTagsMatch(t *testing.T) {
 	page, scenarios := pageAndScenarios(t)
 	claims := requirements(t, page)
-	prefixes := map[string]string{"admission": "ADM-", "recovery": "REC-", "seal": "SEAL-", "redaction": "RED-", "agents": "AGT-", "threads": "THR-", "clients": "CLT-", "vault": "VLT-", "holdfast": "HF-"}
+	prefixes := map[string]string{"admission": "ADM-", "recovery": "REC-", "seal": "SEAL-", "redaction": "RED-", "agents": "AGT-", "threads": "THR-", "clients": "CLT-", "vault": "VLT-", "retention": "RET-", "holdfast": "HF-"}
 	tagged := map[string]bool{}
 	for _, s := range scenarios {
 		if !slices.Contains(allProfiles(), s.Profile) || len(s.Requirements) == 0 {

@@ -48,7 +48,7 @@ anything else failed, and 3 if the suite could not judge.`,
 		RunE: func(cmd *cobra.Command, args []string) error { return conform(cmd, f, args) },
 	}
 	flags := cmd.Flags()
-	flags.StringSliceVar(&f.Profiles, "profile", conformance.Profiles(), "the `profiles` to check; beyond these are agents, threads, clients, vault and, for Holdfast alone, holdfast")
+	flags.StringSliceVar(&f.Profiles, "profile", conformance.Profiles(), "the `profiles` to check; beyond these are agents, threads, clients, vault, retention and, for Holdfast alone, holdfast")
 	flags.StringSliceVar(&f.Claims, "claim", nil, "the optional `features` that the server has: all, or some of "+strings.Join(conformance.Claims(), ", "))
 	flags.StringVar(&f.Product, "product", "", "the server's `name` in the report")
 	flags.StringVar(&f.Filter, "run", "", "run only scenarios whose name or requirement matches this `regexp`")

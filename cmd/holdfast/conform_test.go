@@ -89,10 +89,10 @@ func conformPython(t *testing.T, script string, args ...string) []string {
 
 func testHoldfastConforms(t *testing.T, binary string) {
 	// The core profiles take minutes, and are what the README's other command runs.
-	// What "clients" and "vault" check also has quicker tests.
+	// What "clients", "vault" and "retention" check also has quicker tests.
 	dir, profiles := t.TempDir(), []string{"agents", "threads", "holdfast"}
 	if os.Getenv("CI") == "true" {
-		profiles = slices.Concat(conformance.Profiles(), profiles, []string{"clients", "vault"})
+		profiles = slices.Concat(conformance.Profiles(), profiles, []string{"clients", "vault", "retention"})
 	}
 	r, status, output := conformReport(t, binary, dir, "--profile", strings.Join(profiles, ","))
 	want := conformance.VerdictConformant

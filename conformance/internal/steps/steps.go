@@ -99,6 +99,7 @@ func (w *World) forms() []form {
 		{`run ` + quoted + ` accounts for (\d+) (accepted|refused) findings?(?:, and lists at most (\d+))?`, w.accountsFor},
 		{caller + ` sees (\d+) (?:(\w+) )?runs?`, w.seesRuns},
 		{caller + ` sees agent ` + quoted + ` as (active|sealed)`, w.seesAgent},
+		{`run ` + quoted + ` is deleted as soon as it may be`, w.deleteWhenFree},
 		{`no answer has been taken back`, w.nothingTakenBack},
 		{scan, w.noSecretIsLeft},
 		{`the store holds ` + quoted + ` at most (\d+) times`, w.storedAtMost},
