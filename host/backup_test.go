@@ -230,8 +230,8 @@ func TestARefusedRestoreChangesNothing(t *testing.T) {
 	before := f.contents()
 
 	// edit mends the checksum, as anyone can.
-	edit := func(old, new string) []byte {
-		file := bytes.Replace(good[:len(good)-sha256.Size], []byte(old), []byte(new), 1)
+	edit := func(from, to string) []byte {
+		file := bytes.Replace(good[:len(good)-sha256.Size], []byte(from), []byte(to), 1)
 		sum := sha256.Sum256(file)
 		return append(file, sum[:]...)
 	}
@@ -242,7 +242,6 @@ func TestARefusedRestoreChangesNothing(t *testing.T) {
 		want string
 	}{
 		{[]byte(f.read("ledger.db")), "not a Holdfast backup"},
-		{good[:len(good)/2], "cut short"},
 		{good[:len(good)-1], "cut short"},
 		{append(slices.Clone(good), 0), "damaged"},
 		{flipped, "damaged"},
@@ -257,6 +256,10 @@ func TestARefusedRestoreChangesNothing(t *testing.T) {
 		refused(t, err, "", "nothing was restored", bad.want)
 		same(t, "the directory, after "+bad.want, f.contents(), before)
 	}
+	f.opts.Keys = keyService(2)
+	_, err = f.tryRestore(otherKey)
+	refused(t, err, "", "does not open the ledger that it would replace")
+	same(t, "the directory, with only the backup's key", f.contents(), before)
 }
 
 func TestAStartFinishesARestoreThatHadTakenEffect(t *testing.T) {

@@ -128,7 +128,7 @@ func (t Target) withStore(ctx context.Context, dir *datadir.Dir, plugin string, 
 func (t Target) prepare(ctx context.Context, stage *datadir.Dir, st *store.Store, report *api.Restore) error {
 	later, err := t.readPresent(ctx, st)
 	switch {
-	case errors.Is(err, errUnrelated) || ctx.Err() != nil:
+	case errors.Is(err, errUnrelated) || errors.Is(err, errShut) || ctx.Err() != nil:
 		return errors.Join(err, ctx.Err())
 	case err != nil && !errors.Is(err, errEmpty):
 		// Damage is the usual reason for a restore, so it cannot be one against it.

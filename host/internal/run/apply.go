@@ -109,11 +109,12 @@ func (s *State) apply(e *Event) error {
 	case api.EventRestored:
 		s.applyToLapse(e)
 	case api.EventResolved:
-		if e.Key == s.lapse.key {
+		switch e.Key {
+		case s.lapse.key:
 			s.applyToLapse(e)
-		} else if e.Key == s.RemoteKey() {
+		case s.RemoteKey():
 			s.applyToRemote(e)
-		} else {
+		default:
 			err = s.applyToCall(e)
 		}
 	case api.EventToolCalled, api.EventToolReturned, api.EventToolLost, api.EventAsked, api.EventDelegated:
