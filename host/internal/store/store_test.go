@@ -45,6 +45,7 @@ type plainWorld struct{ run.World }
 func (plainWorld) Now() int64                          { return 0 }
 func (plainWorld) Closing() bool                       { return false }
 func (plainWorld) Slot() bool                          { return true }
+func (plainWorld) Metered(*run.Origin) bool            { return false }
 func (plainWorld) Sealed(*run.Origin) bool             { return false }
 func (plainWorld) Obstacle(*run.Origin, string) string { return "" }
 func (plainWorld) Tools(*run.Origin) []run.Print       { return nil }
