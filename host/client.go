@@ -85,7 +85,8 @@ func (c *Client) Pause(ctx context.Context, id string) (api.Run, error) {
 	return run, c.public(err)
 }
 
-// Resume lets a paused run go on. A waiting run goes on waiting.
+// Resume lets a paused run go on. A waiting run goes on waiting. An operator's
+// resume also lifts the revocations that the run, or one below it, is paused for.
 func (c *Client) Resume(ctx context.Context, id string) (api.Run, error) {
 	run, err := c.host.service.Resume(ctx, c.caller, id)
 	return run, c.public(err)

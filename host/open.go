@@ -29,7 +29,7 @@ func (h *Host) open(ctx context.Context, cfg config.Config, opts Options) (err e
 		return err
 	}
 	log := h.logger(opts)
-	tools, err := goTools(opts.Tools, cfg.Limits, log)
+	tools, err := goTools(opts.Tools, &cfg, log)
 	if err != nil {
 		return err
 	}

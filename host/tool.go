@@ -45,6 +45,8 @@ type ToolSpec struct {
 	// EndsRun makes the tool's result the end of the run's output. Unless the
 	// tool returns an error, no model call follows.
 	EndsRun bool
+	// Secrets and Services name the config's entries that the tool may lease. It can lease no others.
+	Secrets, Services []string
 }
 
 // A Tool is for [Options.Tools]. Make one with [NewTool].
@@ -60,7 +62,8 @@ type Call struct {
 	// Key is the same on every attempt. A "keyed" tool must act only once for each.
 	Key string
 
-	seal func(ctx context.Context, reason string) error
+	seal  func(ctx context.Context, reason string) error
+	lease func(r api.Resource, idle, lifetime time.Duration) (*effect.Lease, error)
 }
 
 // Seal retires the agent that made the call, which must be sealable, and returns
@@ -95,7 +98,7 @@ func NewTool[In, Out any](spec ToolSpec, f func(context.Context, *Call, In) (Out
 		}
 		live, end := context.WithCancel(ctx)
 		defer end()
-		out, err := f(live, &Call{Origin: call.Origin, Key: call.Key, seal: func(ctx context.Context, reason string) error {
+		out, err := f(live, &Call{Origin: call.Origin, Key: call.Key, lease: call.Lease, seal: func(ctx context.Context, reason string) error {
 			if live.Err() != nil {
 				return api.Errorf(api.CodeForbidden, "the tool's call has ended, and can no longer seal its agent")
 			}
@@ -130,7 +133,7 @@ func schemaOf[T any]() (string, error) {
 	return string(text), err
 }
 
-func (t Tool) check() error {
+func (t Tool) check(cfg *config.Config) error {
 	switch spec := t.spec; {
 	case t.do == nil:
 		return errors.New("it was not made by NewTool")
@@ -146,23 +149,28 @@ func (t Tool) check() error {
 	if _, err := schema.CompileArguments(t.spec.Schema); err != nil {
 		return fmt.Errorf("its arguments: %w", err)
 	}
+	for _, r := range t.spec.resources() {
+		if err := catalog.CheckResource(cfg, r); err != nil {
+			return fmt.Errorf("its lease on %w", err)
+		}
+	}
 	return name.Check("tool", t.spec.Name)
 }
 
-func goTools(tools []Tool, limits config.Limits, log *slog.Logger) (map[string]catalog.Tool, error) {
+func goTools(tools []Tool, cfg *config.Config, log *slog.Logger) (map[string]catalog.Tool, error) {
 	byName := map[string]catalog.Tool{}
 	for _, t := range tools {
-		spec, err := t.spec, t.check()
+		spec, err := t.spec, t.check(cfg)
 		if _, twice := byName[spec.Name]; twice {
 			err = errors.New("it is there twice; keep one")
 		}
 		if err != nil {
 			return nil, fmt.Errorf("tool %q of Options.Tools: %w", spec.Name, err)
 		}
-		f := &effect.Func{Do: t.do, Timeout: cmp.Or(spec.Timeout, time.Minute), MaxResult: int64(limits.ToolResult), Logger: log}
+		f := &effect.Func{Do: t.do, Timeout: cmp.Or(spec.Timeout, time.Minute), MaxResult: int64(cfg.Limits.ToolResult), Logger: log}
 		byName[spec.Name] = catalog.Tool{
 			Tool:  abi.Tool{Description: spec.Description, Schema: spec.Schema},
-			Class: cmp.Or(run.Class(spec.Effect), run.Once), LiveOnly: spec.LiveOnly, EndsRun: spec.EndsRun, Call: f.Call,
+			Class: cmp.Or(run.Class(spec.Effect), run.Once), LiveOnly: spec.LiveOnly, EndsRun: spec.EndsRun, Leases: spec.resources(), Call: f.Call,
 		}
 	}
 	return byName, nil

@@ -48,6 +48,9 @@ const (
 	ActionShred      Action = "shred"
 	// ActionBackup is taking a copy of every tenant's data.
 	ActionBackup Action = "backup"
+	// ActionRevoke takes a resource from a run. ActionReinstate is for a resume to give it back.
+	ActionRevoke    Action = "revoke"
+	ActionReinstate Action = "reinstate"
 	// ActionEffect is checked before each model or tool call, for the caller
 	// who submitted the run.
 	ActionEffect Action = "effect"
@@ -66,6 +69,8 @@ type Access struct {
 	Tool string
 	// Secret is set if the action is on one secret.
 	Secret string
+	// Resource is set for a revocation or its lifting, and for an effect that is a Go tool's taking of a lease.
+	Resource Resource
 }
 
 // An Origin says which run a tool or a hook is called for. It comes from the

@@ -32,6 +32,9 @@ const (
 	EventFailed       EventType = "failed"    // Error
 	EventCancelled    EventType = "cancelled" // Error, By; Note may be "parent-cancel"
 
+	EventRevoked    EventType = "revoked"    // Text is a [Resource]; Note and By, or Run for the parent that it came from
+	EventReinstated EventType = "reinstated" // Text is a [Resource]; By
+
 	// Each of the rest has Effect, and may follow a final event.
 	EventRemoteCalled      EventType = "remote_called"   // Attempt: a request that may start or change the remote run
 	EventRemoteStarted     EventType = "remote_started"  // Text is the remote run's id

@@ -21,6 +21,7 @@ type Config struct {
 	Providers   map[string]Provider   `toml:"providers"`
 	Tools       map[string]Tool       `toml:"tools"`
 	ToolServers map[string]ToolServer `toml:"tool_servers"`
+	Services    map[string]Service    `toml:"services"`
 	Agents      map[string]Agent      `toml:"agents"`
 	// Adapters are mounted at /NAME. The stock "mcp", "a2a" and "openai" are there by default.
 	Adapters map[string]Adapter `toml:"adapters"`

@@ -39,6 +39,7 @@ func (c Config) WithDefaults() Config {
 	c.Providers = mapValues(c.Providers, Provider.withDefaults)
 	c.Tools = mapValues(c.Tools, Tool.withDefaults)
 	c.ToolServers = mapValues(c.ToolServers, ToolServer.withDefaults)
+	c.Services = mapValues(c.Services, Service.withDefaults)
 	c.Agents = mapValues(c.Agents, Agent.withDefaults)
 	c.Limits = c.Limits.withDefaults()
 	c.Retirement = c.Retirement.withDefaults()
@@ -124,6 +125,8 @@ func (l Limits) withDefaults() Limits {
 		Secret:           cmp.Or(l.Secret, 16<<10),
 		Vault:            cmp.Or(l.Vault, 256<<10),
 		SecretNames:      cmp.Or(l.SecretNames, 10_000),
+		LeaseIdle:        cmp.Or(l.LeaseIdle, Duration(5*time.Minute)),
+		LeaseLifetime:    cmp.Or(l.LeaseLifetime, Duration(time.Hour)),
 		DeliveryAttempts: cmp.Or(l.DeliveryAttempts, 20),
 		ShutdownGrace:    cmp.Or(l.ShutdownGrace, Duration(5*time.Second)),
 	}

@@ -41,6 +41,10 @@ type Limits struct {
 	Vault       Size `toml:"vault"`        // 256 KiB
 	SecretNames int  `toml:"secret_names"` // 10,000
 
+	// A lease ends LeaseIdle after its last use, and LeaseLifetime after it was taken.
+	LeaseIdle     Duration `toml:"lease_idle"`     // 5 min
+	LeaseLifetime Duration `toml:"lease_lifetime"` // 1 h
+
 	// DeliveryAttempts is how often a result is sent to a webhook's client before the host gives up.
 	DeliveryAttempts int `toml:"delivery_attempts"` // 20
 

@@ -46,6 +46,7 @@ func (c Config) problems(goTools []string) problems {
 	checkEach(v, "provider", c.Providers, v.provider)
 	checkEach(v, "tool", c.Tools, v.tool)
 	checkEach(v, "tool_server", c.ToolServers, v.toolServer)
+	checkEach(v, "service", c.Services, v.service)
 	checkEach(v, "agent", c.Agents, v.agent)
 	checkEach(v, "adapter", c.Adapters, v.adapter)
 	v.oauth(key{"oauth"}, c.OAuth)
@@ -126,6 +127,8 @@ func (v *validator) limits(k key, l Limits) {
 	if l.PluginMemory > maxPluginMemory {
 		v.add(k.with("plugin_memory"), "must be at most %v, which is all that a plugin can address", maxPluginMemory)
 	}
+	v.leaseLimit(k.with("lease_idle"), l.LeaseIdle)
+	v.leaseLimit(k.with("lease_lifetime"), l.LeaseLifetime)
 	if 0 < l.Crashes && l.Crashes < minCrashes {
 		v.add(k.with("crashes"), "must be at least %d", minCrashes)
 	}
@@ -184,11 +187,11 @@ func (v *validator) endpoint(k key, e Endpoint) {
 	v.positive(k.with("timeout"), int64(e.Timeout))
 }
 
-// secretName lets only a provider or a tool name one that is in the vaults alone: all else serves every tenant.
+// secretName lets only a provider, a tool or a service name one that is in the vaults alone: all else serves every tenant.
 func (v *validator) secretName(k key, secret string) {
 	checkReference(v, k, "secret", secret, v.Secrets)
-	if v.Secrets[secret].Vault && k[0] != "providers" && k[0] != "tools" {
-		v.add(k, "names a secret that only the tenants' vaults have, and those are for providers and HTTP tools: give it env or file")
+	if v.Secrets[secret].Vault && k[0] != "providers" && k[0] != "tools" && k[0] != "services" {
+		v.add(k, "names a secret that only the tenants' vaults have, and those are for providers, HTTP tools and services: give it env or file")
 	}
 }
 

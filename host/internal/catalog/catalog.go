@@ -13,6 +13,7 @@ import (
 	"github.com/holdfast/holdfast/host/api"
 	"github.com/holdfast/holdfast/host/config"
 	"github.com/holdfast/holdfast/host/internal/effect"
+	"github.com/holdfast/holdfast/host/internal/egress"
 	"github.com/holdfast/holdfast/host/internal/oauth"
 	"github.com/holdfast/holdfast/host/internal/redact"
 	"github.com/holdfast/holdfast/host/internal/run"
@@ -70,6 +71,7 @@ type Parts struct {
 	Providers map[string]Provider
 	Tools     map[string]Tool
 	Adapters  map[string]Adapter
+	Services  map[string]*egress.Endpoint
 	// Unconfigured has the providers that are served as agents of their own
 	// name. Offline makes their calls: they are granted no service.
 	Unconfigured map[string]Provider

@@ -7,6 +7,7 @@ import (
 	"fmt"
 
 	"github.com/holdfast/holdfast/abi"
+	"github.com/holdfast/holdfast/host/api"
 	"github.com/holdfast/holdfast/host/internal/effect"
 	"github.com/holdfast/holdfast/host/internal/redact"
 	"github.com/holdfast/holdfast/host/internal/run"
@@ -25,6 +26,8 @@ type Tool struct {
 	Call func(context.Context, effect.ToolCall) effect.ToolOutcome
 	// Secret names the credential that each attempt is to be given, if any.
 	Secret string
+	// Leases lists what a Go tool may lease.
+	Leases []api.Resource
 	// Missing says why the tool cannot be used now. Only Class and LiveOnly are then known.
 	Missing string
 

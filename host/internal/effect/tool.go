@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"net/http"
 	"strings"
+	"time"
 
 	"github.com/holdfast/holdfast/host/api"
 	"github.com/holdfast/holdfast/host/internal/egress"
@@ -34,6 +35,8 @@ type ToolCall struct {
 	// The rest is for a tool in the host's own process. Seal seals the run's agent.
 	Origin api.Origin
 	Seal   func(ctx context.Context, reason string) error
+	// Lease takes one, within limits that are zero for the config's.
+	Lease func(r api.Resource, idle, lifetime time.Duration) (*Lease, error)
 }
 
 // A Fate says what is known of an attempt.

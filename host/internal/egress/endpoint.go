@@ -82,32 +82,38 @@ type Post struct {
 // Post sends JSON to the endpoint's own URL and reads the answer. The status is
 // set whenever one arrived, even with an error such as [ErrTooLarge].
 func (e *Endpoint) Post(ctx context.Context, p Post) (status int, body []byte, err error) {
-	timeout := cmp.Or(e.timeout, defaultPostTime)
-	f := e.client.newFlight(ctx)
+	req := &Request{endpoint: e, method: http.MethodPost, url: e.url, header: e.header(), body: []byte(p.JSON)}
+	req.header.Set("Content-Type", "application/json")
+	req.header.Set("Idempotency-Key", p.Key)
+	answer, body, err := req.Do(ctx, p.Fresh, p.MaxBody)
+	return answer.Status, body, err
+}
+
+// Do sends the request and reads the whole answer, as [Endpoint.Post] does.
+func (r *Request) Do(ctx context.Context, fresh bool, maxBody int64) (_ abi.Response, body []byte, err error) {
+	timeout := cmp.Or(r.endpoint.timeout, defaultPostTime)
+	f := r.endpoint.client.newFlight(ctx)
 	defer f.end()
 	defer time.AfterFunc(timeout, func() {
 		f.abort(fmt.Errorf("no complete answer within the tool's timeout of %v", timeout))
 	}).Stop()
 
-	req := &Request{method: http.MethodPost, url: e.url, header: e.header(), body: []byte(p.JSON)}
-	req.header.Set("Content-Type", "application/json")
-	req.header.Set("Idempotency-Key", p.Key)
-	resp, err := e.client.send(f, req, p.Fresh)
+	resp, err := r.endpoint.client.send(f, r, fresh)
 	if err != nil {
-		return 0, nil, err
+		return abi.Response{}, nil, err
 	}
 	defer resp.Body.Close()
-	if resp.ContentLength > p.MaxBody {
-		return resp.StatusCode, nil, ErrTooLarge
+	if resp.ContentLength > maxBody {
+		return head(resp), nil, ErrTooLarge
 	}
-	body, err = io.ReadAll(http.MaxBytesReader(nil, resp.Body, p.MaxBody))
+	body, err = io.ReadAll(http.MaxBytesReader(nil, resp.Body, maxBody))
 	if _, over := errors.AsType[*http.MaxBytesError](err); over {
-		return resp.StatusCode, nil, ErrTooLarge
+		return head(resp), nil, ErrTooLarge
 	}
 	if err != nil {
-		return resp.StatusCode, nil, f.explain(err)
+		return head(resp), nil, f.explain(err)
 	}
-	return resp.StatusCode, body, nil
+	return head(resp), body, nil
 }
 
 // header returns the fields that every request starts with.

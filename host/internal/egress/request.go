@@ -66,7 +66,7 @@ func (e *Endpoint) resolve(ref string) (*url.URL, error) {
 	}
 	// Appending a URL would be harmless, but not what the plugin meant.
 	if scheme, _, ok := strings.Cut(strings.ToLower(path), "//"); ok && (scheme == "" || scheme == "http:" || scheme == "https:") {
-		return nil, errors.New("names an origin, and a provider can reach only its configured url")
+		return nil, errors.New("names an origin, and only the configured url can be reached")
 	}
 	if path != "" {
 		u.RawPath = strings.TrimSuffix(u.EscapedPath(), "/") + "/" + strings.TrimPrefix(path, "/")
@@ -75,7 +75,7 @@ func (e *Endpoint) resolve(ref string) (*url.URL, error) {
 			return nil, errors.New("has a malformed % escape")
 		}
 		if climbs(path) {
-			return nil, errors.New("must stay under the provider's url")
+			return nil, errors.New("must stay under the configured url")
 		}
 	}
 	if query != "" {
@@ -85,7 +85,7 @@ func (e *Endpoint) resolve(ref string) (*url.URL, error) {
 		}
 		for key := range u.Query() {
 			if added.Has(key) {
-				return nil, errors.New("repeats a query parameter of the provider's url")
+				return nil, errors.New("repeats a query parameter of the configured url")
 			}
 		}
 		u.RawQuery = strings.TrimPrefix(u.RawQuery+"&"+query, "&")

@@ -16,6 +16,7 @@ const toolBackoff = 250 * time.Millisecond
 // send starts the effects of a change that is durable, and ends a model call
 // that the run no longer wants. It needs t.mu.
 func (e *Engine) send(t *tree, m *member, change *run.Change, planned *catalog.Catalog) {
+	m.updateLeases()
 	if !m.state.CallingModel() || change.CallModel {
 		m.endModelCall()
 	}
@@ -42,16 +43,20 @@ func (e *Engine) callTool(t *tree, m *member, call run.ToolCall) {
 	grants, ok := e.mayStillSend(m, call.Tool)
 	tool := grants.Tools[call.Tool]
 	credential, err := grants.Credential(m.origin.Caller(), tool.Secret)
-	if !ok || err != nil {
+	var own ownLease
+	if !ok || err != nil || !own.renew(e, m, call.Tool, tool.Secret) {
 		e.report(t, m, run.ToolFailed{Key: call.Key, Unsent: true})
 		return
 	}
 	known := grants.Secrets.For(m.origin.Tenant)
+	live, end := context.WithCancelCause(e.ctx)
 	outcome := tool.Call(e.ctx, effect.ToolCall{
 		Key: call.Key, Arguments: call.Arguments, Once: call.Class == run.Once, InDoubt: call.InDoubt, Redactor: m.redactor(),
-		Credential: credential, Origin: m.origin.Public(),
+		Credential: credential, Origin: m.origin.Public(), Lease: lessor{e, m, call, live}.lease,
 		Seal: func(ctx context.Context, reason string) error { return e.Seal(ctx, &m.origin, reason) },
 	})
+	end(errCallEnded)
+	own.end()
 	if grants.Secrets.For(m.origin.Tenant) != known {
 		text, masked := maskAgain(m.redactor(), outcome.Text)
 		outcome.Text, outcome.Masked = text, outcome.Masked+masked

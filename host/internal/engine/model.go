@@ -17,7 +17,7 @@ import (
 func (e *Engine) callModel(t *tree, m *member, planned *catalog.Catalog) {
 	ctx, stop := context.WithCancelCause(e.ctx)
 	m.stopModel, m.past = stop, cmp.Or(m.past, new(past))
-	past, progress := m.past, modelProgress{engine: e, tree: t, run: m, attempt: m.state.Attempt}
+	past, progress := m.past, modelProgress{engine: e, tree: t, run: m, attempt: m.state.Attempt, lease: new(ownLease)}
 	call := effect.ModelCall{
 		Tenant: m.origin.Tenant,
 		Turn:   abi.Turn{Instructions: m.plan.Policy.Instructions, Context: m.state.Context, Messages: m.state.History},
@@ -35,6 +35,7 @@ func (e *Engine) callModel(t *tree, m *member, planned *catalog.Catalog) {
 	m.plan.Plugin.Retain()
 	e.effects.Go(func() {
 		defer m.plan.Plugin.Release()
+		defer progress.lease.end()
 		if m.plan.Policy.Remote {
 			if in := progress.attach(ctx, call, remote); in != nil {
 				e.report(t, m, in)
@@ -68,6 +69,7 @@ type modelProgress struct {
 	service catalog.Provider
 	watch   *secretWatch
 	metered *meteredCall
+	lease   *ownLease
 }
 
 // grant gives the call its service as that is now.
@@ -86,7 +88,7 @@ func (p *modelProgress) grant(call *effect.ModelCall) error {
 func (p modelProgress) granted() (catalog.Provider, bool) {
 	grants, ok := p.engine.mayStillSend(p.run, "")
 	service, withdrawn := grants.Service(p.run.origin.Caller(), p.run.plan)
-	return service, ok && withdrawn == ""
+	return service, ok && withdrawn == "" && p.lease.renew(p.engine, p.run, "", service.Endpoint.Secret)
 }
 
 // clean reports false if the call has had to begin again, for a secret that it did not know.

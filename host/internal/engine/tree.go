@@ -7,6 +7,7 @@ import (
 	"github.com/holdfast/holdfast/host/api"
 	"github.com/holdfast/holdfast/host/internal/catalog"
 	"github.com/holdfast/holdfast/host/internal/effect"
+	"github.com/holdfast/holdfast/host/internal/lease"
 	"github.com/holdfast/holdfast/host/internal/redact"
 	"github.com/holdfast/holdfast/host/internal/run"
 	"github.com/holdfast/holdfast/host/internal/store"
@@ -34,6 +35,7 @@ type tree struct {
 type member struct {
 	origin run.Origin
 	plan   *catalog.Plan
+	leases lease.Set
 
 	// The rest needs the tree's lock.
 	state       run.State
@@ -75,6 +77,7 @@ func (m *member) redactor() *redact.Redactor { return m.plan.Redactor(m.origin.T
 
 // leave lets go of what the run holds.
 func (m *member) leave() {
+	m.leases.Close()
 	m.endModelCall()
 	if m.stopErrands != nil {
 		m.stopErrands()

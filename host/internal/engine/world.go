@@ -37,6 +37,10 @@ func (w *world) EndsRun(tool string) bool                   { return w.grants.To
 func (w *world) Contract(o *run.Origin) *run.Contract       { return w.plan(o).Policy.Contract }
 func (w *world) Tools(o *run.Origin) []run.Print            { return w.grants.Prints(w.plan(o)) }
 
+func (w *world) Resources(o *run.Origin, tool string) []api.Resource {
+	return w.grants.Resources(w.plan(o), tool)
+}
+
 func (w *world) Limits() run.Limits {
 	limits := &w.engine.Limits
 	return run.Limits{Crashes: limits.Crashes, Depth: limits.DelegationDepth, TreeRuns: limits.TreeRuns, DeliveryAttempts: limits.DeliveryAttempts}

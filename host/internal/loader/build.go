@@ -85,7 +85,7 @@ func (b *build) catalog() (*catalog.Catalog, error) {
 		}
 	}
 	b.servers = b.startServers(b.ctx, b.setup)
-	if err := b.addTools(); err != nil {
+	if err := cmp.Or(b.addTools(), b.addServices()); err != nil {
 		return nil, err
 	}
 	for _, o := range b.offers {

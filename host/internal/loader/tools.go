@@ -14,6 +14,7 @@ import (
 	"github.com/holdfast/holdfast/host/config"
 	"github.com/holdfast/holdfast/host/internal/catalog"
 	"github.com/holdfast/holdfast/host/internal/effect"
+	"github.com/holdfast/holdfast/host/internal/egress"
 	"github.com/holdfast/holdfast/host/internal/run"
 	"github.com/holdfast/holdfast/host/internal/toolserver"
 )
@@ -126,6 +127,16 @@ func (b *build) addTools() error {
 		}
 		tool.Secret, tool.Call = t.Secret, (&effect.Tool{Endpoint: to, MaxResult: int64(b.setup.cfg.Limits.ToolResult)}).Call
 		b.parts.Tools[name] = tool
+	}
+	return nil
+}
+
+func (b *build) addServices() (err error) {
+	b.parts.Services = map[string]*egress.Endpoint{}
+	for name, s := range b.setup.cfg.Services {
+		if b.parts.Services[name], err = b.endpoint(s.Endpoint); err != nil {
+			return fmt.Errorf("services.%s: %w", name, err)
+		}
 	}
 	return nil
 }

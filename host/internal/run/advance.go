@@ -154,7 +154,7 @@ func (st *step) dueCalls() []call {
 // clear reports whether an effect may be sent, and pauses the run if not.
 // Pausing loses nothing, and the operator may yet put the obstacle right.
 func (st *step) clear(tool string) bool {
-	obstacle := st.world.Obstacle(st.origin(), tool)
+	obstacle := st.obstacle(tool)
 	if obstacle != "" {
 		st.emit(Event{Type: api.EventPaused, Pauser: ByHost, Note: obstacle})
 	}

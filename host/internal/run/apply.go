@@ -96,6 +96,8 @@ func (s *State) apply(e *Event) error {
 		s.ModelCalls++
 	case api.EventUsageSettled, api.EventUsageReleased:
 
+	case api.EventRevoked, api.EventReinstated:
+		s.applyToLeases(e)
 	case api.EventFindings:
 		err = s.applyFindings(e.Findings)
 	case api.EventDrifted:

@@ -34,9 +34,11 @@ func (st *step) delegate(c call) {
 		return
 	}
 	st.emit(Event{Type: api.EventDelegated, Key: c.key, Tool: c.part.Name, Run: o.ID, Text: c.part.Text, Reserved: &o.Budget})
-	st.tree.add(State{Head: Head{Origin: o, Fence: 1}}).emit(Event{
+	child := st.tree.add(State{Head: Head{Origin: o, Fence: 1}})
+	child.emit(Event{
 		Type: api.EventAdmitted, Text: args.taskFor(&o), Context: st.State.Context, About: args.Subject, By: o.Subject,
 	})
+	child.inheritRevocations(st)
 }
 
 func (st *step) childOrigin(agent string) (Origin, error) {

@@ -76,9 +76,9 @@ func (Unblock) apply(root *step) error {
 
 func (st *step) obstructed() bool {
 	if len(st.State.calls) == 0 {
-		return st.world.Obstacle(st.origin(), "") != ""
+		return st.obstacle("") != ""
 	}
-	return slices.ContainsFunc(st.dueCalls(), func(c call) bool { return st.world.Obstacle(st.origin(), c.part.Name) != "" })
+	return slices.ContainsFunc(st.dueCalls(), func(c call) bool { return st.obstacle(c.part.Name) != "" })
 }
 
 // Cancel ends the run and its children, unless it has ended.
@@ -109,7 +109,11 @@ func (in Pause) apply(st *step) error {
 }
 
 // Resume lets a paused run go on, with every run below it. A waiting run goes on waiting.
-type Resume struct{ By string }
+type Resume struct {
+	By string
+	// Reinstate lists the revocations that By may lift.
+	Reinstate []api.Resource
+}
 
 func (in Resume) apply(st *step) error {
 	switch s := &st.State; {
@@ -118,6 +122,7 @@ func (in Resume) apply(st *step) error {
 	case s.PausedBy == ByParent:
 		return api.Errorf(api.CodeWrongState, "the run is paused because its parent is; resume %s", s.RootID())
 	}
+	st.reinstate(in)
 	for _, below := range st.subtree() {
 		if by := below.State.PausedBy; by == ByPerson || by == ByHost {
 			below.emit(Event{Type: api.EventResumed, By: in.By})

@@ -51,7 +51,7 @@ func (in Answer) apply(st *step) error {
 			asker.emit(Event{Type: api.EventAnswered, Key: c.key, Tool: c.part.Name, Text: in.Text, By: in.By, Masked: in.Masked, Receipt: in.Receipt})
 			// A run that only waited goes on by itself, and a pause below it holds.
 			if s.State == api.Paused {
-				_ = Resume{in.By}.apply(st) // the answer stands, even if the run cannot go on yet
+				_ = Resume{By: in.By}.apply(st) // the answer stands, even if the run cannot go on yet
 			}
 			return nil
 		}

@@ -13,6 +13,7 @@ import (
 //msgp:replace api.State with:string
 //msgp:replace api.EventType with:string
 //msgp:replace api.Code with:string
+//msgp:replace api.Resource with:string
 //msgp:replace api.Role with:string
 //msgp:replace api.Decision with:string
 //msgp:replace api.RemoteState with:string
@@ -114,6 +115,8 @@ type Progress struct {
 	// QuestionAt is the offset of the event that has the question, while the run is waiting.
 	QuestionAt int64    `msg:"question_at,omitempty"`
 	Drift      []string `msg:"drift,omitempty"`
+	// Revoked lists what the run may not lease. It is replaced, never changed.
+	Revoked []api.Resource `msg:"revoked,omitempty"`
 	// Remote and Delivery are replaced, never changed, since states share them.
 	Remote   *Remote   `msg:"remote,omitempty"`
 	Delivery *Delivery `msg:"delivery,omitempty"`

@@ -3065,8 +3065,8 @@ func (z Print) Msgsize() (s int) {
 func (z *Progress) MarshalMsg(b []byte) (o []byte, err error) {
 	o = msgp.Require(b, z.Msgsize())
 	// check for omitted fields
-	zb0001Len := uint32(25)
-	var zb0001Mask uint32 /* 25 bits */
+	zb0001Len := uint32(26)
+	var zb0001Mask uint32 /* 26 bits */
 	_ = zb0001Mask
 	if z.Note == "" {
 		zb0001Len--
@@ -3128,21 +3128,25 @@ func (z *Progress) MarshalMsg(b []byte) (o []byte, err error) {
 		zb0001Len--
 		zb0001Mask |= 0x40000
 	}
-	if z.Remote == nil {
+	if z.Revoked == nil {
 		zb0001Len--
 		zb0001Mask |= 0x80000
 	}
-	if z.Delivery == nil {
+	if z.Remote == nil {
 		zb0001Len--
 		zb0001Mask |= 0x100000
 	}
-	if z.Charges == nil {
+	if z.Delivery == nil {
 		zb0001Len--
 		zb0001Mask |= 0x200000
 	}
-	if z.Receipts == nil {
+	if z.Charges == nil {
 		zb0001Len--
 		zb0001Mask |= 0x400000
+	}
+	if z.Receipts == nil {
+		zb0001Len--
+		zb0001Mask |= 0x800000
 	}
 	// variable map header, size zb0001Len
 	o = msgp.AppendMapHeader(o, zb0001Len)
@@ -3267,6 +3271,14 @@ func (z *Progress) MarshalMsg(b []byte) (o []byte, err error) {
 			}
 		}
 		if (zb0001Mask & 0x80000) == 0 { // if not omitted
+			// string "revoked"
+			o = append(o, 0xa7, 0x72, 0x65, 0x76, 0x6f, 0x6b, 0x65, 0x64)
+			o = msgp.AppendArrayHeader(o, uint32(len(z.Revoked)))
+			for za0005 := range z.Revoked {
+				o = msgp.AppendString(o, string(z.Revoked[za0005]))
+			}
+		}
+		if (zb0001Mask & 0x100000) == 0 { // if not omitted
 			// string "remote"
 			o = append(o, 0xa6, 0x72, 0x65, 0x6d, 0x6f, 0x74, 0x65)
 			if z.Remote == nil {
@@ -3279,7 +3291,7 @@ func (z *Progress) MarshalMsg(b []byte) (o []byte, err error) {
 				}
 			}
 		}
-		if (zb0001Mask & 0x100000) == 0 { // if not omitted
+		if (zb0001Mask & 0x200000) == 0 { // if not omitted
 			// string "delivery"
 			o = append(o, 0xa8, 0x64, 0x65, 0x6c, 0x69, 0x76, 0x65, 0x72, 0x79)
 			if z.Delivery == nil {
@@ -3318,30 +3330,30 @@ func (z *Progress) MarshalMsg(b []byte) (o []byte, err error) {
 				}
 			}
 		}
-		if (zb0001Mask & 0x200000) == 0 { // if not omitted
+		if (zb0001Mask & 0x400000) == 0 { // if not omitted
 			// string "charges"
 			o = append(o, 0xa7, 0x63, 0x68, 0x61, 0x72, 0x67, 0x65, 0x73)
 			o = msgp.AppendArrayHeader(o, uint32(len(z.Charges)))
-			for za0005 := range z.Charges {
-				o, err = z.Charges[za0005].MarshalMsg(o)
+			for za0006 := range z.Charges {
+				o, err = z.Charges[za0006].MarshalMsg(o)
 				if err != nil {
-					err = msgp.WrapError(err, "Charges", za0005)
+					err = msgp.WrapError(err, "Charges", za0006)
 					return
 				}
 			}
 		}
-		if (zb0001Mask & 0x400000) == 0 { // if not omitted
+		if (zb0001Mask & 0x800000) == 0 { // if not omitted
 			// string "receipts"
 			o = append(o, 0xa8, 0x72, 0x65, 0x63, 0x65, 0x69, 0x70, 0x74, 0x73)
 			o = msgp.AppendArrayHeader(o, uint32(len(z.Receipts)))
-			for za0006 := range z.Receipts {
+			for za0007 := range z.Receipts {
 				// map header, size 2
 				// string "key"
 				o = append(o, 0x82, 0xa3, 0x6b, 0x65, 0x79)
-				o = msgp.AppendString(o, z.Receipts[za0006].Key)
+				o = msgp.AppendString(o, z.Receipts[za0007].Key)
 				// string "request"
 				o = append(o, 0xa7, 0x72, 0x65, 0x71, 0x75, 0x65, 0x73, 0x74)
-				o = msgp.AppendString(o, z.Receipts[za0006].Request)
+				o = msgp.AppendString(o, z.Receipts[za0007].Request)
 			}
 		}
 		// string "created"
@@ -3590,6 +3602,29 @@ func (z *Progress) UnmarshalMsg(bts []byte) (o []byte, err error) {
 					return
 				}
 			}
+		case "revoked":
+			var zb0010 uint32
+			zb0010, bts, err = msgp.ReadArrayHeaderBytes(bts)
+			if err != nil {
+				err = msgp.WrapError(err, "Revoked")
+				return
+			}
+			if cap(z.Revoked) >= int(zb0010) {
+				z.Revoked = (z.Revoked)[:zb0010]
+			} else {
+				z.Revoked = make([]api.Resource, zb0010)
+			}
+			for za0005 := range z.Revoked {
+				{
+					var zb0011 string
+					zb0011, bts, err = msgp.ReadStringBytes(bts)
+					if err != nil {
+						err = msgp.WrapError(err, "Revoked", za0005)
+						return
+					}
+					z.Revoked[za0005] = api.Resource(zb0011)
+				}
+			}
 		case "remote":
 			if msgp.IsNil(bts) {
 				bts, err = msgp.ReadNilBytes(bts)
@@ -3618,14 +3653,14 @@ func (z *Progress) UnmarshalMsg(bts []byte) (o []byte, err error) {
 				if z.Delivery == nil {
 					z.Delivery = new(Delivery)
 				}
-				var zb0010 uint32
-				zb0010, bts, err = msgp.ReadMapHeaderBytes(bts)
+				var zb0012 uint32
+				zb0012, bts, err = msgp.ReadMapHeaderBytes(bts)
 				if err != nil {
 					err = msgp.WrapError(err, "Delivery")
 					return
 				}
-				for zb0010 > 0 {
-					zb0010--
+				for zb0012 > 0 {
+					zb0012--
 					field, bts, err = msgp.ReadMapKeyZC(bts)
 					if err != nil {
 						err = msgp.WrapError(err, "Delivery")
@@ -3634,13 +3669,13 @@ func (z *Progress) UnmarshalMsg(bts []byte) (o []byte, err error) {
 					switch msgp.UnsafeString(field) {
 					case "state":
 						{
-							var zb0011 string
-							zb0011, bts, err = msgp.ReadStringBytes(bts)
+							var zb0013 string
+							zb0013, bts, err = msgp.ReadStringBytes(bts)
 							if err != nil {
 								err = msgp.WrapError(err, "Delivery", "State")
 								return
 							}
-							z.Delivery.State = api.DeliveryState(zb0011)
+							z.Delivery.State = api.DeliveryState(zb0013)
 						}
 					case "attempts":
 						z.Delivery.Attempts, bts, err = msgp.ReadIntBytes(bts)
@@ -3664,67 +3699,67 @@ func (z *Progress) UnmarshalMsg(bts []byte) (o []byte, err error) {
 				}
 			}
 		case "charges":
-			var zb0012 uint32
-			zb0012, bts, err = msgp.ReadArrayHeaderBytes(bts)
+			var zb0014 uint32
+			zb0014, bts, err = msgp.ReadArrayHeaderBytes(bts)
 			if err != nil {
 				err = msgp.WrapError(err, "Charges")
 				return
 			}
-			if cap(z.Charges) >= int(zb0012) {
-				z.Charges = (z.Charges)[:zb0012]
+			if cap(z.Charges) >= int(zb0014) {
+				z.Charges = (z.Charges)[:zb0014]
 			} else {
-				z.Charges = make([]Charge, zb0012)
+				z.Charges = make([]Charge, zb0014)
 			}
-			for za0005 := range z.Charges {
-				bts, err = z.Charges[za0005].UnmarshalMsg(bts)
+			for za0006 := range z.Charges {
+				bts, err = z.Charges[za0006].UnmarshalMsg(bts)
 				if err != nil {
-					err = msgp.WrapError(err, "Charges", za0005)
+					err = msgp.WrapError(err, "Charges", za0006)
 					return
 				}
 			}
 		case "receipts":
-			var zb0013 uint32
-			zb0013, bts, err = msgp.ReadArrayHeaderBytes(bts)
+			var zb0015 uint32
+			zb0015, bts, err = msgp.ReadArrayHeaderBytes(bts)
 			if err != nil {
 				err = msgp.WrapError(err, "Receipts")
 				return
 			}
-			if cap(z.Receipts) >= int(zb0013) {
-				z.Receipts = (z.Receipts)[:zb0013]
+			if cap(z.Receipts) >= int(zb0015) {
+				z.Receipts = (z.Receipts)[:zb0015]
 			} else {
-				z.Receipts = make([]Receipt, zb0013)
+				z.Receipts = make([]Receipt, zb0015)
 			}
-			for za0006 := range z.Receipts {
-				var zb0014 uint32
-				zb0014, bts, err = msgp.ReadMapHeaderBytes(bts)
+			for za0007 := range z.Receipts {
+				var zb0016 uint32
+				zb0016, bts, err = msgp.ReadMapHeaderBytes(bts)
 				if err != nil {
-					err = msgp.WrapError(err, "Receipts", za0006)
+					err = msgp.WrapError(err, "Receipts", za0007)
 					return
 				}
-				for zb0014 > 0 {
-					zb0014--
+				for zb0016 > 0 {
+					zb0016--
 					field, bts, err = msgp.ReadMapKeyZC(bts)
 					if err != nil {
-						err = msgp.WrapError(err, "Receipts", za0006)
+						err = msgp.WrapError(err, "Receipts", za0007)
 						return
 					}
 					switch msgp.UnsafeString(field) {
 					case "key":
-						z.Receipts[za0006].Key, bts, err = msgp.ReadStringBytes(bts)
+						z.Receipts[za0007].Key, bts, err = msgp.ReadStringBytes(bts)
 						if err != nil {
-							err = msgp.WrapError(err, "Receipts", za0006, "Key")
+							err = msgp.WrapError(err, "Receipts", za0007, "Key")
 							return
 						}
 					case "request":
-						z.Receipts[za0006].Request, bts, err = msgp.ReadStringBytes(bts)
+						z.Receipts[za0007].Request, bts, err = msgp.ReadStringBytes(bts)
 						if err != nil {
-							err = msgp.WrapError(err, "Receipts", za0006, "Request")
+							err = msgp.WrapError(err, "Receipts", za0007, "Request")
 							return
 						}
 					default:
 						bts, err = msgp.Skip(bts)
 						if err != nil {
-							err = msgp.WrapError(err, "Receipts", za0006)
+							err = msgp.WrapError(err, "Receipts", za0007)
 							return
 						}
 					}
@@ -3774,6 +3809,10 @@ func (z *Progress) Msgsize() (s int) {
 	for za0004 := range z.Drift {
 		s += msgp.StringPrefixSize + len(z.Drift[za0004])
 	}
+	s += 8 + msgp.ArrayHeaderSize
+	for za0005 := range z.Revoked {
+		s += msgp.StringPrefixSize + len(string(z.Revoked[za0005]))
+	}
 	s += 7
 	if z.Remote == nil {
 		s += msgp.NilSize
@@ -3787,12 +3826,12 @@ func (z *Progress) Msgsize() (s int) {
 		s += 1 + 6 + msgp.StringPrefixSize + len(string(z.Delivery.State)) + 9 + msgp.IntSize + 5 + msgp.StringPrefixSize + len(z.Delivery.Note)
 	}
 	s += 8 + msgp.ArrayHeaderSize
-	for za0005 := range z.Charges {
-		s += z.Charges[za0005].Msgsize()
+	for za0006 := range z.Charges {
+		s += z.Charges[za0006].Msgsize()
 	}
 	s += 9 + msgp.ArrayHeaderSize
-	for za0006 := range z.Receipts {
-		s += 1 + 4 + msgp.StringPrefixSize + len(z.Receipts[za0006].Key) + 8 + msgp.StringPrefixSize + len(z.Receipts[za0006].Request)
+	for za0007 := range z.Receipts {
+		s += 1 + 4 + msgp.StringPrefixSize + len(z.Receipts[za0007].Key) + 8 + msgp.StringPrefixSize + len(z.Receipts[za0007].Request)
 	}
 	s += 8 + msgp.Int64Size + 8 + msgp.Int64Size
 	return

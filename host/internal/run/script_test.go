@@ -49,6 +49,8 @@ func (w *testWorld) Obstacle(_ *Origin, tool string) string {
 	return ""
 }
 
+func (w *testWorld) Resources(*Origin, string) []api.Resource { return nil }
+
 func (w *testWorld) Child(_ *State, agent string) (Origin, error) {
 	w.children++
 	return Origin{ID: fmt.Sprint("child_", w.children), Agent: agent, Budget: Budget{ModelCalls: 100, ToolCalls: 100}}, nil

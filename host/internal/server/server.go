@@ -49,6 +49,8 @@ func New(opts Options) http.Handler {
 		"POST /v1/runs/{id}/pause":          byID(s.Service.Pause),
 		"POST /v1/runs/{id}/resume":         s.resume,
 		"POST /v1/runs/{id}/resolve":        s.resolve,
+		"GET /v1/runs/{id}/leases":          byID(s.Service.Leases),
+		"POST /v1/runs/{id}/leases/revoke":  s.revoke,
 		"POST /v1/threads":                  s.createThread,
 		"GET /v1/threads":                   s.listThreads,
 		"GET /v1/threads/{id}":              byID(s.Service.Thread),

@@ -59,9 +59,13 @@ func (s *Service) Pause(ctx context.Context, by api.Caller, id string) (api.Run,
 	return s.apply(ctx, by, id, api.ActionPause, run.Pause{By: by.Subject})
 }
 
-// Resume lets a paused run go on.
+// Resume lets a paused run go on. An operator's also lifts the revocations that it is paused for.
 func (s *Service) Resume(ctx context.Context, by api.Caller, id string) (api.Run, error) {
-	return s.apply(ctx, by, id, api.ActionResume, run.Resume{By: by.Subject})
+	reinstate, err := s.mayReinstate(ctx, by, id)
+	if err != nil {
+		return api.Run{}, err
+	}
+	return s.apply(ctx, by, id, api.ActionResume, run.Resume{By: by.Subject, Reinstate: reinstate})
 }
 
 // Resolve records an operator's decision on an effect of unknown outcome.

@@ -133,7 +133,7 @@ func (s *Service) authorize(ctx context.Context, access api.Access) error {
 		if access.Caller.Role != api.RoleAdmin {
 			return api.Errorf(api.CodeForbidden, "to rotate the root key takes the role admin")
 		}
-	case api.ActionResolve, api.ActionSeal, api.ActionFork, api.ActionRotate, api.ActionShred:
+	case api.ActionResolve, api.ActionSeal, api.ActionFork, api.ActionRevoke, api.ActionReinstate, api.ActionRotate, api.ActionShred:
 		if access.Caller.Role == api.RoleClient {
 			return api.Errorf(api.CodeForbidden, "to %s takes the role operator or admin", access.Action)
 		}
