@@ -289,7 +289,10 @@ func TestALeaseExpires(t *testing.T) {
 		call := <-l.calls
 		lease := must(call.Lease(bank, 0, 40*time.Minute))
 		ends(t, sendTo(lease, "/slow"), nil, "")
+		beside := make(chan error)
+		time.AfterFunc(9*time.Minute, func() { beside <- sendTo(lease, "/") })
 		ends(t, sendTo(lease, "/slow"), nil, "")
+		ends(t, <-beside, nil, "")
 		ends(t, sendTo(lease, "/"), effect.ErrRejected, "absolute limit")
 	})
 	leasingTest(t, "however often it is asked for", func(t *testing.T, l *leasing) {
@@ -304,10 +307,12 @@ func TestALeaseExpires(t *testing.T) {
 		l.begin("go")
 		call := <-l.calls
 		must(call.Lease(bank, 0, 0))
-		l.refuse(func(a api.Access) bool { return a.Action == api.ActionEffect && a.Tool == "go" && a.Resource == bank })
+		l.refuse(func(a api.Access) bool { return a.Action == api.ActionEffect && a.Tool == "go" && a.Resource != "" })
+		_, err := call.Lease(bankKey, 0, 0)
+		ends(t, err, effect.ErrRejected, "the embedder says no")
 		must(call.Lease(bank, 0, 0))
 		time.Sleep(time.Hour)
-		_, err := call.Lease(bank, 0, 0)
+		_, err = call.Lease(bank, 0, 0)
 		ends(t, err, effect.ErrRejected, "the embedder says no")
 	})
 }
@@ -400,6 +405,17 @@ func TestTheHostLeasesWhatItUses(t *testing.T) {
 		run := l.after(time.Minute, id)
 		equal(t, "the run", run.State, api.Paused)
 		equal(t, "the model calls", run.Usage.ModelCalls, 1)
+	})
+	leasingTest(t, "no HTTP call without one", func(t *testing.T, l *leasing) {
+		id := l.begin("post go post")
+		<-l.calls
+		time.Sleep(time.Hour)
+		// The call's intent is allowed, and the lease that it then needs is not.
+		var asked atomic.Int32
+		l.refuse(func(a api.Access) bool { return a.Tool == "post" && asked.Add(1) > 1 })
+		l.results <- nil
+		equal(t, "the run", l.after(time.Minute, id).State, api.Paused)
+		equal(t, "the requests", len(l.requests()), 1)
 	})
 	// A remote agent's polls are one model call, so no step comes between them.
 	for words, end := range map[string]func(l *leasing, id string){
