@@ -1,6 +1,7 @@
 package main
 
 import (
+	"net/http"
 	"os"
 	"path/filepath"
 	"runtime"
@@ -58,4 +59,19 @@ func TestABackupOfAServerRestoresAfterASealAShredAndARotation(t *testing.T) {
 	elsewhere.env = []string{"HOLDFAST_KEY=" + oldKey}
 	mentions(t, elsewhere.run("restore", filepath.Join(w.dir, "saved")), "as the backup has them")
 	equal(t, "the secrets", len(decode[api.Vault](t, elsewhere.run("secret", "list", "--json")).Secrets), 1)
+}
+
+func TestADeliveryThatABackupShowsAsPendingIsSentUnderItsKey(t *testing.T) {
+	t.Parallel()
+	h := withPendingDelivery(t)
+	h.run("backup", "saved")
+	h.receiver.status.Store(http.StatusOK)
+	delivered := h.settled()[0]
+	h.server.kill()
+	sent := len(h.receiver.of(delivered))
+
+	equal(t, "the pending deliveries", decode[api.Restore](t, h.start("restore", "saved", "--json").exits(0, "are forgotten")).Deliveries, 1)
+	h.server, h.url = h.serve()
+	equal(t, "the delivery", h.settled()[0].Delivery.State, api.DeliveryDone)
+	equal(t, "the attempts under the first key", len(h.receiver.of(delivered)), sent+1)
 }

@@ -266,12 +266,18 @@ func TestWebhookSenders(t *testing.T) {
 	mentions(t, toGitHub.body, `"event":"issues.opened","echo":{"title":"\"},\"key\":\"[REDACTED]"}`, `"output":"Triage."`)
 }
 
-func TestASealStopsADelivery(t *testing.T) {
-	t.Parallel()
+// withPendingDelivery returns once a receiver that is unavailable has had a first attempt.
+func withPendingDelivery(t *testing.T) *hooks {
 	h := newHooks(t)
 	h.receiver.status.Store(http.StatusServiceUnavailable)
 	h.event("msg_1", "quick", http.StatusAccepted)
 	awaitCalls(t, &h.receiver.calls, 1)
+	return h
+}
+
+func TestASealStopsADelivery(t *testing.T) {
+	t.Parallel()
+	h := withPendingDelivery(t)
 	h.run("seal", "helper", "--yes")
 	sealed := h.settled()[0]
 	equal(t, "the delivery", fmt.Sprint(sealed.Delivery.State, ": ", sealed.Delivery.Note), "abandoned: the agent is sealed")
