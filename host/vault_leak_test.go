@@ -42,6 +42,7 @@ var requestsWithValue = []string{
 	`GET /v1/runs?agent=$V`, `GET /v1/runs?state=$V`, `GET /v1/runs?thread=$V`, `GET /v1/runs?thread=$THREAD`, `GET /v1/runs?parent=$ID`,
 	`GET /v1/runs?agent=$V&key=$V`, `GET /v1/runs?cursor=$ID.$V`, `GET /v1/runs?limit=$V`,
 	`POST /v1/runs/$ASKS/resume {"question":"$V","answer":"a"}`, `POST /v1/runs/$ASKS/resume {"answer":"$V"}`,
+	`POST /v1/runs/$LOST/leases/revoke {"resource":"secret:v0","reason":"$V"}`,
 	`POST /v1/runs/$LOST/resolve {"decision":"$V"}`, `POST /v1/runs/$LOST/resolve {"decision":"retry","effect":"$V"}`,
 	`POST /v1/runs/$LOST/resolve {"decision":"result","output":"$V","note":"$V"}`,
 
@@ -54,6 +55,8 @@ var requestsWithValue = []string{
 	`POST /v1/agents/echo/forks {"name":"twin","thread":"$THREAD"}`, `POST /v1/agents/spare/seal {"reason":"$V"}`,
 	`GET /v1/secrets/$V?subject=$V`, `DELETE /v1/secrets/$V?subject=$V`, `PUT /v1/secrets/$V {"value":"harmless"}`,
 	`PUT /v1/secrets/n?subject=$V {"value":"harmless"}`, `PUT /v1/secrets/n {"fields":{"$V":"harmless"}}`, `PUT /v1/secrets/n?if_version=$V {"value":"harmless"}`,
+	`GET /v1/runs/$ID/leases`, `POST /v1/runs/$ID/leases/revoke {"resource":"secret:key"}`, `POST /v1/backup?$V`,
+	`POST /v1/runs/$LOST/leases/revoke {"resource":"` + strings.Repeat("-", 60) + `$V"}`,
 	`POST /v1/secrets/rotate`, `POST /v1/secrets/shred {"tenant":"$V"}`, `DELETE /v1/plugins/provider/$V`, `DELETE /v1/plugins/$V/echo`, `GET /$V`,
 	`GET /v1//runs/$V?key=$V`, `GET /v1/runs/../$V`, `GET /.well-known/oauth-protected-resource?$V`, `GET /.well-known/oauth-protected-resource/$V`,
 

@@ -58,7 +58,7 @@ func CheckResource(cfg *config.Config, r api.Resource) error {
 		_, found = cfg.Secrets[name]
 	}
 	if !found {
-		return fmt.Errorf("%.80q is not in the config, where [secrets.NAME] gives secret:NAME, and [services.NAME] service:NAME", r)
+		return fmt.Errorf("%q is not in the config, where [secrets.NAME] gives secret:NAME, and [services.NAME] service:NAME", r)
 	}
 	return nil
 }

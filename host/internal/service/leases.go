@@ -31,7 +31,9 @@ func (s *Service) Revoke(ctx context.Context, by api.Caller, id string, r api.Re
 		return api.Leases{}, err
 	}
 	// A misspelt name must not pass for a revocation.
-	if err := catalog.CheckResource(&s.opts.Catalog.Current().Config, r.Resource); err != nil {
+	if err := catalog.CheckResource(&s.opts.Catalog.Current().Config, r.Resource); len(r.Resource) > maxRemark {
+		return api.Leases{}, api.Errorf(api.CodeInvalidRequest, "the resource is too long to be one; give secret:NAME or service:NAME")
+	} else if err != nil {
 		return api.Leases{}, api.Errorf(api.CodeInvalidRequest, "the resource %v", err)
 	}
 	in := run.Revoke{Revocation: r, By: by.Subject}
