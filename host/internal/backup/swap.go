@@ -7,6 +7,8 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
+	"strconv"
+	"strings"
 
 	"github.com/holdfast/holdfast/host/internal/datadir"
 	"github.com/holdfast/holdfast/host/internal/ledger"
@@ -30,11 +32,22 @@ func Recover(dir *datadir.Dir) error {
 	if err := (swap{dir, os.Rename}).finish(); err != nil {
 		return fmt.Errorf("the restore in %s is unfinished, and the next start goes on with it: %w", dir.Path(""), err)
 	}
-	left, err := fs.Glob(os.DirFS(dir.Path("")), snapshotPattern)
-	for _, name := range append(left, staging) {
-		err = errors.Join(err, os.RemoveAll(dir.Path(name)))
+	entries, err := os.ReadDir(dir.Path(""))
+	for _, entry := range entries {
+		if entry.Name() == staging || isSnapshot(entry) {
+			err = errors.Join(err, os.RemoveAll(dir.Path(entry.Name())))
+		}
 	}
 	return err
+}
+
+// isSnapshot spares what an operator has given a like name, which may be a backup.
+func isSnapshot(entry fs.DirEntry) bool {
+	prefix, suffix, _ := strings.Cut(snapshotPattern, "*")
+	number, prefixed := strings.CutPrefix(entry.Name(), prefix)
+	number, suffixed := strings.CutSuffix(number, suffix)
+	_, err := strconv.ParseUint(number, 10, 64)
+	return entry.IsDir() && prefixed && suffixed && err == nil
 }
 
 // A swap's rename is [os.Rename], or in tests one that fails.

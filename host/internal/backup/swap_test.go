@@ -3,6 +3,7 @@ package backup
 import (
 	"errors"
 	"io/fs"
+	"maps"
 	"os"
 	"testing"
 	"testing/fstest"
@@ -74,6 +75,8 @@ func TestASwapCutAtAnyRenameIsFinishedByTheNextStart(t *testing.T) {
 }
 
 func TestWhatHadNotTakenEffectIsDeleted(t *testing.T) {
-	dir := dirWith(t, map[string]string{"ledger.db": "old", staging + "/ledger.db": "new", "backup-1.tmp/ledger.db": "copy", "backup-1": "the operator's"})
-	wantRecovered(t, dir, map[string]string{"ledger.db": "old", "backup-1": "the operator's"})
+	kept := map[string]string{"ledger.db": "old", "backup-1": "the operator's", "backup-20260101.tmp": "theirs too", "backup-monday.tmp/saved": "and this"}
+	all := map[string]string{staging + "/ledger.db": "new", "backup-1.tmp/ledger.db": "copy"}
+	maps.Copy(all, kept)
+	wantRecovered(t, dirWith(t, all), kept)
 }
