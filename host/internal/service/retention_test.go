@@ -356,6 +356,21 @@ func TestExpiryCountsFromTheEnd(t *testing.T) {
 	})
 }
 
+func TestAThreadsRunsExpireAfterThePeriodHasGrown(t *testing.T) {
+	retaining(t, config.Retention{Runs: config.Duration(day)}, func(t *testing.T, s *sim) {
+		passed := s.finished("t", "passed")
+		time.Sleep(day + time.Hour)
+		s.crash()
+		s.retention.Runs = config.Duration(3 * day)
+		s.start()
+		must(s.host.DeleteThread(t.Context(), operator, "t"))
+		time.Sleep(day)
+		s.want("", passed)
+		time.Sleep(day)
+		s.want(api.CodeRunExpired, passed)
+	})
+}
+
 func TestOnlyAnIdleThreadExpires(t *testing.T) {
 	retaining(t, config.Retention{Runs: config.Duration(day), IdleThreads: config.Duration(2 * day)}, func(_ *testing.T, s *sim) {
 		idle, used, busy := s.finished("idle", "1"), s.finished("used", "2"), s.finished("busy", "3")

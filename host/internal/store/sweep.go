@@ -104,7 +104,7 @@ func (s *Store) sweepTenant(ctx context.Context, l lane, tenant string) error {
 	})
 }
 
-// sweepReleased leaves a deleted thread's younger runs for [Store.sweepTenant] to come to.
+// sweepReleased takes a deleted thread's younger runs too, since [Store.sweepTenant] may have passed them under a shorter period.
 func (s *Store) sweepReleased(ctx context.Context, l lane) error {
 	for threads, err := range s.scan(ctx, under(releasedPrefix)) {
 		if err != nil {
@@ -115,9 +115,7 @@ func (s *Store) sweepReleased(ctx context.Context, l lane) error {
 			tenant, thread, _ := strings.Cut(string(mark.Key[len(releasedPrefix):]), "/")
 			err := s.eachBatch(ctx, l, under(turnPrefix(tenant, thread)), func(b *SweepBatch, page []abi.Entry) {
 				for _, entry := range page {
-					if id := idOf(entry.Key); id < l.young {
-						b.Refs = append(b.Refs, Ref{tenant, id})
-					}
+					b.Refs = append(b.Refs, Ref{tenant, idOf(entry.Key)})
 				}
 			})
 			if err != nil {
