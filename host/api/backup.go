@@ -20,7 +20,8 @@ type Restore struct {
 	Backup Backup `json:"backup"`
 	// Replaced is the directory that now has the ledger from before, if there was one.
 	Replaced string `json:"replaced,omitempty"`
-	// Unread says why that ledger could not all be read. Its seals and shreds may then come from their files alone.
+	// Unread says why that ledger could not all be read. Its seals and shreds may then come from their files alone,
+	// and a secret that it names from the backup.
 	Unread string `json:"unread,omitempty"`
 	// Seals and Shreds count all that are now in force.
 	Seals  int `json:"seals"`

@@ -3,7 +3,10 @@ package vault
 import (
 	"bytes"
 	"context"
+	"fmt"
 	"maps"
+	"path"
+	"strings"
 
 	"github.com/holdfast/holdfast/host/internal/anchor"
 	"github.com/holdfast/holdfast/host/internal/store"
@@ -27,13 +30,14 @@ func MergeShreds(to, from anchor.Dir, more []store.Shred) (int, error) {
 // Later is the vaults of a ledger that a restore replaces, by tenant.
 type Later map[string]*tenant
 
-// ReadLater changes nothing, and leaves out what is damaged.
+// ReadLater changes nothing, and leaves out the secrets that are damaged. It returns the rest even with an error that names those.
 func ReadLater(ctx context.Context, st *store.Store, root store.Root) (Later, error) {
 	all, err := st.AllTenantKeys(ctx)
 	if err != nil {
 		return nil, err
 	}
 	later := Later{}
+	var damaged []string
 	for _, keys := range all {
 		t := &tenant{name: keys.Tenant, keys: keys, secrets: map[string]*secret{}}
 		if t.plain, err = unwrapKeys(ctx, root, t.name, keys.Record); err != nil {
@@ -46,9 +50,14 @@ func ReadLater(ctx context.Context, st *store.Store, root store.Root) (Later, er
 		for _, s := range stored {
 			if read := t.decrypt(s); read.Err == nil {
 				t.secrets[s.Place] = read
+			} else {
+				damaged = append(damaged, fmt.Sprintf("%q of tenant %q", path.Base(s.Place), t.name))
 			}
 		}
 		later[t.name] = t
+	}
+	if len(damaged) > 0 {
+		return later, fmt.Errorf("these secrets are damaged, so they are as the backup has them, even if withdrawn since: %s", strings.Join(damaged, ", "))
 	}
 	return later, nil
 }

@@ -415,6 +415,17 @@ func TestATenantWhoseKeyIsDamagedCanSetItsSecretsAgain(t *testing.T) {
 	}
 }
 
+func TestARestoreIsToldOfSecretsThatItCannotKeep(t *testing.T) {
+	withRig(t, func(t *testing.T, r *rig) {
+		r.set("acme", "", "a", "a value")
+		r.set("other", "", "a", "another")
+		must(r.ledger.Commit(t.Context(), []abi.Txn{{Puts: []abi.Put{{Key: []byte("vk/acme"), Value: []byte("junk")}}}}))
+		later, err := ReadLater(t.Context(), r.Store, r.Root)
+		same(t, "the secrets that were read", len(later["acme"].secrets)+len(later["other"].secrets), 1)
+		same(t, "whether the rest are named", strings.Contains(fmt.Sprint(err), `"a" of tenant "acme"`), true)
+	})
+}
+
 func TestVersionsAndTombstones(t *testing.T) {
 	withRig(t, func(t *testing.T, r *rig) {
 		at := func(version int) api.SecretRef { return api.SecretRef{Name: "a", IfVersion: &version} }
