@@ -8,6 +8,7 @@ import (
 	"io/fs"
 	"log/slog"
 	"os"
+	"path/filepath"
 	"strings"
 
 	"github.com/spf13/cobra"
@@ -25,9 +26,10 @@ The file does not hold the root key, and cannot be restored without it.`,
 		Args: arguments("FILE"),
 		RunE: func(cmd *cobra.Command, args []string) error {
 			return s.withLink(true, func(l *link) error {
-				// A job in the wrong directory must not go on saving an empty store.
-				if _, err := os.Stat(l.cfg.DataDir); l.remote == nil && errors.Is(err, fs.ErrNotExist) {
-					return fmt.Errorf("there is no data directory at %s; check --config", l.cfg.DataDir)
+				// A job in the wrong directory, or on a volume that is not mounted, must not go on saving an empty store.
+				data := map[string]string{"sqlite": "ledger.db", "journal": "ledger"}[l.cfg.Ledger.Source]
+				if _, err := os.Stat(filepath.Join(l.cfg.DataDir, data)); l.remote == nil && errors.Is(err, fs.ErrNotExist) {
+					return fmt.Errorf("there is no ledger in %s; check --config", l.cfg.DataDir)
 				}
 				saved, err := saveBackup(cmd.Context(), l, args[0])
 				if err != nil {
@@ -120,6 +122,7 @@ const forgottenLine = "Idempotency keys admitted after the backup are forgotten,
 func (s *settings) printRestore(out io.Writer, r api.Restore) error {
 	var b strings.Builder
 	fmt.Fprintf(&b, "restored the backup of %s\n%s\n", localTime(r.Backup.TakenAt), forgottenLine)
+	b.WriteString("Deletions of runs and threads, and revocations, that came after the backup are undone: make them again.\n")
 	fmt.Fprintf(&b, "in force: seals %d, shreds %d\n", r.Seals, r.Shreds)
 	if r.Replaced != "" {
 		fmt.Fprintf(&b, "the ledger from before is kept in %s\n", printable(r.Replaced))

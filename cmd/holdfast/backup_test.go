@@ -14,7 +14,7 @@ import (
 func TestABackupOfAServerRestoresAfterASealAShredAndARotation(t *testing.T) {
 	t.Parallel()
 	u, w := newUpstream(t)
-	w.start("backup", "saved").exits(exitUsage, "no data directory")
+	w.start("backup", "saved").exits(exitUsage, "no ledger")
 	server, _ := w.serve()
 	set := w.command("secret", "set", "card")
 	set.cmd.Stdin = strings.NewReader("a value of the vault")
@@ -42,7 +42,7 @@ func TestABackupOfAServerRestoresAfterASealAShredAndARotation(t *testing.T) {
 	w.write("torn", w.read("saved")[:5000])
 	w.start("restore", "torn").exits(exitFailed, "cut short")
 	equal(t, "the run after the refusals", w.onlyRun().State, api.Succeeded)
-	mentions(t, w.run("restore", "saved"), "are forgotten", "seals 1, shreds 1", "replaced-", id)
+	mentions(t, w.run("restore", "saved"), "are forgotten", "are undone", "seals 1, shreds 1", "replaced-", id)
 
 	w.env = nil
 	w.start("run", "--agent", "helper", "hello").exits(exitFailed, "agent_sealed")
@@ -56,6 +56,7 @@ func TestABackupOfAServerRestoresAfterASealAShredAndARotation(t *testing.T) {
 	// A new machine has only the file and the key.
 	elsewhere := newWorkspace(t, "")
 	elsewhere.start("restore", filepath.Join(w.dir, "saved")).exits(exitFailed, "HOLDFAST_KEY")
+	elsewhere.start("backup", "empty").exits(exitUsage, "no ledger")
 	elsewhere.env = []string{"HOLDFAST_KEY=" + oldKey}
 	mentions(t, elsewhere.run("restore", filepath.Join(w.dir, "saved")), "as the backup has them")
 	equal(t, "the secrets", len(decode[api.Vault](t, elsewhere.run("secret", "list", "--json")).Secrets), 1)
