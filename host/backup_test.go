@@ -213,6 +213,29 @@ func TestRestoredRunsThatWriteWaitForAnOperator(t *testing.T) {
 	same(t, "the tool's calls", len(f.got(toolPath)), 2)
 }
 
+func TestAThreadRemembersTheResultGivenToARunThatWasQueuedAtTheBackup(t *testing.T) {
+	f := newFixture(t)
+	f.opts.Standby = true
+	queued := f.follow(f.open(), "t", "book the room")[0]
+	f.restore(f.backup())
+	f.opts.Standby = false
+	c := f.open()
+	ok(c.Resolve(t.Context(), queued, api.Resolution{Decision: api.DecideResult, Output: "room 12 is booked"}))(t)
+	f.wait(c, f.follow(c, "t", "next")[0], api.Succeeded)
+	mentions(t, strings.Join(f.got(modelPath), ""), "book the room", "room 12 is booked")
+}
+
+func TestARestoredRunGivesTheMeterNoKeyAgain(t *testing.T) {
+	f := newFixture(t)
+	f.opts = host.Options{Standby: true, Usage: &prepaid{balance: map[string]int64{"acme": 9 * estimate}, held: map[string]int64{}, ended: map[string]bool{}}}
+	queued := f.submit(f.open(), "echo", "hello")
+	file := f.backup()
+	f.opts.Standby = false
+	f.wait(f.open(), queued.ID, api.Succeeded)
+	f.restore(file)
+	f.wait(f.open(), queued.ID, api.Succeeded)
+}
+
 func TestARefusedRestoreChangesNothing(t *testing.T) {
 	f := newFixture(t)
 	f.opts.Keys = keyService(2)

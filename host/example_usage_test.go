@@ -27,7 +27,7 @@ func (p *prepaid) Reserve(_ context.Context, call api.ModelCall) error {
 	defer p.mu.Unlock()
 	switch tenant := call.Origin.Caller.Tenant; {
 	case call.Credential == api.FromVault: // the tenant pays its provider itself
-	case p.ended[call.Key] || p.held[call.Key] > 0: // from a host that has died, or a restored ledger
+	case p.ended[call.Key] || p.held[call.Key] > 0: // from a host that has died
 		return errors.New("the key has been used")
 	case p.balance[tenant] < estimate:
 		return api.Errorf(api.CodeUsageRefused, "%d tokens are left; buy more", p.balance[tenant])

@@ -37,6 +37,8 @@ func (w *world) Metered(o *run.Origin) bool {
 	return w.engine.Meter != nil && !w.plan(o).Policy.Remote
 }
 
+func (w *world) Incarnation() string { return w.engine.Store.Incarnation() }
+
 // A tab is what this host has under way with the meter for one run. It needs the tree's lock.
 type tab struct {
 	// ctx ends when the run leaves the engine, or soon after shutdown begins.

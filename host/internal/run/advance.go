@@ -77,7 +77,7 @@ func (st *step) callModel() {
 			called.Prints = append(called.Prints, st.world.Workspace(st.origin())...)
 		}
 		if st.world.Metered(st.origin()) {
-			called.Key = s.chargeKey()
+			called.Key = s.chargeKey(st.world.Incarnation())
 		}
 		st.emit(called)
 		st.CallModel = !st.resending

@@ -20,9 +20,10 @@ const (
 	Release Verdict = "release"
 )
 
-// chargeKey is for the intent that is the run's next event.
-func (s *State) chargeKey() string {
-	return effectKey(s.ID, "model "+strconv.FormatInt(s.Offset+1, 10))
+// chargeKey is for the intent that is the run's next event. A restored run comes to
+// the same offsets again, so the key is also of the store's incarnation.
+func (s *State) chargeKey(incarnation string) string {
+	return effectKey(s.ID, "model "+strconv.FormatInt(s.Offset+1, 10)+" "+incarnation)
 }
 
 // OpenCharge returns that of the model call in progress, or nil.

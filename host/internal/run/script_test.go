@@ -33,6 +33,7 @@ func (w *testWorld) Slot() bool                         { return true }
 func (w *testWorld) Served(*Origin) bool                { return true }
 func (w *testWorld) Class(_ *Origin, tool string) Class { return Class(tool) }
 func (w *testWorld) Metered(*Origin) bool               { return false }
+func (w *testWorld) Incarnation() string                { return "" }
 func (w *testWorld) EndsRun(string) bool                { return false }
 func (w *testWorld) Contract(o *Origin) *Contract       { return w.contracts[o.Agent] }
 func (w *testWorld) Tools(*Origin) []Print              { return slices.Clone(w.tools) }

@@ -31,6 +31,8 @@ type World interface {
 	Obstacle(o *Origin, tool string) string
 	// Metered: the run's model calls must be reserved.
 	Metered(*Origin) bool
+	// Incarnation is the store's, which a restore changes.
+	Incarnation() string
 	// Resources lists all that such a call may lease.
 	Resources(o *Origin, tool string) []api.Resource
 	// Contract is nil for a run that has none.

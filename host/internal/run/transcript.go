@@ -9,9 +9,9 @@ import (
 
 // Transcript returns the conversation of a run that has ended, as a later run
 // of its thread sees it. Every call in it has a result. A run that never began
-// has none. Opaque data is kept only if asked for.
+// has none, unless it was given its result after a restore. Opaque data is kept only if asked for.
 func (s *State) Transcript(opaque bool) []abi.Message {
-	if s.ModelCalls == 0 {
+	if s.ModelCalls == 0 && !s.lapse.ended {
 		return nil
 	}
 	messages := slices.Clone(s.History)
