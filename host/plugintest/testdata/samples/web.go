@@ -24,7 +24,7 @@ func (w web) Decode(_ *guest.Call, d *abi.Decode) (*abi.Decoded, error) {
 	if d.HTTP == nil {
 		return nil, abi.Errorf(abi.Unsupported, "not HTTP")
 	}
-	if d.HTTP.Method == "POST" {
+	if d.HTTP.Method == "POST" { //nolint:usestdlibvars // net/http would double the module's size
 		return &abi.Decoded{Command: &abi.Command{
 			Kind: abi.CommandSubmit, Agent: d.Agent.Name, Key: d.HTTP.Header("x-id"), Task: string(d.HTTP.Body), ReplyTo: d.HTTP.Query, Stream: true,
 		}}, nil
@@ -58,7 +58,7 @@ func (w web) Deliver(_ *guest.Call, d *abi.Deliver) (*abi.HTTPRequest, error) {
 	return r, nil
 }
 
-func (w web) Render(_ *guest.Call, r *abi.Render) (*abi.Rendered, error) {
+func (w web) Render(_ *guest.Call, r *abi.Render) (*abi.Rendered, error) { //nolint:unparam // guest.Renderer fixes the results
 	rendered := new(abi.Rendered)
 	for _, b := range r.Bindings {
 		file := abi.ClientFile{Path: b.Name + ".json", Text: quote(b.Agent.Description)}
