@@ -124,7 +124,7 @@ func (r *Ring) Use(dir anchor.Dir, fresh bool) error {
 	switch {
 	case r.fromEnv:
 	case r.unsaved && !fresh:
-		return fmt.Errorf("the ledger is in use already, but its root key is missing; put back %s or set %s", fileName, keyEnv)
+		return fmt.Errorf("the ledger is not new, and its root key is missing; put back %s or set %s", fileName, keyEnv)
 	// Such a file may be from a host that died before it was durable.
 	case fresh || len(r.keys) > 1:
 		return r.save(r.keys)
