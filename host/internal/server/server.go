@@ -39,7 +39,28 @@ type server struct {
 // New returns the handler for all routes.
 func New(opts Options) http.Handler {
 	s := &server{opts, http.NewCrossOriginProtection()}
-	routes := map[string]Route{
+	mux := http.NewServeMux()
+	for pattern, handler := range s.openRoutes() {
+		mux.Handle(pattern, handler)
+	}
+	for pattern, route := range s.guardedRoutes() {
+		mux.Handle(pattern, s.guard(route))
+	}
+	mux.Handle("/", s.mounts(s.guard(noRoute(mux))))
+	return s.guardRedirects(mux)
+}
+
+// openRoutes need no token.
+func (s *server) openRoutes() map[string]http.HandlerFunc {
+	return map[string]http.HandlerFunc{
+		"GET /healthz":              s.health,
+		"GET " + metadataPath:       s.metadata,
+		"GET " + metadataPath + "/": s.metadata,
+	}
+}
+
+func (s *server) guardedRoutes() map[string]Route {
+	return map[string]Route{
 		"POST /v1/runs":                     s.submit,
 		"GET /v1/runs":                      s.list,
 		"GET /v1/runs/{id}":                 s.get,
@@ -76,16 +97,6 @@ func New(opts Options) http.Handler {
 		"POST /v1/plugins":                  s.loadPlugin,
 		"DELETE /v1/plugins/{kind}/{name}":  s.unloadPlugin,
 	}
-
-	mux := http.NewServeMux()
-	mux.HandleFunc("GET /healthz", s.health)
-	mux.HandleFunc("GET "+metadataPath, s.metadata)
-	mux.HandleFunc("GET "+metadataPath+"/", s.metadata)
-	for pattern, route := range routes {
-		mux.Handle(pattern, s.guard(route))
-	}
-	mux.Handle("/", s.mounts(s.guard(noRoute(mux))))
-	return s.guardRedirects(mux)
 }
 
 // guard authenticates before anything of the request is read.
