@@ -48,6 +48,8 @@ const (
 	ActionShred      Action = "shred"
 	// ActionBackup is taking a copy of every tenant's data.
 	ActionBackup Action = "backup"
+	// ActionMetrics is reading the host's metrics, which sum up all tenants.
+	ActionMetrics Action = "metrics"
 	// ActionRevoke takes a resource from a run. ActionReinstate is for a resume to give it back.
 	ActionRevoke    Action = "revoke"
 	ActionReinstate Action = "reinstate"

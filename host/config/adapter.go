@@ -82,7 +82,7 @@ func (s Signature) withDefaults() Signature {
 }
 
 func (v *validator) adapter(k key, a Adapter) {
-	if n := k[1]; n == "v1" || n == "healthz" || n == "metrics" {
+	if n := k[1]; n == "v1" || n == "healthz" || n == "livez" || n == "metrics" {
 		v.add(k, "/%s is one of the host's own routes: choose another name", n)
 	}
 	v.plugin(k, a.Plugin)

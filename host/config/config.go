@@ -14,6 +14,8 @@ type Config struct {
 	PublicURL string `toml:"public_url"`
 	// AllowedHosts are the names that a request's Host may have, besides PublicURL's and localhost.
 	AllowedHosts []string `toml:"allowed_hosts"`
+	// TLS is for the serve command, which speaks plain HTTP without it.
+	TLS TLS `toml:"tls"`
 
 	Ledger      Ledger                `toml:"ledger"`
 	Tokens      map[string]Token      `toml:"tokens"`

@@ -10,6 +10,20 @@ type Limits struct {
 	ContextKeys int  `toml:"context_keys"` // 64
 	KeyLength   int  `toml:"key_length"`   // 255
 
+	// Admissions is how many new runs may be on their way into the ledger. AdmissionMemory
+	// bounds their text, and apart from that the large bodies that are being read.
+	// No tenant gets all of either.
+	Admissions      int  `toml:"admissions"`       // 16,000
+	AdmissionMemory Size `toml:"admission_memory"` // 128 MiB
+
+	// A client has ClientHeaders to send a request's head, ClientBody to send its body, and
+	// ClientRead to take each 64 KiB of a reply. An unused connection is closed after
+	// ClientIdle. The first and the last are for the serve command.
+	ClientHeaders Duration `toml:"client_headers"` // 10 s
+	ClientBody    Duration `toml:"client_body"`    // 1 min
+	ClientRead    Duration `toml:"client_read"`    // 1 min
+	ClientIdle    Duration `toml:"client_idle"`    // 2 min
+
 	ModelReply Size `toml:"model_reply"` // 16 MiB
 	ToolResult Size `toml:"tool_result"` // 16 MiB
 

@@ -93,6 +93,8 @@ func (c *Config) resolvePaths(dir string) (found problems) {
 	}
 	resolve(&c.DataDir, "data_dir")
 	resolve(&c.CacheDir, "cache_dir")
+	resolve(&c.TLS.CertFile, "tls", "cert_file")
+	resolve(&c.TLS.KeyFile, "tls", "key_file")
 	resolvePlugin(&c.Ledger.Plugin, "ledger")
 	for name, t := range c.Tokens {
 		resolve(&t.File, "tokens", name, "file")

@@ -40,6 +40,7 @@ func (c Config) problems(goTools []string) problems {
 		v.add(key{"public_url"}, "must not have a query: remove the ? and what follows it")
 	}
 	v.allowedHosts(key{"allowed_hosts"})
+	v.tls(key{"tls"}, c.TLS)
 	v.plugin(key{"ledger"}, c.Ledger.Plugin)
 	checkEach(v, "token", c.Tokens, v.token)
 	checkEach(v, "secret", c.Secrets, v.secret)

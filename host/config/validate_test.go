@@ -66,6 +66,10 @@ func TestEachRule(t *testing.T) {
 		`adapters.v1 = {}`:      "adapters.v1: /v1 is one of the host's own routes",
 		`adapters.healthz = {}`: "own routes",
 		`adapters.metrics = {}`: "own routes",
+		`adapters.livez = {}`:   "own routes",
+
+		`tls.cert_file = "a.pem"`: "tls.key_file: is missing",
+		`tls.key_file = "a.pem"`:  "tls.cert_file: is missing",
 
 		`limits.running_runs = -1`:      "limits.running_runs: must be positive",
 		`limits.crashes = 4`:            "limits.crashes: must be at least 5",
