@@ -64,6 +64,7 @@ func (h *Host) open(ctx context.Context, cfg config.Config, opts Options) (err e
 	if err != nil {
 		return err
 	}
+	h.closers = append(h.closers, func(ctx context.Context) error { h.service.Leave(ctx); return nil })
 	doors := adapt.Options{Service: h.service, Catalog: live, Limits: limits, Secrets: h.secrets, Logger: log}
 	h.doors = server.Options{
 		Service: h.service, Catalog: live, Limits: limits, Authenticate: opts.Authenticate, MCP: mcpdoor.New(doors), HTTP: httpdoor.New(doors),

@@ -34,14 +34,14 @@ func (h *Host) Reload(ctx context.Context, cfg config.Config) error {
 // it is served under its own name: a provider as an agent with no network, and
 // an adapter at /NAME/{agent}. Runs finish on the version that admitted them.
 func (h *Host) LoadPlugin(ctx context.Context, wasm []byte) ([]api.Plugin, error) {
-	plugins, err := h.loader.Load(ctx, wasm, "")
+	plugins, err := h.service.Load(ctx, wasm, "")
 	return plugins, h.public("", err)
 }
 
 // UnloadPlugin undoes [Host.LoadPlugin] for one plugin, so that whatever it had
 // replaced serves again. It fails if that would leave an entry of the config with no plugin.
 func (h *Host) UnloadPlugin(ctx context.Context, kind, name string) error {
-	return h.public("", h.loader.Unload(ctx, kind, name))
+	return h.public("", h.service.Unload(ctx, kind, name))
 }
 
 // Plugins lists those that were loaded, the stock ones, and those in the config's files.

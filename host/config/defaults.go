@@ -133,6 +133,8 @@ func (l Limits) withDefaults() Limits {
 		SecretNames:      cmp.Or(l.SecretNames, 10_000),
 		LeaseIdle:        cmp.Or(l.LeaseIdle, Duration(5*time.Minute)),
 		LeaseLifetime:    cmp.Or(l.LeaseLifetime, Duration(time.Hour)),
+		HostLease:        cmp.Or(l.HostLease, Duration(10*time.Second)),
+		HostPoll:         cmp.Or(l.HostPoll, Duration(50*time.Millisecond)),
 		DeliveryAttempts: cmp.Or(l.DeliveryAttempts, 20),
 		ShutdownGrace:    cmp.Or(l.ShutdownGrace, Duration(5*time.Second)),
 	}

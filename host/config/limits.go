@@ -1,5 +1,7 @@
 package config
 
+import "time"
+
 // Limits bound what a request, an upstream service or a plugin may cost. The
 // comments give the defaults.
 type Limits struct {
@@ -62,6 +64,10 @@ type Limits struct {
 	// DeliveryAttempts is how often a result is sent to a webhook's client before the host gives up.
 	DeliveryAttempts int `toml:"delivery_attempts"` // 20
 
+	// On a shared ledger, a host that is silent for HostLease loses its runs, and each looks for news every HostPoll.
+	HostLease Duration `toml:"host_lease"` // 10 s
+	HostPoll  Duration `toml:"host_poll"`  // 50 ms
+
 	ShutdownGrace Duration `toml:"shutdown_grace"` // 5 s
 }
 
@@ -69,6 +75,7 @@ const (
 	maxKeyLength = 255
 	minCrashes   = 5
 	maxFindings  = 200
+	minHostLease = Duration(500 * time.Millisecond)
 	// maxPluginMemory is all that a 32-bit module can address.
 	maxPluginMemory = 4 * gibibyte
 )

@@ -130,6 +130,12 @@ func (v *validator) limits(k key, l Limits) {
 	}
 	v.leaseLimit(k.with("lease_idle"), l.LeaseIdle)
 	v.leaseLimit(k.with("lease_lifetime"), l.LeaseLifetime)
+	if 0 < l.HostLease && l.HostLease < minHostLease {
+		v.add(k.with("host_lease"), `must be at least "500ms"`)
+	}
+	if l.HostPoll > l.HostLease && l.HostLease > 0 {
+		v.add(k.with("host_poll"), "must be no longer than host_lease")
+	}
 	if 0 < l.Crashes && l.Crashes < minCrashes {
 		v.add(k.with("crashes"), "must be at least %d", minCrashes)
 	}

@@ -117,6 +117,10 @@ var errMoved = errors.New("the admission must begin again")
 
 func (a *Admitter) admit(ctx context.Context, req Request, parsed parsedContext, binding store.Binding) (*store.Commit, error) {
 	by, sub := req.Caller, req.Submission
+	term, err := a.Engine.Term(ctx)
+	if err != nil {
+		return nil, err
+	}
 	agent, err := a.Roster.Active(by.Tenant, sub.Agent)
 	if err != nil {
 		return nil, err
@@ -154,7 +158,7 @@ func (a *Admitter) admit(ctx context.Context, req Request, parsed parsedContext,
 	}
 	plan.Pin(&o)
 	o.Budget = o.Budget.Narrowed(run.Budget(sub.Budget))
-	claim := &store.Claim{Binding: binding}
+	claim := &store.Claim{Binding: binding, Term: term}
 	claim.Binding.RunID = req.ID
 	if sub.Thread != "" {
 		var unlock func()

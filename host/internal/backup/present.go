@@ -52,7 +52,7 @@ func (t Target) readPresent(ctx context.Context, restored *store.Store) (p prese
 			return errUnrelated
 		}
 		var sealErr, shredErr, vaultErr error
-		p.seals, sealErr = st.Seals(ctx)
+		p.seals, sealErr = st.Seals(ctx, "")
 		p.shreds, shredErr = st.Shreds(ctx)
 		p.vaults, vaultErr = vault.ReadLater(ctx, st, t.Root)
 		return errors.Join(sealErr, shredErr, vaultErr)

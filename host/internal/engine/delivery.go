@@ -74,7 +74,7 @@ func (e *Engine) attemptDelivery(t *tree, m *member, grants *catalog.Catalog) ti
 		Adapter: adapter.Plugin, To: adapter.Deliver, Tenant: m.origin.Tenant, Redactor: m.redactor(),
 		Parcel: &abi.Deliver{Key: m.origin.DeliveryKey(), ReplyTo: parcel.ReplyTo, Run: catalog.RunOf(parcel.Run)},
 		// As in mayStillSend. After any change of config, the next attempt looks at it all again.
-		MayStillSend: func() bool { return !e.sealed(&m.origin) && e.Catalog.Current() == grants },
+		MayStillSend: func() bool { return e.owns(m, e.Peers.Likely) && !e.sealed(&m.origin) && e.Catalog.Current() == grants },
 	}
 	outcome := delivery.Send(e.ctx)
 	if e.ctx.Err() == nil {

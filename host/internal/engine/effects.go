@@ -31,10 +31,11 @@ func (e *Engine) send(t *tree, m *member, change *run.Change, planned *catalog.C
 
 // mayStillSend is the last look before an effect leaves. Its intent may have
 // waited long for storage, and a grant have gone meanwhile, or the agent been
-// closed by a seal that the ledger has not got.
+// closed by a seal that the ledger has not got, or the run been taken over.
 func (e *Engine) mayStillSend(m *member, tool string) (grants *catalog.Catalog, ok bool) {
+	owned := e.owns(m, e.Peers.Likely)
 	grants = e.Catalog.Current()
-	return grants, !e.sealed(&m.origin) && grants.Withdrawn(&m.origin, m.plan, tool) == ""
+	return grants, owned && !e.sealed(&m.origin) && grants.Withdrawn(&m.origin, m.plan, tool) == ""
 }
 
 // callTool makes one attempt. Only the end of the shutdown grace cuts it short:

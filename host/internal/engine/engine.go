@@ -1,23 +1,27 @@
 // Package engine drives runs. It is the one place that orders commit before
 // effect: see [Engine.step].
 //
-// The engine owns every unfinished run. A run and its children form a tree,
+// The engine owns every unfinished run, or on a shared ledger those that it admitted
+// or took over. A run and its children form a tree,
 // which has one lock and moves by one transaction. A tree has no goroutine; each
 // effect in flight has one.
 package engine
 
 import (
+	"cmp"
 	"context"
-	"errors"
 	"log/slog"
 	"slices"
 	"sync"
+	"sync/atomic"
 
 	"golang.org/x/sync/errgroup"
 
 	"github.com/holdfast/holdfast/host/api"
 	"github.com/holdfast/holdfast/host/config"
 	"github.com/holdfast/holdfast/host/internal/catalog"
+	"github.com/holdfast/holdfast/host/internal/cluster"
+	"github.com/holdfast/holdfast/host/internal/keylock"
 	"github.com/holdfast/holdfast/host/internal/run"
 	"github.com/holdfast/holdfast/host/internal/seal"
 	"github.com/holdfast/holdfast/host/internal/store"
@@ -28,6 +32,7 @@ type Options struct {
 	Store   *store.Store
 	Catalog *catalog.Live
 	Seals   *seal.Set
+	Peers   *cluster.Peers
 	Limits  config.Limits
 	// Authorize is asked before each effect, and Workspace for a fingerprint. Either may be nil.
 	Authorize func(context.Context, api.Access) error
@@ -48,6 +53,9 @@ type Engine struct {
 	effects          sync.WaitGroup
 	slots            slots
 	threads          threads
+	// claiming is held, for a root, from before its takeover is committed until its tree is adopted.
+	claiming  keylock.Locks
+	takenOver atomic.Int64
 	// metering ends meterGrace after closing. It is nil without a Meter.
 	metering context.Context
 
@@ -58,13 +66,14 @@ type Engine struct {
 	unfinished map[string]int
 }
 
-// New returns an engine that owns no runs. Call [Engine.Recover] next.
+// New returns an engine that owns no runs. Call [Engine.Recover] next, or on a shared ledger [Engine.Reconcile].
 func New(opts Options) *Engine {
 	e := &Engine{Options: opts, trees: map[string]*tree{}, unfinished: map[string]int{}}
 	e.slots.init(opts.Limits.RunningRuns)
 	e.ctx, e.stop = context.WithCancel(context.Background())
 	e.closing, e.beginClose = context.WithCancel(e.ctx)
 	e.openMeter()
+	go e.unblockOnChange(opts.Catalog.Current())
 	return e
 }
 
@@ -77,7 +86,7 @@ func (e *Engine) Room(tenant string) error {
 
 func (e *Engine) room(tenant string) error {
 	if e.closing.Err() != nil {
-		return api.Errorf(api.CodeShuttingDown, "the host is shutting down; repeat the request when it is back")
+		return errClosing()
 	}
 	if limit := e.Limits.UnfinishedRuns; e.unfinished[tenant] >= limit {
 		return api.Errorf(api.CodeOverloaded, "the tenant has %d unfinished runs (limits.unfinished_runs); try again when some have ended", limit)
@@ -85,12 +94,29 @@ func (e *Engine) room(tenant string) error {
 	return nil
 }
 
+func errClosing() error {
+	return api.Errorf(api.CodeShuttingDown, "the host is shutting down; repeat the request when it is back")
+}
+
+// Term returns the one in which a new run would be this host's. Whatever the
+// host looks up after that is at least as new as every acknowledged change.
+func (e *Engine) Term(ctx context.Context) (store.Term, error) {
+	term, err := e.Peers.Term()
+	if err != nil {
+		return term, err
+	}
+	if holds, err := e.Peers.Likely(ctx, term); !holds {
+		return term, cmp.Or(err, cluster.ErrLapsed())
+	}
+	return term, nil
+}
+
 // Admit commits a new run, pinned to the plan, together with its claim, and starts
 // it. It is store.ErrConflict if what is claimed has changed since it was read. It
 // waits for the commit even if ctx ends, so that the caller's locks last as long.
 func (e *Engine) Admit(ctx context.Context, o run.Origin, plan *catalog.Plan, in run.Admit, claim *store.Claim) (*store.Commit, error) {
-	t := newTree(newMember(run.Head{Origin: o, Fence: 1}, plan, 0))
-	t.claim = claim
+	t := newTree(newMember(run.Head{Origin: o, Fence: 1, Owner: claim.Term.Host}, plan, 0, claim.Term))
+	t.claim, t.first = claim, claim.Thread != nil && claim.Thread.Idle
 	return store.Await(context.WithoutCancel(ctx), e.Store, func() (*store.Commit, error) {
 		// The tree is adopted before its step looks for a seal, so a seal that the
 		// step misses finds the tree.
@@ -117,37 +143,13 @@ func (e *Engine) Admit(ctx context.Context, o run.Origin, plan *catalog.Plan, in
 	})
 }
 
-// Apply gives an input from a person to a run that exists.
-func (e *Engine) Apply(ctx context.Context, o *run.Origin, in run.Input) error {
-	e.mu.Lock()
-	t := e.trees[o.RootID()]
-	e.mu.Unlock()
-	if t != nil {
-		err := e.Store.Do(ctx, func() error { return e.deliver(t, o.ID, in) })
-		if !errors.Is(err, errDropped) && !errors.Is(err, run.ErrStale) {
-			return err
-		}
-	}
-	// Nothing changes a run that has ended, but the machine words the refusal.
-	head, err := e.Store.Head(ctx, o.Tenant, o.ID)
-	if head == nil && err == nil {
-		err = e.Store.Gone(ctx, o.ID)
-	}
-	if err != nil {
-		return err
-	}
-	if head == nil || !head.State.Final() {
-		return api.Errorf(api.CodeWrongState, "this host does not own the run; restart the host to take it over")
-	}
-	_, err = run.Step([]run.State{{Head: *head}}, o.ID, in, e.newWorld(nil))
-	return err
-}
-
 // Drives reports whether this engine still has the tree of that root.
-func (e *Engine) Drives(root string) bool {
+func (e *Engine) Drives(root string) bool { return e.tree(root) != nil }
+
+func (e *Engine) tree(root string) *tree {
 	e.mu.Lock()
 	defer e.mu.Unlock()
-	return e.trees[root] != nil
+	return e.trees[root]
 }
 
 // CancelSealed cancels the tenant's runs whose agent is sealed. It goes on to

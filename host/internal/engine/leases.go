@@ -9,42 +9,58 @@ import (
 
 	"github.com/holdfast/holdfast/host/api"
 	"github.com/holdfast/holdfast/host/internal/catalog"
+	"github.com/holdfast/holdfast/host/internal/cluster"
 	"github.com/holdfast/holdfast/host/internal/effect"
 	"github.com/holdfast/holdfast/host/internal/lease"
 	"github.com/holdfast/holdfast/host/internal/run"
+	"github.com/holdfast/holdfast/host/internal/store"
 )
 
 var errCallEnded = errors.New("the tool's call has ended")
 
 // Leases describes those of a run and of the runs below it. It wakes none of them.
-func (e *Engine) Leases(ctx context.Context, o *run.Origin) (api.Leases, error) {
-	e.mu.Lock()
-	t := e.trees[o.RootID()]
-	e.mu.Unlock()
-	list := api.Leases{Leases: []api.Lease{}, Revoked: []api.Revoked{}}
-	if t == nil {
-		return list, nil
-	}
-	err := e.Store.Do(ctx, func() error {
-		t.mu.Lock()
-		defer t.mu.Unlock()
-		within := map[string]bool{}
-		for _, m := range t.members {
-			id := m.origin.ID
-			if within[id] = id == o.ID || within[m.origin.Parent]; !within[id] || m.state.State.Final() {
-				continue
-			}
-			list.Leases = append(list.Leases, m.leases.List(id)...)
-			for _, r := range m.state.Revoked {
-				list.Revoked = append(list.Revoked, api.Revoked{Run: id, Resource: r})
-			}
-		}
-		return nil
-	})
-	if err != nil {
+func (e *Engine) Leases(ctx context.Context, head *run.Head) (api.Leases, error) {
+	t, err := e.owned(ctx, &head.Origin)
+	switch {
+	case err != nil:
 		return api.Leases{}, err
+	case t != nil:
+		return store.Await(ctx, e.Store, func() (api.Leases, error) {
+			t.mu.Lock()
+			defer t.mu.Unlock()
+			return leasesOf(head.ID, t.members), nil
+		})
+	case e.Peers == nil || head.State.Final():
+		return leasesOf(head.ID, nil), nil
 	}
-	return list, nil
+
+	if term, _ := e.Peers.Term(); head.Owner != term.Host && head.Owner != "" {
+		if list, err := e.Peers.Forward(ctx, head.Owner, cluster.RunRequest{Tenant: head.Tenant, ID: head.ID}); !errors.Is(err, cluster.ErrGone) {
+			return list, err
+		}
+	}
+	// The leases went with the last owner, and the revocations are in the heads.
+	found, err := e.Store.Tree(ctx, head.Tenant, head.ID)
+	var members []*member
+	for _, u := range found.Unfinished() {
+		members = append(members, newMember(u.Head, nil, 0, store.Term{}))
+	}
+	return leasesOf(head.ID, members), err
+}
+
+func leasesOf(top string, members []*member) api.Leases {
+	list, within := api.Leases{Leases: []api.Lease{}, Revoked: []api.Revoked{}}, map[string]bool{}
+	for _, m := range members {
+		id := m.origin.ID
+		if within[id] = id == top || within[m.origin.Parent]; !within[id] || m.state.State.Final() {
+			continue
+		}
+		list.Leases = append(list.Leases, m.leases.List(id)...)
+		for _, r := range m.state.Revoked {
+			list.Revoked = append(list.Revoked, api.Revoked{Run: id, Resource: r})
+		}
+	}
+	return list
 }
 
 // updateLeases follows each durable change of a run, before any of its effects. It needs t.mu.

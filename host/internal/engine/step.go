@@ -1,15 +1,20 @@
 package engine
 
 import (
+	"context"
 	"errors"
 	"slices"
 
 	"github.com/holdfast/holdfast/host/api"
+	"github.com/holdfast/holdfast/host/internal/cluster"
 	"github.com/holdfast/holdfast/host/internal/run"
 	"github.com/holdfast/holdfast/host/internal/store"
 )
 
-var errDropped = errors.New("this host no longer drives the run")
+var (
+	errDropped = errors.New("this host no longer drives the run")
+	errLapsed  = errors.Join(errDropped, cluster.ErrLapsed())
+)
 
 // step gives an input to one run of a tree. It decides, commits, and only then
 // sends. It needs t.mu. The commit is that run's: nil if nothing was written to
@@ -31,13 +36,13 @@ func (e *Engine) step(t *tree, id string, in run.Input) (*store.Commit, error) {
 	var own *store.Commit
 	for i, c := range changes {
 		if i == len(members) {
-			members = append(members, newMember(c.State.Head, w.unborn[c.State.ID], 0))
+			members = append(members, newMember(c.State.Head, w.unborn[c.State.ID], 0, t.root.term))
 		}
 		if len(c.Events) == 0 {
 			continue
 		}
 		commit := &store.Commit{Head: c.State.Head, Events: c.Events}
-		writes = append(writes, store.Write{Commit: commit, Version: members[i].version, Unsealed: !c.Sealed, Policy: members[i].plan.Policy})
+		writes = append(writes, store.Write{Commit: commit, Version: members[i].version, Unsealed: !c.Sealed, Policy: members[i].plan.Policy, Term: t.root.term})
 		if c.State.ID == id {
 			own = commit
 		}
@@ -47,7 +52,7 @@ func (e *Engine) step(t *tree, id string, in run.Input) (*store.Commit, error) {
 		return nil, refusal
 	}
 
-	version, err := e.Store.SaveRuns(writes, t.claim)
+	version, err := e.save(t, writes)
 	if errors.Is(err, store.ErrConflict) && slices.ContainsFunc(changes, func(c *run.Change) bool { return !c.Sealed && e.sealed(&c.State.Origin) }) {
 		// A seal committed first. Deciding again cancels its runs.
 		return e.step(t, id, in)
@@ -70,6 +75,42 @@ func (e *Engine) step(t *tree, id string, in run.Input) (*store.Commit, error) {
 	}
 	e.rest(t)
 	return own, refusal
+}
+
+// save commits a step. If that is refused on a shared ledger, it finds out whether
+// the host has lost its term, or has yet to hear of a seal.
+func (e *Engine) save(t *tree, writes []store.Write) (version uint64, err error) {
+	if !e.owns(t.root, e.Peers.Likely) {
+		return 0, errLapsed
+	}
+	if version, err = e.Store.SaveRuns(writes, t.claim); e.Peers == nil || !errors.Is(err, store.ErrConflict) {
+		return version, err
+	}
+	if !e.owns(t.root, e.Peers.Confirm) {
+		return 0, errLapsed
+	}
+	// Any other error leaves the seals as far known as they can be.
+	switch unread := e.read(e.ctx, func() error { return e.Seals.Refresh(e.ctx, t.root.origin.Tenant) }); {
+	case api.CodeOf(unread) != api.CodeStorageFailed:
+		return 0, err
+	case t.claim != nil:
+		return 0, unread
+	}
+	// A run that exists must not be left with no driver.
+	return e.save(t, writes)
+}
+
+// owns reports false if ask says that the run's term has ended. It waits out an outage.
+func (e *Engine) owns(m *member, ask func(context.Context, store.Term) (bool, error)) bool {
+	if e.Peers == nil {
+		return true
+	}
+	var holds bool
+	err := e.read(e.ctx, func() (err error) {
+		holds, err = ask(e.ctx, m.term)
+		return err
+	})
+	return holds || err != nil
 }
 
 func (e *Engine) deliver(t *tree, id string, in run.Input) error {
@@ -99,7 +140,7 @@ func (e *Engine) schedule(t *tree) {
 }
 
 func (e *Engine) wantsSlot(t *tree) bool {
-	return t.root.state.State == api.Queued && !t.dropped && e.closing.Err() == nil && e.threads.isDue(t)
+	return t.root.state.State == api.Queued && !t.dropped && e.closing.Err() == nil && e.isDue(t)
 }
 
 // drop lets go of a tree: it has ended, or a commit was refused. It needs t.mu.
@@ -108,6 +149,9 @@ func (e *Engine) drop(t *tree) {
 		return
 	}
 	t.dropped = true
+	if t.stopWaiting != nil {
+		t.stopWaiting()
+	}
 	for _, m := range t.members {
 		m.leave()
 	}

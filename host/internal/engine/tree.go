@@ -27,6 +27,9 @@ type tree struct {
 	parked bool
 	// inherited: the tree is from an earlier host, and has yet to be told so.
 	inherited bool
+	// first: no earlier run of its thread is unfinished on any host. stopWaiting is set once it waits for that.
+	first       bool
+	stopWaiting context.CancelFunc
 	// dropped: the engine has let go of the tree, and must not write it again.
 	dropped bool
 }
@@ -36,6 +39,8 @@ type member struct {
 	origin run.Origin
 	plan   *catalog.Plan
 	leases lease.Set
+	// term is the one in which this host owns the run. A tree's runs all have the same.
+	term store.Term
 
 	// The rest needs the tree's lock.
 	state       run.State
@@ -57,8 +62,8 @@ func newTree(root *member) *tree {
 	return &tree{root: root, mu: make(turn, 1), members: []*member{root}}
 }
 
-func newMember(head run.Head, plan *catalog.Plan, version uint64) *member {
-	return &member{origin: head.Origin, plan: plan, state: run.State{Head: head}, version: version}
+func newMember(head run.Head, plan *catalog.Plan, version uint64, term store.Term) *member {
+	return &member{origin: head.Origin, plan: plan, term: term, state: run.State{Head: head}, version: version}
 }
 
 func (t *tree) states() []run.State {

@@ -29,7 +29,7 @@ func (e *Engine) newWorld(t *tree) *world {
 
 func (w *world) Now() int64                { return w.now }
 func (w *world) Closing() bool             { return w.engine.closing.Err() != nil }
-func (w *world) Slot() bool                { return w.engine.threads.isDue(w.tree) && w.engine.slots.take(w.tree) }
+func (w *world) Slot() bool                { return w.engine.isDue(w.tree) && w.engine.slots.take(w.tree) }
 func (w *world) Sealed(o *run.Origin) bool { return w.engine.sealed(o) }
 
 func (w *world) Class(o *run.Origin, tool string) run.Class { return w.grants.Class(w.plan(o), tool) }

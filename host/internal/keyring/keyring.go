@@ -124,7 +124,7 @@ func (r *Ring) Use(dir anchor.Dir, fresh bool) error {
 	switch {
 	case r.fromEnv:
 	case r.unsaved && !fresh:
-		return fmt.Errorf("the ledger is not new, and its root key is missing; put back %s or set %s", fileName, keyEnv)
+		return fmt.Errorf("the ledger is not new, or is shared, and its root key is missing; put back %s, or set %s to the same key on every host", fileName, keyEnv)
 	// Such a file may be from a host that died before it was durable.
 	case fresh || len(r.keys) > 1:
 		return r.save(r.keys)
@@ -189,6 +189,14 @@ func (r *Ring) Print() string { return fmt.Sprintf("%.16x", sha256.Sum256(r.all(
 
 // Current returns a ring without the old keys.
 func (r *Ring) Current() *Ring { return Of(r.all()[0]) }
+
+// CanShare returns an error unless the operator provides each new key, so that other hosts can have it too.
+func (r *Ring) CanShare() error {
+	if !r.fromEnv {
+		return fmt.Errorf("the hosts share a ledger, and a new key in one host's %s would lock out the others; give each its keys in %s and %s", fileName, keyEnv, oldKeyEnv)
+	}
+	return nil
+}
 
 // CanRotate returns an error if the operator has yet to provide a new key.
 func (r *Ring) CanRotate() error {

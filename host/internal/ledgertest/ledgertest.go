@@ -118,6 +118,7 @@ func (d *Disk) apply(txns []abi.Txn) ([]abi.TxnResult, error) {
 type Ledger struct {
 	disk *Disk
 	dead bool
+	away bool
 }
 
 // Kill cuts the host off for good, as its death would.
@@ -125,6 +126,13 @@ func (l *Ledger) Kill() {
 	l.disk.mu.Lock()
 	defer l.disk.mu.Unlock()
 	l.dead, l.disk.delayed = true, nil
+}
+
+// SetAway makes every call fail, or work again, as a broken network would.
+func (l *Ledger) SetAway(away bool) {
+	l.disk.mu.Lock()
+	defer l.disk.mu.Unlock()
+	l.away = away
 }
 
 // Dead reports whether the host has been cut off.
@@ -136,7 +144,9 @@ func (l *Ledger) Dead() bool {
 
 // Open declares the disk's limits.
 func (l *Ledger) Open(context.Context) (abi.LedgerInfo, error) {
-	if l.Dead() {
+	l.disk.mu.Lock()
+	defer l.disk.mu.Unlock()
+	if l.dead || l.away {
 		return abi.LedgerInfo{}, errFault
 	}
 	return l.disk.Limits, nil
@@ -148,7 +158,7 @@ func (l *Ledger) Commit(_ context.Context, txns []abi.Txn) ([]abi.TxnResult, err
 	time.Sleep(d.Latency)
 	d.mu.Lock()
 	defer d.mu.Unlock()
-	if l.dead || d.full {
+	if l.dead || l.away || d.full {
 		return nil, errFault
 	}
 	d.commits++
@@ -197,7 +207,7 @@ func (l *Ledger) read(f func(guest.Ledger) (*abi.Page, error)) (abi.Page, error)
 func (l *Ledger) readLocked(f func(guest.Ledger) (*abi.Page, error)) (abi.Page, error) {
 	l.disk.mu.Lock()
 	defer l.disk.mu.Unlock()
-	if l.dead {
+	if l.dead || l.away {
 		return abi.Page{}, errFault
 	}
 	page, err := f(l.disk.plugin.Ledger)

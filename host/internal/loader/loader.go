@@ -58,7 +58,7 @@ type Loader struct {
 // A state is all that a catalog is built from, and the holds that keep it working.
 type state struct {
 	setup   *setup
-	loaded  []store.LoadedPlugin
+	loaded  store.Loaded
 	held    []*library.Module
 	servers toolServers
 }
@@ -190,11 +190,12 @@ func (l *Loader) update(ctx context.Context, f func() error) error {
 	})
 }
 
-func (l *Loader) change(ctx context.Context, s *setup, loaded []store.LoadedPlugin) error {
-	b := l.newBuild(ctx, s, loaded)
+// change is given a list with no Version if that is to replace the ledger's.
+func (l *Loader) change(ctx context.Context, s *setup, loaded store.Loaded) error {
+	b := l.newBuild(ctx, s, loaded.Plugins)
 	next, err := b.catalog()
 	if err == nil {
-		err = l.persist(ctx, b)
+		err = l.persist(ctx, b, &loaded)
 	}
 	if err != nil {
 		release(b.held)
@@ -209,16 +210,19 @@ func (l *Loader) change(ctx context.Context, s *setup, loaded []store.LoadedPlug
 }
 
 // persist writes the list of loaded plugins last: that is the moment of the change.
-func (l *Loader) persist(ctx context.Context, b *build) error {
+func (l *Loader) persist(ctx context.Context, b *build, loaded *store.Loaded) error {
 	for _, module := range b.toSave {
 		if err := module.Save(ctx); err != nil {
 			return err
 		}
 	}
-	if slices.Equal(b.loaded, l.state.loaded) {
+	if loaded.Version != 0 {
 		return nil
 	}
-	return l.store.SaveLoaded(b.loaded)
+	if loaded.Version = l.state.loaded.Version; slices.Equal(loaded.Plugins, l.state.loaded.Plugins) {
+		return nil
+	}
+	return l.store.SaveLoaded(loaded)
 }
 
 // pin gives a run on a stock plugin this host's version of it. The stock

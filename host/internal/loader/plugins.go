@@ -1,6 +1,7 @@
 package loader
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -36,7 +37,7 @@ func Describe(code *sandbox.Module, secrets *redact.Source) []api.Plugin {
 // same kind and name, and returns them. If pin is set, it is the file's sha256.
 func (l *Loader) Load(ctx context.Context, wasm []byte, pin string) ([]api.Plugin, error) {
 	result := make(chan []api.Plugin, 1)
-	err := l.update(ctx, func() error {
+	err := l.updateList(ctx, func() error {
 		if err := checkPin(wasm, pin); err != nil {
 			return err
 		}
@@ -53,7 +54,7 @@ func (l *Loader) Load(ctx context.Context, wasm []byte, pin string) ([]api.Plugi
 		if err != nil {
 			return err
 		}
-		if err := l.change(ctx, l.state.setup, loaded); err != nil {
+		if err := l.change(ctx, l.state.setup, store.Loaded{Plugins: loaded}); err != nil {
 			return err
 		}
 		result <- slices.DeleteFunc(l.Live.Current().PluginList(), func(p api.Plugin) bool {
@@ -69,7 +70,7 @@ func (l *Loader) Load(ctx context.Context, wasm []byte, pin string) ([]api.Plugi
 
 // withModule returns the list of loaded plugins as it is to be.
 func (l *Loader) withModule(code *sandbox.Module) ([]store.LoadedPlugin, error) {
-	loaded, found := l.state.loaded, false
+	loaded, found := l.state.loaded.Plugins, false
 	for _, info := range code.Plugins() {
 		if info.Kind != abi.KindAdapter && info.Kind != abi.KindProvider {
 			continue
@@ -125,14 +126,53 @@ func without(loaded []store.LoadedPlugin, kind, pluginName string) []store.Loade
 
 // Unload takes a loaded plugin out of force. Whatever it had replaced serves again.
 func (l *Loader) Unload(ctx context.Context, kind, pluginName string) error {
-	err := l.update(ctx, func() error {
-		rest := without(l.state.loaded, kind, pluginName)
-		if len(rest) == len(l.state.loaded) {
+	err := l.updateList(ctx, func() error {
+		rest := without(l.state.loaded.Plugins, kind, pluginName)
+		if len(rest) == len(l.state.loaded.Plugins) {
 			return api.Errorf(api.CodePluginNotFound, "no %s named %q was loaded at run time; the config's own plugins go by changing the config", kind, pluginName)
 		}
-		return l.change(ctx, l.state.setup, rest)
+		return l.change(ctx, l.state.setup, store.Loaded{Plugins: rest})
 	})
 	return coded(ctx, err, api.CodeWrongState, "the plugin stays loaded, as the config needs it")
+}
+
+// updateList is update for a change to the list of loaded plugins, which other hosts may be changing too.
+func (l *Loader) updateList(ctx context.Context, f func() error) error {
+	return l.update(ctx, func() error {
+		for {
+			if err := l.refresh(ctx); err != nil {
+				return err
+			}
+			if err := f(); !errors.Is(err, store.ErrConflict) || !l.store.Shared() {
+				return err
+			}
+		}
+	})
+}
+
+// Refresh puts in force what other hosts have loaded and unloaded.
+func (l *Loader) Refresh(ctx context.Context) error {
+	err := l.exclusively(ctx, func() error { return l.refresh(ctx) })
+	return coded(ctx, err, api.CodePluginRejected, "its config does not fit the plugins that are now loaded")
+}
+
+func (l *Loader) refresh(ctx context.Context) error {
+	if !l.store.Shared() {
+		return nil
+	}
+	loaded, err := l.store.Loaded(ctx)
+	if err != nil || loaded.Version == l.state.loaded.Version {
+		return err
+	}
+	// A build takes a module that it cannot read for a broken one, so a passing failure must come first.
+	for _, p := range loaded.Plugins {
+		module := l.library.Hold(p.Digest)
+		defer module.Release()
+		if _, err := module.Code(ctx); api.CodeOf(err) == api.CodeStorageFailed || ctx.Err() != nil {
+			return cmp.Or(err, ctx.Err())
+		}
+	}
+	return l.change(ctx, l.state.setup, loaded)
 }
 
 // coded gives a code to an error that is the request's own fault.

@@ -42,6 +42,7 @@ func (q *Reader) Events(ctx context.Context, c *store.Commit, after int64) (api.
 // is neither queued nor running. The first stretch comes at once, and may be
 // empty. The commit must have been read after the watch began.
 func (q *Reader) Follow(ctx context.Context, watch *store.Watch, last *store.Commit, after int64, emit func([]api.Event) error) error {
+	watch.From(&last.Head)
 	for {
 		page, err := q.Events(ctx, last, after)
 		if err == nil {
@@ -57,6 +58,9 @@ func (q *Reader) Follow(ctx context.Context, watch *store.Watch, last *store.Com
 			}
 			select {
 			case next := <-watch.C:
+				if next.Err != nil {
+					return next.Err
+				}
 				if next.Head.Offset > after {
 					last = next
 				}

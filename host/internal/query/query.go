@@ -63,11 +63,15 @@ func (q *Reader) Wait(ctx context.Context, watch *store.Watch, last *store.Commi
 	if limit <= 0 || !last.Head.State.Active() {
 		return last, nil
 	}
+	watch.From(&last.Head)
 	timer := time.NewTimer(limit)
 	defer timer.Stop()
 	for last.Head.State.Active() {
 		select {
 		case next := <-watch.C:
+			if next.Err != nil {
+				return nil, next.Err
+			}
 			if next.Head.Offset > last.Head.Offset {
 				last = next
 			}

@@ -10,6 +10,7 @@ import (
 
 	"github.com/holdfast/holdfast/host/api"
 	"github.com/holdfast/holdfast/host/config"
+	"github.com/holdfast/holdfast/host/internal/cluster"
 	"github.com/holdfast/holdfast/host/internal/engine"
 	"github.com/holdfast/holdfast/host/internal/roster"
 	"github.com/holdfast/holdfast/host/internal/store"
@@ -21,6 +22,7 @@ type Keeper struct {
 	Store   *store.Store
 	Engine  *engine.Engine
 	Roster  *roster.Roster
+	Peers   *cluster.Peers
 	Logger  *slog.Logger
 	Threads *thread.Keeper
 	Periods config.Retention
@@ -83,6 +85,9 @@ func (k *Keeper) holdOn(ctx context.Context, tree *store.Tree) (hold, error) {
 		if t == nil || !t.Deleted {
 			return hold{reason: fmt.Sprintf("it is part of the history of thread %s; delete the thread first", root.Thread), byThread: true}, nil
 		}
+		if err := k.Peers.CatchUp(ctx); err != nil {
+			return hold{}, err
+		}
 		if fork, err := k.Roster.ForkWith(ctx, root.Tenant, root.Thread, root.Seq); fork != "" || err != nil {
 			return holdf("it is part of the history of the fork %q; it can go once that is sealed", fork), err
 		}
@@ -94,8 +99,10 @@ func (k *Keeper) holdOn(ctx context.Context, tree *store.Tree) (hold, error) {
 		case h.Owes():
 			return holdf("%s has ended but still owes a delivery or other errand; try again when that is done", h.ID), nil
 		// A call that was in flight when an earlier host died will never report.
-		case h.InFlight && k.Engine.Drives(root.ID):
-			return holdf("a tool call of %s is still in flight; try again when that has ended", h.ID), nil
+		case h.InFlight:
+			if may, err := k.Engine.MayHear(ctx, h); may || err != nil {
+				return holdf("a tool call of %s is still in flight; try again when that has ended", h.ID), err
+			}
 		}
 	}
 	return hold{}, nil

@@ -22,7 +22,12 @@ const (
 // only finishes the deletions that an earlier host left half done.
 func (k *Keeper) Run(ctx context.Context) {
 	for {
-		gone, err := k.Sweep(ctx, time.Now())
+		var gone Count
+		var err error
+		// Two hosts may sweep at once without harm, but one is enough.
+		if k.Periods == (config.Retention{}) || k.Peers.Mine("sweep") {
+			gone, err = k.Sweep(ctx, time.Now())
+		}
 		if gone != (Count{}) {
 			k.Logger.Info("a sweep removed what had expired", "trees", gone.Trees, "threads", gone.Threads)
 		}
@@ -43,7 +48,7 @@ func (k *Keeper) Run(ctx context.Context) {
 // A Count is what a sweep has removed.
 type Count struct{ Trees, Threads int }
 
-// Sweep removes the threads and then the trees whose time is up. Only one may run at a time.
+// Sweep removes the threads and then the trees whose time is up. Only one may run at a time in a host.
 func (k *Keeper) Sweep(ctx context.Context, now time.Time) (gone Count, err error) {
 	purged, err := k.Store.Purge(ctx, "")
 	if api.CodeOf(err) == api.CodeRecordDamaged {

@@ -15,16 +15,25 @@ import (
 	"github.com/holdfast/holdfast/host/internal/store"
 )
 
-func (r *Roster) loadAdded(ctx context.Context) error {
-	added, err := r.store.Added(ctx)
-	for _, a := range added {
+func (r *Roster) loadAdded(ctx context.Context, tenant string) error {
+	stored, err := r.store.Added(ctx, tenant)
+	if err != nil {
+		return err
+	}
+	added := r.catalog.Current().Added
+	for _, agent := range added.Names(tenant) {
+		if !slices.ContainsFunc(stored, func(a store.AddedAgent) bool { return a.Name == agent }) {
+			added.Delete(tenant, agent)
+		}
+	}
+	for _, a := range stored {
 		var spec config.Agent
 		if err := toml.Unmarshal([]byte(a.Spec), &spec); err != nil {
 			return fmt.Errorf("agent %q of tenant %q: %w", a.Name, a.Tenant, err)
 		}
-		r.catalog.Current().Added.Set(a.Tenant, a.Name, withDefaults(spec))
+		added.Set(a.Tenant, a.Name, withDefaults(spec))
 	}
-	return err
+	return nil
 }
 
 func withDefaults(spec config.Agent) config.Agent {
@@ -47,12 +56,7 @@ func (r *Roster) Add(ctx context.Context, tenant, agent string, spec config.Agen
 	if err != nil {
 		return err
 	}
-	return r.store.Do(ctx, func() error {
-		unlock, err := r.naming.Lock(ctx, tenant)
-		if err != nil {
-			return err
-		}
-		defer unlock()
+	return r.name(ctx, tenant, func() error {
 		c := r.catalog.Current()
 		_, isFork := r.fork(tenant, agent)
 		_, isAdded := c.Added.Get(tenant, agent)
@@ -104,12 +108,7 @@ func (r *Roster) validate(tenant, agent string, spec config.Agent) error {
 
 // Remove undoes [Roster.Add]. An agent that the tenant does not have is no error.
 func (r *Roster) Remove(ctx context.Context, tenant, agent string) error {
-	return r.store.Do(ctx, func() error {
-		unlock, err := r.naming.Lock(ctx, tenant)
-		if err != nil {
-			return err
-		}
-		defer unlock()
+	return r.name(ctx, tenant, func() error {
 		c := r.catalog.Current()
 		if _, isAdded := c.Added.Get(tenant, agent); isAdded {
 			if err := r.store.DeleteAdded(tenant, agent); err != nil {

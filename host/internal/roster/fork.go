@@ -2,9 +2,9 @@ package roster
 
 import (
 	"context"
-	"errors"
 	"slices"
 	"strings"
+	"sync/atomic"
 	"time"
 
 	"github.com/holdfast/holdfast/host/api"
@@ -23,33 +23,27 @@ func (r *Roster) Fork(ctx context.Context, by api.Caller, parent, child string, 
 	if err := r.checkNewName(by.Tenant, "fork", child); err != nil {
 		return false, err
 	}
-	return store.Await(ctx, r.store, func() (bool, error) {
-		unlock, err := r.naming.Lock(ctx, by.Tenant)
-		if err != nil {
-			return false, err
-		}
-		defer unlock()
+	// The work may outlast the wait for it.
+	var made atomic.Bool
+	err = r.name(ctx, by.Tenant, func() error {
 		f, exists, err := r.planFork(by, parent, child, history)
 		if err != nil || exists {
-			return false, err
+			return err
 		}
-		if err := r.checkHistory(ctx, by.Tenant, history); err != nil {
-			return false, err
-		}
-		if err = r.store.SaveFork(f); errors.Is(err, store.ErrConflict) {
-			// A seal got in first, and is in memory by now.
-			if _, _, err = r.planFork(by, parent, child, history); err == nil {
-				err = errTaken(child)
-			}
+		thread, err := r.checkHistory(ctx, by.Tenant, history)
+		if err == nil {
+			err = r.store.SaveFork(f, thread)
 		}
 		if err != nil {
-			return false, err
+			return err
 		}
 		r.mu.Lock()
 		defer r.mu.Unlock()
 		r.forks[tenantName{by.Tenant, child}] = f
-		return true, nil
+		made.Store(true)
+		return nil
 	})
+	return made.Load(), err
 }
 
 func (r *Roster) planFork(by api.Caller, parent, child string, history run.Span) (f store.Fork, exists bool, err error) {

@@ -6,6 +6,7 @@ import (
 
 	"github.com/holdfast/holdfast/host/api"
 	"github.com/holdfast/holdfast/host/internal/run"
+	"github.com/holdfast/holdfast/host/internal/store"
 )
 
 // ForkWith names a fork that can still run and has a thread's run in its
@@ -31,12 +32,16 @@ func (r *Roster) ForkWith(ctx context.Context, tenant, thread string, seq int) (
 	return fork, nil
 }
 
-// checkHistory refuses a thread that was deleted after the caller read it, since
-// its runs may be gone. It needs the tenant's naming lock.
-func (r *Roster) checkHistory(ctx context.Context, tenant string, history run.Span) error {
+// checkHistory refuses a thread that was deleted after the caller read it, since its runs
+// may be gone. It needs the tenant's naming lock. That does not hold other hosts, so on a
+// shared ledger it returns the thread, for the commit to check.
+func (r *Roster) checkHistory(ctx context.Context, tenant string, history run.Span) (*store.Thread, error) {
 	t, err := r.store.Thread(ctx, tenant, history.Thread)
-	if t != nil && t.Deleted {
-		return api.Errorf(api.CodeThreadNotFound, "that thread has just been deleted; fork with another, or with none")
+	switch {
+	case t != nil && t.Deleted:
+		return nil, api.Errorf(api.CodeThreadNotFound, "that thread has just been deleted; fork with another, or with none")
+	case !r.store.Shared():
+		return nil, err
 	}
-	return err
+	return t, err
 }

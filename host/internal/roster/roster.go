@@ -4,6 +4,7 @@ package roster
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"slices"
 	"sync"
@@ -43,18 +44,59 @@ type Agent struct {
 
 // Load reads the forks and the added agents from the store.
 func Load(ctx context.Context, c *catalog.Live, seals *seal.Set, st *store.Store) (*Roster, error) {
-	forks, err := st.Forks(ctx)
-	if err != nil {
-		return nil, fmt.Errorf("reading the ledger's forks: %w", err)
-	}
 	r := &Roster{catalog: c, seals: seals, store: st, forks: map[tenantName]store.Fork{}}
+	return r, r.load(ctx, "")
+}
+
+// Refresh reads a tenant's seals, forks and added agents anew, since another host may have changed them.
+func (r *Roster) Refresh(ctx context.Context, tenant string) error {
+	unlock, err := r.naming.Lock(ctx, tenant)
+	if err != nil {
+		return err
+	}
+	defer unlock()
+	return r.refresh(ctx, tenant)
+}
+
+// refresh needs the tenant's naming lock.
+func (r *Roster) refresh(ctx context.Context, tenant string) error {
+	return errors.Join(r.seals.Refresh(ctx, tenant), r.load(ctx, tenant))
+}
+
+// load reads one tenant's forks and added agents, or every tenant's if that is empty.
+func (r *Roster) load(ctx context.Context, tenant string) error {
+	forks, err := r.store.Forks(ctx, tenant)
+	if err != nil {
+		return fmt.Errorf("reading the ledger's forks: %w", err)
+	}
+	r.mu.Lock()
 	for _, f := range forks {
 		r.forks[tenantName{f.Tenant, f.Name}] = f
 	}
-	if err := r.loadAdded(ctx); err != nil {
-		return nil, fmt.Errorf("reading the ledger's added agents: %w", err)
+	r.mu.Unlock()
+	if err := r.loadAdded(ctx, tenant); err != nil {
+		return fmt.Errorf("reading the ledger's added agents: %w", err)
 	}
-	return r, nil
+	return nil
+}
+
+// name runs f as the only giving of a name in the tenant on this host. If another host gets in first, it runs f again.
+func (r *Roster) name(ctx context.Context, tenant string, f func() error) error {
+	return r.store.Do(ctx, func() error {
+		unlock, err := r.naming.Lock(ctx, tenant)
+		if err != nil {
+			return err
+		}
+		defer unlock()
+		for {
+			if err := f(); !errors.Is(err, store.ErrConflict) {
+				return err
+			}
+			if err := r.refresh(ctx, tenant); err != nil {
+				return err
+			}
+		}
+	})
 }
 
 // Find returns an agent. A sealed one is found even if it has left the config.

@@ -34,7 +34,7 @@ func (st *step) delegate(c call) {
 		return
 	}
 	st.emit(Event{Type: api.EventDelegated, Key: c.key, Tool: c.part.Name, Run: o.ID, Text: c.part.Text, Reserved: &o.Budget})
-	child := st.tree.add(State{Head: Head{Origin: o, Fence: 1}})
+	child := st.tree.add(State{Head: Head{Origin: o, Fence: 1, Owner: st.State.Owner}})
 	child.emit(Event{
 		Type: api.EventAdmitted, Text: args.taskFor(&o), Context: st.State.Context, About: args.Subject, By: o.Subject,
 	})

@@ -28,6 +28,8 @@ type Head struct {
 	// Fence is higher for each later host that has written the run. What keeps an
 	// earlier one out is the head's version, which every commit checks.
 	Fence uint64 `msg:"fence"`
+	// Owner is the host that drives the run, on a ledger that hosts share.
+	Owner string `msg:"owner,omitempty"`
 }
 
 // Origin is what admission fixed for good.
@@ -191,6 +193,8 @@ type CallRef struct {
 // A Log is the events of one commit.
 type Log struct {
 	Events []Event `msg:"events"`
+	// Owner is the head's, so that no two hosts write the same bytes.
+	Owner string `msg:"owner,omitempty"`
 }
 
 // An Event is both an entry of the stream that clients read and the record

@@ -1814,24 +1814,42 @@ func (z *Findings) Msgsize() (s int) {
 // MarshalMsg implements msgp.Marshaler
 func (z *Head) MarshalMsg(b []byte) (o []byte, err error) {
 	o = msgp.Require(b, z.Msgsize())
-	// map header, size 3
-	// string "origin"
-	o = append(o, 0x83, 0xa6, 0x6f, 0x72, 0x69, 0x67, 0x69, 0x6e)
-	o, err = z.Origin.MarshalMsg(o)
-	if err != nil {
-		err = msgp.WrapError(err, "Origin")
-		return
+	// check for omitted fields
+	zb0001Len := uint32(4)
+	var zb0001Mask uint8 /* 4 bits */
+	_ = zb0001Mask
+	if z.Owner == "" {
+		zb0001Len--
+		zb0001Mask |= 0x8
 	}
-	// string "progress"
-	o = append(o, 0xa8, 0x70, 0x72, 0x6f, 0x67, 0x72, 0x65, 0x73, 0x73)
-	o, err = z.Progress.MarshalMsg(o)
-	if err != nil {
-		err = msgp.WrapError(err, "Progress")
-		return
+	// variable map header, size zb0001Len
+	o = append(o, 0x80|uint8(zb0001Len))
+
+	// skip if no fields are to be emitted
+	if zb0001Len != 0 {
+		// string "origin"
+		o = append(o, 0xa6, 0x6f, 0x72, 0x69, 0x67, 0x69, 0x6e)
+		o, err = z.Origin.MarshalMsg(o)
+		if err != nil {
+			err = msgp.WrapError(err, "Origin")
+			return
+		}
+		// string "progress"
+		o = append(o, 0xa8, 0x70, 0x72, 0x6f, 0x67, 0x72, 0x65, 0x73, 0x73)
+		o, err = z.Progress.MarshalMsg(o)
+		if err != nil {
+			err = msgp.WrapError(err, "Progress")
+			return
+		}
+		// string "fence"
+		o = append(o, 0xa5, 0x66, 0x65, 0x6e, 0x63, 0x65)
+		o = msgp.AppendUint64(o, z.Fence)
+		if (zb0001Mask & 0x8) == 0 { // if not omitted
+			// string "owner"
+			o = append(o, 0xa5, 0x6f, 0x77, 0x6e, 0x65, 0x72)
+			o = msgp.AppendString(o, z.Owner)
+		}
 	}
-	// string "fence"
-	o = append(o, 0xa5, 0x66, 0x65, 0x6e, 0x63, 0x65)
-	o = msgp.AppendUint64(o, z.Fence)
 	return
 }
 
@@ -1871,6 +1889,12 @@ func (z *Head) UnmarshalMsg(bts []byte) (o []byte, err error) {
 				err = msgp.WrapError(err, "Fence")
 				return
 			}
+		case "owner":
+			z.Owner, bts, err = msgp.ReadStringBytes(bts)
+			if err != nil {
+				err = msgp.WrapError(err, "Owner")
+				return
+			}
 		default:
 			bts, err = msgp.Skip(bts)
 			if err != nil {
@@ -1885,22 +1909,40 @@ func (z *Head) UnmarshalMsg(bts []byte) (o []byte, err error) {
 
 // Msgsize returns an upper bound estimate of the number of bytes occupied by the serialized message
 func (z *Head) Msgsize() (s int) {
-	s = 1 + 7 + z.Origin.Msgsize() + 9 + z.Progress.Msgsize() + 6 + msgp.Uint64Size
+	s = 1 + 7 + z.Origin.Msgsize() + 9 + z.Progress.Msgsize() + 6 + msgp.Uint64Size + 6 + msgp.StringPrefixSize + len(z.Owner)
 	return
 }
 
 // MarshalMsg implements msgp.Marshaler
 func (z *Log) MarshalMsg(b []byte) (o []byte, err error) {
 	o = msgp.Require(b, z.Msgsize())
-	// map header, size 1
-	// string "events"
-	o = append(o, 0x81, 0xa6, 0x65, 0x76, 0x65, 0x6e, 0x74, 0x73)
-	o = msgp.AppendArrayHeader(o, uint32(len(z.Events)))
-	for za0001 := range z.Events {
-		o, err = z.Events[za0001].MarshalMsg(o)
-		if err != nil {
-			err = msgp.WrapError(err, "Events", za0001)
-			return
+	// check for omitted fields
+	zb0001Len := uint32(2)
+	var zb0001Mask uint8 /* 2 bits */
+	_ = zb0001Mask
+	if z.Owner == "" {
+		zb0001Len--
+		zb0001Mask |= 0x2
+	}
+	// variable map header, size zb0001Len
+	o = append(o, 0x80|uint8(zb0001Len))
+
+	// skip if no fields are to be emitted
+	if zb0001Len != 0 {
+		// string "events"
+		o = append(o, 0xa6, 0x65, 0x76, 0x65, 0x6e, 0x74, 0x73)
+		o = msgp.AppendArrayHeader(o, uint32(len(z.Events)))
+		for za0001 := range z.Events {
+			o, err = z.Events[za0001].MarshalMsg(o)
+			if err != nil {
+				err = msgp.WrapError(err, "Events", za0001)
+				return
+			}
+		}
+		if (zb0001Mask & 0x2) == 0 { // if not omitted
+			// string "owner"
+			o = append(o, 0xa5, 0x6f, 0x77, 0x6e, 0x65, 0x72)
+			o = msgp.AppendString(o, z.Owner)
 		}
 	}
 	return
@@ -1943,6 +1985,12 @@ func (z *Log) UnmarshalMsg(bts []byte) (o []byte, err error) {
 					return
 				}
 			}
+		case "owner":
+			z.Owner, bts, err = msgp.ReadStringBytes(bts)
+			if err != nil {
+				err = msgp.WrapError(err, "Owner")
+				return
+			}
 		default:
 			bts, err = msgp.Skip(bts)
 			if err != nil {
@@ -1961,6 +2009,7 @@ func (z *Log) Msgsize() (s int) {
 	for za0001 := range z.Events {
 		s += z.Events[za0001].Msgsize()
 	}
+	s += 6 + msgp.StringPrefixSize + len(z.Owner)
 	return
 }
 

@@ -76,6 +76,9 @@ func (s *State) Settled() bool { return s.State.Final() && !s.InFlight && !s.Owe
 // Owes reports whether a run that has ended still needs an owner.
 func (p *Progress) Owes() bool { return p.hasErrand() || p.State.Final() && len(p.Charges) > 0 }
 
+// NeedsOwner reports whether the next host must take the run over.
+func (p *Progress) NeedsOwner() bool { return !p.State.Final() || p.Owes() }
+
 func (p *Progress) hasErrand() bool { return p.DeliveryDue() || p.RemoteOutlives() }
 
 // AtRest reports whether the run waits with nothing in flight, so that its
@@ -111,7 +114,7 @@ func (o *Origin) Public() api.Origin {
 
 // Replay rebuilds a run from its head and all its events.
 func Replay(head Head, events []Event) (State, error) {
-	s := State{Head: Head{Origin: head.Origin, Fence: head.Fence}}
+	s := State{Head: Head{Origin: head.Origin, Fence: head.Fence, Owner: head.Owner}}
 	for i := range events {
 		if events[i].Offset != s.Offset+1 {
 			return State{}, fmt.Errorf("event %d is missing", s.Offset+1)

@@ -27,8 +27,10 @@ type Set struct {
 	writing sync.Mutex
 
 	mu      sync.RWMutex
-	ordered []store.Seal
+	ordered []*entry
 	closed  map[agent]*entry
+	// unshared has those that this host made, and the ledger has yet to confirm.
+	unshared map[*entry]store.Seal
 }
 
 type agent struct{ tenant, name string }
@@ -45,11 +47,11 @@ func Load(ctx context.Context, dir Dir, st *store.Store) (*Set, error) {
 	if err != nil {
 		return nil, err
 	}
-	inLedger, err := st.Seals(ctx)
+	inLedger, err := st.Seals(ctx, "")
 	if err != nil {
 		return nil, fmt.Errorf("reading the ledger's seals: %w", err)
 	}
-	s := &Set{dir: dir, store: st, closed: map[agent]*entry{}}
+	s := &Set{dir: dir, store: st, closed: map[agent]*entry{}, unshared: map[*entry]store.Seal{}}
 	for _, seal := range slices.Concat(inFile, inLedger) {
 		if err := checkNames(seal); err != nil {
 			return nil, fmt.Errorf("a seal in the ledger: %w", err)
@@ -102,13 +104,16 @@ func (s *Set) Add(ctx context.Context, seal store.Seal) error {
 	s.mu.Lock()
 	e := s.close(seal)
 	durable := e.durable
+	if seal = e.seal; !durable {
+		s.unshared[e] = seal
+	}
 	s.mu.Unlock()
 	if durable {
 		return nil
 	}
 
 	// Either copy is enough to keep the agent closed, so neither waits on the other's success.
-	if err := cmp.Or(s.writeFile(), s.writeLedger(ctx, e.seal)); err != nil {
+	if err := cmp.Or(s.writeFile(), s.share(ctx, e, seal)); err != nil {
 		cause := err.Error()
 		if coded, ok := errors.AsType[*api.Error](err); ok {
 			cause = coded.Message
@@ -124,7 +129,8 @@ func (s *Set) Add(ctx context.Context, seal store.Seal) error {
 func (s *Set) close(seal store.Seal) *entry {
 	key := agent{seal.Tenant, seal.Agent}
 	if s.closed[key] == nil {
-		s.closed[key], s.ordered = &entry{seal: seal}, append(s.ordered, seal)
+		s.closed[key] = &entry{seal: seal}
+		s.ordered = append(s.ordered, s.closed[key])
 	}
 	return s.closed[key]
 }
@@ -133,9 +139,12 @@ func (s *Set) writeFile() error {
 	s.writing.Lock()
 	defer s.writing.Unlock()
 	s.mu.RLock()
-	lines := linesOf(s.ordered)
+	var seals []store.Seal
+	for _, e := range s.ordered {
+		seals = append(seals, e.seal)
+	}
 	s.mu.RUnlock()
-	return anchor.Write(s.dir, FileName, lines)
+	return anchor.Write(s.dir, FileName, linesOf(seals))
 }
 
 func (s *Set) writeLedger(ctx context.Context, seal store.Seal) error {

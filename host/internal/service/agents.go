@@ -8,6 +8,7 @@ import (
 	"github.com/holdfast/holdfast/host/api"
 	"github.com/holdfast/holdfast/host/config"
 	"github.com/holdfast/holdfast/host/internal/run"
+	"github.com/holdfast/holdfast/host/internal/store"
 )
 
 // maxRemark bounds a seal's reason, a resolution's note and a thread's title.
@@ -15,7 +16,7 @@ const maxRemark = 4096
 
 // Agent returns an agent as the caller's tenant sees it.
 func (s *Service) Agent(ctx context.Context, by api.Caller, name string) (api.Agent, error) {
-	if err := s.authorize(ctx, api.Access{Caller: by, Action: api.ActionRead, Agent: name}); err != nil {
+	if err := s.authorizeCurrent(ctx, api.Access{Caller: by, Action: api.ActionRead, Agent: name}); err != nil {
 		return api.Agent{}, err
 	}
 	return s.describe(by, name)
@@ -26,6 +27,8 @@ func (s *Service) Seal(ctx context.Context, by api.Caller, name, reason string) 
 	if err := s.authorize(ctx, api.Access{Caller: by, Action: api.ActionSeal, Agent: name}); err != nil {
 		return api.Agent{}, err
 	}
+	// If the ledger is away, the agent is still closed here.
+	_ = s.peers.CatchUp(ctx)
 	if err := s.seal(ctx, by, name, reason); err != nil {
 		return api.Agent{}, err
 	}
@@ -55,12 +58,20 @@ func (s *Service) seal(ctx context.Context, by api.Caller, name, reason string) 
 	}
 	// The agent is closed even if a write fails, so its work is cancelled either way.
 	writeErr := s.seals.Add(ctx, seal)
-	return cmp.Or(writeErr, s.engine.CancelSealed(ctx, by.Tenant))
+	if err := cmp.Or(writeErr, s.engine.CancelSealed(ctx, by.Tenant)); err != nil || s.peers == nil {
+		return err
+	}
+	brief, cancel := context.WithTimeout(ctx, sealWait)
+	defer cancel()
+	_ = s.announce(brief, store.Agents, by.Tenant, nil) // the others find it by themselves
+	// Another host's seal may have been the first.
+	_ = s.peers.CatchUp(ctx)
+	return nil
 }
 
 // Fork makes a new agent from another. It reports false if that fork existed already.
 func (s *Service) Fork(ctx context.Context, by api.Caller, parent string, f api.NewFork) (fork api.Agent, created bool, err error) {
-	if err := s.authorize(ctx, api.Access{Caller: by, Action: api.ActionFork, Agent: parent}); err != nil {
+	if err := s.authorizeCurrent(ctx, api.Access{Caller: by, Action: api.ActionFork, Agent: parent}); err != nil {
 		return api.Agent{}, false, err
 	}
 	var history run.Span
@@ -69,7 +80,8 @@ func (s *Service) Fork(ctx context.Context, by api.Caller, parent string, f api.
 			return api.Agent{}, false, err
 		}
 	}
-	if created, err = s.roster.Fork(ctx, by, parent, f.Name, history); err != nil {
+	created, err = s.roster.Fork(ctx, by, parent, f.Name, history)
+	if err := s.announce(ctx, store.Agents, by.Tenant, err); err != nil {
 		return api.Agent{}, false, err
 	}
 	fork, err = s.describe(by, f.Name)
@@ -89,7 +101,11 @@ func (s *Service) historyOf(ctx context.Context, by api.Caller, agent, idOrName 
 
 // AddAgent gives one tenant an agent, and resumes the runs that were paused for want of it.
 func (s *Service) AddAgent(ctx context.Context, tenant, name string, spec config.Agent) (api.Agent, error) {
-	if err := cmp.Or(s.roster.Add(ctx, tenant, name, spec), s.engine.Unblock(ctx, tenant)); err != nil {
+	if err := s.peers.CatchUp(ctx); err != nil {
+		return api.Agent{}, err
+	}
+	err := cmp.Or(s.roster.Add(ctx, tenant, name, spec), s.engine.Unblock(ctx, tenant))
+	if err := s.announce(ctx, store.Agents, tenant, err); err != nil {
 		return api.Agent{}, err
 	}
 	return s.describe(api.Caller{Tenant: tenant}, name)
@@ -97,7 +113,10 @@ func (s *Service) AddAgent(ctx context.Context, tenant, name string, spec config
 
 // RemoveAgent undoes [Service.AddAgent].
 func (s *Service) RemoveAgent(ctx context.Context, tenant, name string) error {
-	return s.roster.Remove(ctx, tenant, name)
+	if err := s.peers.CatchUp(ctx); err != nil {
+		return err
+	}
+	return s.announce(ctx, store.Agents, tenant, s.roster.Remove(ctx, tenant, name))
 }
 
 func (s *Service) describe(by api.Caller, name string) (api.Agent, error) {

@@ -32,9 +32,12 @@ func (s *Service) readableAgents(ctx context.Context, by api.Caller) ([]api.Agen
 	if err := checkCaller(by); err != nil {
 		return nil, err
 	}
+	if err := s.peers.CatchUp(ctx); err != nil {
+		return nil, err
+	}
 	agents := []api.Agent{}
 	for _, name := range s.roster.Names(by.Tenant) {
-		if agent, err := s.Agent(ctx, by, name); err == nil {
+		if agent, err := s.describe(by, name); err == nil && s.authorize(ctx, api.Access{Caller: by, Action: api.ActionRead, Agent: name}) == nil {
 			agents = append(agents, agent)
 		}
 	}

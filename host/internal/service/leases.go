@@ -17,7 +17,7 @@ func (s *Service) Leases(ctx context.Context, by api.Caller, id string) (api.Lea
 	if err != nil {
 		return api.Leases{}, err
 	}
-	return s.engine.Leases(ctx, &found.Head.Origin)
+	return s.engine.Leases(ctx, &found.Head)
 }
 
 // Revoke takes a resource from a run and from those below it, and returns their leases as they then are.
@@ -40,10 +40,14 @@ func (s *Service) Revoke(ctx context.Context, by api.Caller, id string, r api.Re
 	if in.Reason, in.Masked, err = s.remark(by.Tenant, "reason", r.Reason); err != nil {
 		return api.Leases{}, err
 	}
-	if err := s.engine.Apply(ctx, o, in); err != nil {
+	if err := s.engine.Apply(ctx, o, run.Order{Revoke: &in}); err != nil {
 		return api.Leases{}, err
 	}
-	return s.engine.Leases(ctx, o)
+	// The run may have changed hands meanwhile.
+	if found, err = s.find(ctx, by, id); err != nil {
+		return api.Leases{}, err
+	}
+	return s.engine.Leases(ctx, &found.Head)
 }
 
 // mayReinstate lists the revocations, in a run and below it, that the caller's resume may lift.
@@ -53,7 +57,7 @@ func (s *Service) mayReinstate(ctx context.Context, by api.Caller, id string) (m
 		return nil, err
 	}
 	o := &found.Head.Origin
-	leases, err := s.engine.Leases(ctx, o)
+	leases, err := s.engine.Leases(ctx, &found.Head)
 	for _, r := range leases.Revoked {
 		if s.authorize(ctx, leaseAccess(by, api.ActionReinstate, o, r.Resource)) == nil {
 			may = append(may, r.Resource)

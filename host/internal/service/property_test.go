@@ -241,6 +241,10 @@ func (s *sim) seal(h *simHost, agent string) {
 			s.t.Errorf("the seal of %s was acknowledged before it was in the ledger", agent)
 		}
 		for _, r := range j.runs {
+			// A seal does not wait for a host that may be dead.
+			if own, _ := h.peers.Term(); r.head.Owner != own.Host {
+				continue
+			}
 			if (r.head.Agent == agent || slices.Contains(r.head.Ancestry(), agent)) && !r.head.State.Final() {
 				s.t.Errorf("the seal of %s was acknowledged while %s was %s", agent, r.head.ID, r.head.State)
 			}
@@ -284,6 +288,7 @@ func (s *sim) finish() {
 			}
 		})
 		if len(unfinished) == 0 {
+			synctest.Wait()
 			if n := s.host.plugin.holders.Load(); n != 0 {
 				s.t.Errorf("every run has ended, and the plugin has %d holders", n)
 			}

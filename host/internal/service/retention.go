@@ -11,7 +11,7 @@ import (
 // startRetention comes after recovery, so that the engine has every run that is not settled.
 func (s *Service) startRetention() {
 	s.retention = &retention.Keeper{
-		Store: s.opts.Store, Engine: s.engine, Roster: s.roster, Threads: s.threads,
+		Store: s.opts.Store, Engine: s.engine, Roster: s.roster, Threads: s.threads, Peers: s.peers,
 		Periods: s.opts.Retention, Logger: s.opts.Logger,
 	}
 	// A host that may run nothing is there for inspection, and removes only what it is told to.

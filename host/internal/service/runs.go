@@ -29,7 +29,7 @@ func (s *Service) Submit(ctx context.Context, by api.Caller, sub api.Submission,
 	id := run.NewID(time.Now())
 	watch := s.opts.Store.Watch(id)
 	defer watch.Close()
-	id, last, err := s.admitter.Submit(ctx, admit.Request{Caller: by, Submission: sub, ID: id, Door: opts.Door})
+	id, last, err := s.admit(ctx, admit.Request{Caller: by, Submission: sub, ID: id, Door: opts.Door})
 	if err != nil {
 		return api.Run{}, err
 	}
@@ -47,16 +47,29 @@ func (s *Service) Submit(ctx context.Context, by api.Caller, sub api.Submission,
 	return s.acknowledge(ctx, by, last)
 }
 
+// admit refuses an agent as unknown or sealed only if every other host would.
+func (s *Service) admit(ctx context.Context, req admit.Request) (id string, first *store.Commit, err error) {
+	id, first, err = s.admitter.Submit(ctx, req)
+	if code := api.CodeOf(err); s.peers == nil || code != api.CodeAgentUnknown && code != api.CodeAgentSealed {
+		return id, first, err
+	}
+	if err := s.peers.CatchUp(ctx); err != nil {
+		return "", nil, err
+	}
+	// Another host may have admitted the key just before the seal, too.
+	return s.admitter.Submit(ctx, req)
+}
+
 // Cancel ends a run, unless it has ended.
 func (s *Service) Cancel(ctx context.Context, by api.Caller, id string) (api.Run, error) {
-	view, err := s.apply(ctx, by, id, api.ActionCancel, run.Cancel{By: by.Subject})
+	view, err := s.apply(ctx, by, id, api.ActionCancel, run.Order{Cancel: &run.Cancel{By: by.Subject}})
 	view.CancelTooLate = err == nil && view.State != api.Cancelled
 	return view, err
 }
 
 // Pause stops a run until it is resumed.
 func (s *Service) Pause(ctx context.Context, by api.Caller, id string) (api.Run, error) {
-	return s.apply(ctx, by, id, api.ActionPause, run.Pause{By: by.Subject})
+	return s.apply(ctx, by, id, api.ActionPause, run.Order{Pause: &run.Pause{By: by.Subject}})
 }
 
 // Resume lets a paused run go on. An operator's also lifts the revocations that it is paused for.
@@ -65,7 +78,7 @@ func (s *Service) Resume(ctx context.Context, by api.Caller, id string) (api.Run
 	if err != nil {
 		return api.Run{}, err
 	}
-	return s.apply(ctx, by, id, api.ActionResume, run.Resume{By: by.Subject, Reinstate: reinstate})
+	return s.apply(ctx, by, id, api.ActionResume, run.Order{Resume: &run.Resume{By: by.Subject, Reinstate: reinstate}})
 }
 
 // Resolve records an operator's decision on an effect of unknown outcome.
@@ -81,7 +94,7 @@ func (s *Service) Resolve(ctx context.Context, by api.Caller, id string, r api.R
 	}
 	in.Output, in.Masked = s.redactorFor(ctx, by, id).JSON(validText(r.Output))
 	in.Masked += inNote
-	return s.apply(ctx, by, id, api.ActionResolve, in)
+	return s.apply(ctx, by, id, api.ActionResolve, run.Order{Resolve: &in})
 }
 
 // Answer is [Service.Resume] with the answer to a question.
@@ -100,7 +113,7 @@ func (s *Service) Answer(ctx context.Context, by api.Caller, id string, a api.An
 		}
 	}
 	in.Text, in.Masked = s.redactorFor(ctx, by, id).Text(validText(a.Text))
-	return s.apply(ctx, by, id, api.ActionResume, in)
+	return s.apply(ctx, by, id, api.ActionResume, run.Order{Answer: &in})
 }
 
 // redactorFor is for text that stands in for a tool's result, and is masked as the agent's own would be.
@@ -113,7 +126,7 @@ func (s *Service) redactorFor(ctx context.Context, by api.Caller, id string) *re
 	return s.opts.Secrets.For(by.Tenant)
 }
 
-func (s *Service) apply(ctx context.Context, by api.Caller, id string, action api.Action, in run.Input) (api.Run, error) {
+func (s *Service) apply(ctx context.Context, by api.Caller, id string, action api.Action, order run.Order) (api.Run, error) {
 	before, err := s.find(ctx, by, id)
 	if err != nil {
 		return api.Run{}, err
@@ -121,7 +134,7 @@ func (s *Service) apply(ctx context.Context, by api.Caller, id string, action ap
 	if err := s.authorize(ctx, api.Access{Caller: by, Action: action, Agent: before.Head.Agent, RunID: id, Thread: before.Head.ThreadID()}); err != nil {
 		return api.Run{}, err
 	}
-	if err := s.engine.Apply(ctx, &before.Head.Origin, in); err != nil {
+	if err := s.engine.Apply(ctx, &before.Head.Origin, order); err != nil {
 		return api.Run{}, err
 	}
 	return s.get(ctx, by, id, 0, s.acknowledge)

@@ -3,6 +3,7 @@
 package service
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"log/slog"
@@ -13,6 +14,7 @@ import (
 	"github.com/holdfast/holdfast/host/internal/admit"
 	"github.com/holdfast/holdfast/host/internal/backup"
 	"github.com/holdfast/holdfast/host/internal/catalog"
+	"github.com/holdfast/holdfast/host/internal/cluster"
 	"github.com/holdfast/holdfast/host/internal/engine"
 	"github.com/holdfast/holdfast/host/internal/name"
 	"github.com/holdfast/holdfast/host/internal/query"
@@ -54,6 +56,7 @@ type Service struct {
 	threads  *thread.Keeper
 	admitter *admit.Admitter
 	reader   *query.Reader
+	peers    *cluster.Peers
 	closing  chan struct{}
 
 	retention *retention.Keeper
@@ -69,17 +72,19 @@ func Start(ctx context.Context, opts Options) (*Service, error) {
 	if s.roster, err = roster.Load(ctx, opts.Catalog, s.seals, opts.Store); err != nil {
 		return nil, err
 	}
+	s.peers = newPeers(opts)
 	s.engine = engine.New(engine.Options{
-		Store: opts.Store, Catalog: opts.Catalog, Seals: s.seals, Limits: opts.Limits, Logger: opts.Logger,
+		Store: opts.Store, Peers: s.peers, Catalog: opts.Catalog, Seals: s.seals, Limits: opts.Limits, Logger: opts.Logger,
 		Authorize: opts.Authorize, Workspace: opts.Workspace, Meter: opts.Meter, Seal: s.sealFromTool,
 	})
 	s.threads = &thread.Keeper{Store: opts.Store, Engine: s.engine, Secrets: opts.Secrets, MaxQueue: opts.Limits.ThreadQueue}
 	s.admitter = &admit.Admitter{Store: opts.Store, Roster: s.roster, Engine: s.engine, Threads: s.threads, Limits: opts.Limits, Hook: opts.Admit}
 	s.reader = &query.Reader{Store: opts.Store, Closing: s.closing}
-	if err := s.engine.Recover(ctx); err != nil {
+	if err := s.recover(ctx); err != nil {
 		expired, expire := context.WithCancel(ctx)
 		expire()
-		s.engine.Close(expired)
+		s.Close(expired)
+		s.Leave(ctx)
 		return nil, err
 	}
 	s.startRetention()
@@ -89,6 +94,7 @@ func Start(ctx context.Context, opts Options) (*Service, error) {
 // Close ends every wait and stops the runs, within ctx. Call it once.
 func (s *Service) Close(ctx context.Context) {
 	close(s.closing)
+	s.peers.Drain()
 	s.engine.Close(ctx)
 }
 
@@ -98,7 +104,8 @@ func (s *Service) Ready() error {
 	case <-s.closing:
 		return api.Errorf(api.CodeShuttingDown, "the host is shutting down")
 	default:
-		return s.opts.Store.Err()
+		_, lapsed := s.peers.Term()
+		return cmp.Or(s.opts.Store.Err(), lapsed)
 	}
 }
 

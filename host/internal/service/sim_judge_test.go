@@ -32,6 +32,8 @@ type judge struct {
 	// arrived, and retries that an operator decided on.
 	intents, sends, arrivals, retries map[string]int
 	keyOf                             map[string]string // by arguments
+	// members has the hosts of a shared ledger whose terms have not ended.
+	members map[string]bool
 }
 
 type durableRun struct {
@@ -44,7 +46,7 @@ type durableRun struct {
 
 func newJudge(t *testing.T, seen coverage) judge {
 	return judge{
-		t: t, seen: seen, runs: map[string]*durableRun{}, byTask: map[string]string{}, sealed: map[string]bool{},
+		t: t, seen: seen, runs: map[string]*durableRun{}, byTask: map[string]string{}, sealed: map[string]bool{}, members: map[string]bool{},
 		intents: map[string]int{}, sends: map[string]int{}, arrivals: map[string]int{}, retries: map[string]int{}, keyOf: map[string]string{},
 	}
 }
@@ -66,6 +68,8 @@ func observer(s *sim) func(abi.Txn) {
 			case "e":
 				logs = append(logs, run.Log{})
 				_, err = logs[len(logs)-1].UnmarshalMsg(put.Value[2:])
+			case "hm":
+				s.with(func(j *judge) { j.members[rest] = true })
 			case "x":
 				s.with(func(j *judge) { _, agent, _ := strings.Cut(rest, "/"); j.sealed[agent] = true })
 			}
@@ -74,6 +78,13 @@ func observer(s *sim) func(abi.Txn) {
 			}
 		}
 		s.with(func(j *judge) {
+			for _, key := range txn.Deletes {
+				if host, ok := strings.CutPrefix(string(key), "hm/"); ok {
+					delete(j.members, host)
+				}
+			}
+			// A takeover writes heads and no events.
+			logs = append(logs, make([]run.Log, len(heads)-len(logs))...)
 			for i, head := range heads {
 				j.committed(head, logs[i].Events)
 			}
@@ -124,6 +135,14 @@ func (j *judge) committed(head run.Head, events []run.Event) {
 	}
 	if head.Attempt < was.Attempt || head.ModelCalls < was.ModelCalls || head.ToolCalls < was.ToolCalls || head.OutputTokens < was.OutputTokens || head.Fence < was.Fence {
 		j.t.Errorf("%s: a count went down from %+v to %+v", head.ID, was, head)
+	}
+	if head.Owner != "" && !j.members[head.Owner] {
+		j.t.Errorf("%s was written by %s, whose term had ended", head.ID, head.Owner)
+	}
+	if was.Owner != "" && was.Owner != head.Owner {
+		if j.seen["takeover"]++; j.members[was.Owner] || head.Fence <= was.Fence {
+			j.t.Errorf("%s was taken from a live host, or under the same fence: from %+v to %+v", head.ID, was, head)
+		}
 	}
 	r.head = head
 	for _, e := range events {

@@ -26,11 +26,14 @@ import (
 	"github.com/holdfast/holdfast/host/internal/redact"
 	"github.com/holdfast/holdfast/host/internal/run"
 	"github.com/holdfast/holdfast/host/internal/store"
+	"github.com/holdfast/holdfast/host/internal/vault"
 )
 
 const (
 	simSecret = "correct-horse-battery"
 	simSlots  = 3
+	simPoll   = 500 * time.Millisecond
+	simLease  = 10 * time.Second
 )
 
 // A sim is the real service, engine, state machine and store, between a faulty
@@ -58,6 +61,7 @@ type simHost struct {
 	ledger *ledgertest.Ledger
 	store  *store.Store
 	plugin *simPlugin
+	dir    *sealDir
 }
 
 // A simPlugin only counts its holders. The model is played by the test.
@@ -102,6 +106,12 @@ func (d *sealDir) Replace(name string, contents []byte) error {
 }
 
 func newSim(t *testing.T, seed uint64, seen coverage) *sim {
+	s := newHostlessSim(t, seed, seen)
+	s.start()
+	return s
+}
+
+func newHostlessSim(t *testing.T, seed uint64, seen coverage) *sim {
 	s := &sim{t: t, rand: rand.New(rand.NewPCG(seed, 0)), disk: ledgertest.New(), dir: &sealDir{path: t.TempDir()}}
 	s.judge = newJudge(t, seen)
 	s.disk.Observe = observer(s)
@@ -111,7 +121,6 @@ func newSim(t *testing.T, seed uint64, seen coverage) *sim {
 			t.Logf("seed %d did:\n%s", seed, strings.Join(s.trace, "\n"))
 		}
 	})
-	s.start()
 	return s
 }
 
@@ -138,14 +147,14 @@ func (s *sim) start() {
 }
 
 func (s *sim) tryStart() (err error) {
-	h := &simHost{ledger: s.disk.Connect(), plugin: new(simPlugin)}
+	h := &simHost{ledger: s.disk.Connect(), plugin: new(simPlugin), dir: s.dir}
 	log := slog.New(slog.DiscardHandler)
 	key := func(bool) (store.Root, error) { return keyring.Of(bytes.Repeat([]byte{7}, 32)), nil }
 	if h.store, err = store.Open(context.Background(), h.ledger, key, log); err != nil {
 		return err
 	}
 
-	cfg := config.Config{Limits: config.Limits{RunningRuns: simSlots, UnfinishedRuns: 8, ThreadQueue: 3}}
+	cfg := config.Config{Limits: config.Limits{RunningRuns: simSlots, UnfinishedRuns: 8, ThreadQueue: 3, HostPoll: config.Duration(simPoll)}}
 	agent := config.Agent{Provider: "model", Sealable: true, Tools: []string{"ask_user"}, Findings: config.Contract{Types: []string{"fact"}}}
 	tools := map[string]catalog.Tool{}
 	for _, class := range []string{"repeatable", "keyed", "once"} {
@@ -174,8 +183,13 @@ func (s *sim) tryStart() (err error) {
 			synctest.Wait()
 		}
 	}()
+	root, _ := key(false)
+	kept, err := vault.Open(context.Background(), vault.Options{Store: h.store, Root: root, Dir: s.dir, Masks: secrets, Limits: cfg.Limits, Logger: log})
+	if err != nil {
+		return err
+	}
 	h.Service, err = Start(context.Background(), Options{
-		Store: h.store, Catalog: live, Dir: s.dir, Limits: cfg.Limits, Secrets: secrets, Logger: log,
+		Store: h.store, Vault: kept, Catalog: live, Dir: s.dir, Limits: cfg.Limits, Secrets: secrets, Logger: log,
 		Authorize: s.authorize, Admit: s.admit, Retention: s.retention,
 	})
 	if err == nil {
@@ -196,6 +210,9 @@ func (s *sim) stop(grace time.Duration) {
 	ctx, cancel := context.WithTimeout(context.Background(), grace)
 	defer cancel()
 	s.host.Close(ctx)
+	leaving, cancel := context.WithTimeout(context.Background(), grace)
+	defer cancel()
+	s.host.Leave(leaving)
 	s.host.store.Close(context.Background())
 	s.host.ledger.Kill()
 	s.host = nil

@@ -11,7 +11,7 @@ import (
 
 // CreateThread begins a thread. It reports false if the caller had one of that name.
 func (s *Service) CreateThread(ctx context.Context, by api.Caller, n api.NewThread) (view api.Thread, created bool, err error) {
-	if err := s.authorize(ctx, api.Access{Caller: by, Action: api.ActionThread, Agent: n.Agent, Thread: s.threadID(by, n.Name)}); err != nil {
+	if err := s.authorizeCurrent(ctx, api.Access{Caller: by, Action: api.ActionThread, Agent: n.Agent, Thread: s.threadID(by, n.Name)}); err != nil {
 		return api.Thread{}, false, err
 	}
 	if _, err := s.roster.Active(by.Tenant, n.Agent); err != nil {

@@ -5,6 +5,7 @@ import (
 	"context"
 
 	"github.com/holdfast/holdfast/host/api"
+	"github.com/holdfast/holdfast/host/internal/store"
 )
 
 // SetSecret sets one, and resumes the runs that were paused for want of it.
@@ -30,7 +31,7 @@ func (s *Service) unblockAfter(ctx context.Context, by api.Caller, err error) er
 	if err == nil {
 		_ = s.engine.Unblock(ctx, by.Tenant) // it goes on to the end regardless
 	}
-	return err
+	return s.announce(ctx, store.Vault, by.Tenant, err)
 }
 
 // Secret returns what can be read of one.
@@ -57,7 +58,7 @@ func (s *Service) mayKeep(ctx context.Context, by api.Caller, ref *api.SecretRef
 			return api.Errorf(api.CodeForbidden, "to manage another subject's secrets takes the role operator or admin")
 		}
 	}
-	return s.authorize(ctx, api.Access{Caller: by, Action: api.ActionSecrets, Secret: ref.Name})
+	return s.authorizeCurrent(ctx, api.Access{Caller: by, Action: api.ActionSecrets, Secret: ref.Name})
 }
 
 // Rotate gives the tenant, or the host, a new key.
@@ -66,10 +67,12 @@ func (s *Service) Rotate(ctx context.Context, by api.Caller, n api.NewRotation) 
 	if n.Root {
 		action = api.ActionRotateRoot
 	}
-	if err := s.authorize(ctx, api.Access{Caller: by, Action: action}); err != nil {
+	if err := s.authorizeCurrent(ctx, api.Access{Caller: by, Action: action}); err != nil {
 		return api.Rotation{}, err
 	}
-	return s.opts.Vault.Rotate(ctx, by, n)
+	// Once it is answered, no host has the old key in memory.
+	receipt, err := s.opts.Vault.Rotate(ctx, by, n)
+	return receipt, s.announce(ctx, store.Vault, by.Tenant, err)
 }
 
 // Shred destroys the tenant's vault for good.

@@ -1,71 +1,85 @@
 package store
 
 import (
-	"bytes"
 	"context"
 	"errors"
-	"slices"
 
 	"github.com/tinylib/msgp/msgp"
-
-	"github.com/holdfast/holdfast/abi"
 )
 
-// SaveFork stores a new fork. It is ErrConflict if the name is taken or
-// sealed, or an agent in the lineage is sealed.
-func (s *Store) SaveFork(f Fork) error {
+// SaveFork stores a new fork. It is ErrConflict if the name is taken or sealed,
+// an agent in the lineage is sealed, or the thread, if any, is not as it was read.
+func (s *Store) SaveFork(f Fork, history *Thread) error {
 	d, key := draft{store: s, err: s.Err()}, forkKey(f.Tenant, f.Name)
 	d.check(key, 0)
+	d.check(addedKey(f.Tenant, f.Name), 0)
 	d.checkUnsealed(f.Tenant, f.Name, f.Lineage)
+	if history != nil {
+		d.check(threadKey(history.Tenant, history.ID), history.Version)
+	}
 	d.put(key, &f)
-	_, err := d.commit()
-	return err
+	return d.publish(Topic{Agents, f.Tenant})
 }
 
-// SaveAdded stores an agent of one tenant, in place of any of that name.
-func (s *Store) SaveAdded(a AddedAgent) error { return s.save(addedKey(a.Tenant, a.Name), &a) }
+// SaveAdded stores an agent of one tenant, in place of any of that name. It is ErrConflict if the name is a fork's, or sealed.
+func (s *Store) SaveAdded(a AddedAgent) error {
+	d := draft{store: s, err: s.Err()}
+	d.check(forkKey(a.Tenant, a.Name), 0)
+	d.checkUnsealed(a.Tenant, a.Name, nil)
+	d.put(addedKey(a.Tenant, a.Name), &a)
+	return d.publish(Topic{Agents, a.Tenant})
+}
 
 // DeleteAdded undoes [Store.SaveAdded].
 func (s *Store) DeleteAdded(tenant, name string) error {
-	_, err := s.commit(abi.Txn{Deletes: [][]byte{addedKey(tenant, name)}})
-	return err
-}
-
-// Added reads every tenant's added agents.
-func (s *Store) Added(ctx context.Context) ([]AddedAgent, error) {
-	return loadAll[AddedAgent](ctx, s, addedPrefix)
+	d := draft{store: s}
+	d.unmark(string(addedKey(tenant, name)))
+	return d.publish(Topic{Agents, tenant})
 }
 
 // SaveSeal stores a seal. If the agent has one already, that one stays.
 func (s *Store) SaveSeal(seal Seal) error {
-	key := sealKey(seal.Tenant, seal.Agent)
-	if err := s.save(key, &seal, abi.Check{Key: key}); !errors.Is(err, ErrConflict) {
-		return err
-	}
-	return nil
+	return s.saveFirst(sealKey(seal.Tenant, seal.Agent), &seal, Topic{Agents, seal.Tenant})
 }
 
-// Forks reads every tenant's forks.
-func (s *Store) Forks(ctx context.Context) ([]Fork, error) { return loadAll[Fork](ctx, s, forkPrefix) }
+// Added reads a tenant's added agents, or every tenant's if that is empty.
+func (s *Store) Added(ctx context.Context, tenant string) ([]AddedAgent, error) {
+	return loadAll[AddedAgent](ctx, s, ofTenant(addedPrefix, tenant))
+}
 
-// Seals reads every tenant's seals.
-func (s *Store) Seals(ctx context.Context) ([]Seal, error) { return loadAll[Seal](ctx, s, sealPrefix) }
+// Forks is [Store.Added] for forks.
+func (s *Store) Forks(ctx context.Context, tenant string) ([]Fork, error) {
+	return loadAll[Fork](ctx, s, ofTenant(forkPrefix, tenant))
+}
+
+// Seals is [Store.Added] for seals.
+func (s *Store) Seals(ctx context.Context, tenant string) ([]Seal, error) {
+	return loadAll[Seal](ctx, s, ofTenant(sealPrefix, tenant))
+}
+
+func ofTenant(prefix, tenant string) string {
+	if tenant == "" {
+		return prefix
+	}
+	return prefix + tenant + "/"
+}
 
 // checkUnsealed makes the transaction depend on no seal of the agent or its ancestry.
 func (d *draft) checkUnsealed(tenant, agent string, ancestry []string) {
 	for _, name := range append([]string{agent}, ancestry...) {
-		key := sealKey(tenant, name)
-		if !slices.ContainsFunc(d.txn.Checks, func(c abi.Check) bool { return bytes.Equal(c.Key, key) }) {
-			d.check(key, 0)
-		}
+		d.checkOnce(sealKey(tenant, name), 0)
 	}
 }
 
-func (s *Store) save(key []byte, record msgp.MarshalSizer, checks ...abi.Check) error {
-	d := draft{store: s, txn: abi.Txn{Checks: checks}, err: s.Err()}
+// saveFirst stores a record unless its key has one.
+func (s *Store) saveFirst(key []byte, record msgp.MarshalSizer, topic Topic) error {
+	d := draft{store: s, err: s.Err()}
+	d.check(key, 0)
 	d.put(key, record)
-	_, err := d.commit()
-	return err
+	if err := d.publish(topic); !errors.Is(err, ErrConflict) {
+		return err
+	}
+	return nil
 }
 
 func loadAll[T any, P record[T]](ctx context.Context, s *Store, prefix string) ([]T, error) {

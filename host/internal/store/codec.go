@@ -50,8 +50,20 @@ func (d *draft) check(key []byte, version uint64) {
 	d.txn.Checks = append(d.txn.Checks, abi.Check{Key: key, Version: version})
 }
 
+// checkOnce is check for a key that several parts of a transaction may rest on.
+func (d *draft) checkOnce(key []byte, version uint64) {
+	if !slices.ContainsFunc(d.txn.Checks, func(c abi.Check) bool { return bytes.Equal(c.Key, key) }) {
+		d.check(key, version)
+	}
+}
+
 // mark adds an index entry.
 func (d *draft) mark(key string) { d.txn.Puts = append(d.txn.Puts, abi.Put{Key: []byte(key)}) }
+
+// label adds an index entry that has a value.
+func (d *draft) label(key, value string) {
+	d.txn.Puts = append(d.txn.Puts, abi.Put{Key: []byte(key), Value: []byte(value)})
+}
 
 func (d *draft) unmark(key string) { d.txn.Deletes = append(d.txn.Deletes, []byte(key)) }
 

@@ -3,6 +3,7 @@ package store
 import (
 	"bytes"
 	"errors"
+	"slices"
 	"time"
 
 	"github.com/holdfast/holdfast/abi"
@@ -19,6 +20,9 @@ const (
 	maxSettlePause = time.Second
 )
 
+// overwritten is the outcome of a write that can no longer land, and of which it will never be known whether it did.
+const overwritten abi.Outcome = "overwritten"
+
 // A write is a transaction that waits for its outcome.
 type write struct {
 	txn  abi.Txn
@@ -29,8 +33,9 @@ type write struct {
 // commit returns the version of what the transaction put, or ErrConflict.
 //
 // If the transaction has checks, its first put must be one that no other
-// transaction makes, and nothing may overwrite that until commit returns: it
-// is how a commit whose reply was lost is recognised.
+// transaction makes, and this host may not overwrite that until commit returns:
+// it is how a commit whose reply was lost is recognised. If another host may,
+// the transaction must check that key, and can then end with an unknown outcome.
 func (s *Store) commit(txn abi.Txn) (version uint64, err error) {
 	w := &write{txn: txn, size: sizeOf(txn), done: make(chan abi.TxnResult, 1)}
 	select {
@@ -40,8 +45,11 @@ func (s *Store) commit(txn abi.Txn) (version uint64, err error) {
 	}
 	select {
 	case result := <-w.done:
-		if result.Outcome == abi.Conflict {
+		switch result.Outcome {
+		case abi.Conflict:
 			return 0, ErrConflict
+		case overwritten:
+			return 0, errStorage(errors.New("a reply was lost, and another host has written the record since"))
 		}
 		return result.Version, nil
 	case <-s.ctx.Done():
@@ -123,9 +131,9 @@ func (s *Store) send(batch []*write, again bool) (unknown []*write, err error) {
 	for i, w := range batch {
 		result := results[i]
 		if again && result.Outcome == abi.Conflict && len(w.txn.Puts) > 0 {
-			result = s.recognise(w.txn.Puts[0])
+			result = s.recognise(w.txn)
 		}
-		if result.Outcome == abi.Committed || result.Outcome == abi.Conflict {
+		if result.Outcome != abi.Unknown {
 			w.done <- result
 		} else {
 			unknown, err = append(unknown, w), errors.New("the ledger could not say whether a commit took effect")
@@ -137,13 +145,21 @@ func (s *Store) send(batch []*write, again bool) (unknown []*write, err error) {
 // recognise tells whether a transaction that was sent again conflicted with
 // its own first sending. Only now is a read conclusive: since the checks have
 // failed, a delayed first sending can no longer commit.
-func (s *Store) recognise(first abi.Put) abi.TxnResult {
+func (s *Store) recognise(txn abi.Txn) abi.TxnResult {
+	first := txn.Puts[0]
 	found, err := s.ledger.Get(s.ctx, [][]byte{first.Key})
 	switch {
 	case err != nil:
 		return abi.TxnResult{Outcome: abi.Unknown}
 	case len(found) == 1 && bytes.Equal(found[0].Value, first.Value):
 		return abi.TxnResult{Outcome: abi.Committed, Version: found[0].Version}
+	}
+	var version uint64
+	if len(found) == 1 {
+		version = found[0].Version
+	}
+	if s.Shared() && slices.ContainsFunc(txn.Checks, func(c abi.Check) bool { return bytes.Equal(c.Key, first.Key) && c.Version != version }) {
+		return abi.TxnResult{Outcome: overwritten}
 	}
 	return abi.TxnResult{Outcome: abi.Conflict}
 }

@@ -175,11 +175,7 @@ func (s *Store) Tombstone(ctx context.Context, id string) (*RunTombstone, error)
 	if len(id) != run.IDLength {
 		return nil, nil
 	}
-	t := new(RunTombstone)
-	if version, err := s.load(ctx, tombstoneKey(id), t); err != nil || version == 0 {
-		return nil, err
-	}
-	return t, nil
+	return loadIfAny[RunTombstone](ctx, s, tombstoneKey(id))
 }
 
 // Err is the answer to any request for the run.

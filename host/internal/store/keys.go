@@ -43,8 +43,16 @@ import (
 //	loaded                       the plugins loaded at run time: Loaded
 //	c/KEY/NONCE N                a chunk of the long record at KEY
 //
-// KEYID and SUBJECT are keyed digests. Index entries have no value, and say
-// nothing that is not checked against the head.
+// Only a shared ledger has the rest.
+//
+//	hm/HOST                      Member; each commit of the host's runs checks it
+//	hb/HOST                      the host's last beat: only its version counts
+//	i/TO/FROM/ID                 a Letter from one host to another
+//	z                            rewritten with each of the next
+//	z/KIND/TENANT                rewritten by each change to that [Topic]
+//
+// KEYID and SUBJECT are keyed digests. Index entries say nothing that is not
+// checked against the head. They have no value, except that a/ names the run's owner.
 const (
 	metaKey      = "meta"
 	loadedKey    = "loaded"
@@ -54,6 +62,12 @@ const (
 	addedPrefix  = "g/"
 	forkPrefix   = "f/"
 	sealPrefix   = "x/"
+
+	memberPrefix = "hm/"
+	beatPrefix   = "hb/"
+	letterPrefix = "i/"
+	stampKey     = "z"
+	stampPrefix  = "z/"
 
 	purgePrefix    = "dp/"
 	releasedPrefix = "dt/"

@@ -1,6 +1,7 @@
 package store
 
 import (
+	"cmp"
 	"context"
 	"crypto/rand"
 	"errors"
@@ -61,11 +62,13 @@ func (s *Store) readMeta(ctx context.Context) ([]byte, error) {
 		return nil, err
 	}
 	if len(found) == 0 {
-		page, err := s.ledger.Scan(ctx, abi.Scan{Limit: 1})
-		if err == nil && len(page.Entries) > 0 {
-			err = errors.New("the ledger holds data but no Holdfast header; check data_dir, or restore the ledger from a backup")
+		if page, err := s.ledger.Scan(ctx, abi.Scan{Limit: 1}); err != nil || len(page.Entries) == 0 {
+			return nil, err
 		}
-		return nil, err
+		// Another host may have begun the ledger between the two reads.
+		if found, err = s.ledger.Get(ctx, [][]byte{[]byte(metaKey)}); len(found) == 0 {
+			return nil, cmp.Or(err, errors.New("the ledger holds data but no Holdfast header; check data_dir, or restore the ledger from a backup"))
+		}
 	}
 	return found[0].Value, nil
 }
@@ -115,6 +118,12 @@ func (s *Store) createMeta(ctx context.Context, root Root) ([]byte, error) {
 	results, err := s.ledger.Commit(ctx, []abi.Txn{{Checks: []abi.Check{{Key: key}}, Puts: []abi.Put{{Key: key, Value: meta}}}})
 	if err != nil {
 		return nil, err
+	}
+	if results[0].Outcome == abi.Conflict {
+		// Another host was first, and its keys are the ledger's.
+		if theirs, err := s.readMeta(ctx); theirs != nil || err != nil {
+			return theirs, err
+		}
 	}
 	if results[0].Outcome != abi.Committed {
 		return nil, fmt.Errorf("the ledger's first write ended as %s; start again", results[0].Outcome)

@@ -13,7 +13,10 @@ func (s *Store) SaveModule(ctx context.Context, digest string, m *Module) error 
 	if _, err := s.Module(ctx, digest); !isDamage(err) {
 		return err
 	}
-	return s.save(moduleKey(digest), m)
+	d := draft{store: s, err: s.Err()}
+	d.put(moduleKey(digest), m)
+	_, err := d.commit()
+	return err
 }
 
 // Module reads a plugin module.
@@ -25,6 +28,10 @@ func (s *Store) Module(ctx context.Context, digest string) (*Module, error) {
 // DropModules deletes the modules that keep refuses, and any chunks that a
 // crash left without their module. No module may be saved meanwhile.
 func (s *Store) DropModules(ctx context.Context, keep func(digest string) bool) error {
+	// What other hosts hold, or are about to, is not known.
+	if s.Shared() {
+		return nil
+	}
 	// What a run that is set aside needs is not known, and it may yet be restored.
 	for range s.aside.Range {
 		return nil
@@ -75,13 +82,17 @@ func (s *Store) deleteRange(ctx context.Context, r abi.Scan) error {
 }
 
 // Loaded reads the list of plugins that were loaded at run time.
-func (s *Store) Loaded(ctx context.Context) ([]LoadedPlugin, error) {
-	var list Loaded
-	_, err := s.load(ctx, []byte(loadedKey), &list)
-	return list.Plugins, err
+func (s *Store) Loaded(ctx context.Context) (list Loaded, err error) {
+	list.Version, err = s.load(ctx, []byte(loadedKey), &list)
+	return list, err
 }
 
-// SaveLoaded replaces that list.
-func (s *Store) SaveLoaded(plugins []LoadedPlugin) error {
-	return s.save([]byte(loadedKey), &Loaded{Plugins: plugins})
+// SaveLoaded replaces that list, if it still has the version that was read, and sets the new one.
+func (s *Store) SaveLoaded(list *Loaded) (err error) {
+	d := draft{store: s, err: s.Err()}
+	d.check([]byte(loadedKey), list.Version)
+	d.put([]byte(loadedKey), list)
+	d.stamp(Topic{Kind: Plugins})
+	list.Version, err = d.commit()
+	return err
 }

@@ -104,6 +104,15 @@ func (s *Store) load(ctx context.Context, key []byte, record msgp.Unmarshaler) (
 	return found[0].Version, s.decode(ctx, found[0], record)
 }
 
+// loadIfAny returns nil if there is no such record.
+func loadIfAny[T any, P record[T]](ctx context.Context, s *Store, key []byte) (*T, error) {
+	found := new(T)
+	if version, err := s.load(ctx, key, P(found)); err != nil || version == 0 {
+		return nil, err
+	}
+	return found, nil
+}
+
 // loadRequired reads a record that something else refers to.
 func (s *Store) loadRequired(ctx context.Context, key []byte, record msgp.Unmarshaler) error {
 	version, err := s.load(ctx, key, record)

@@ -62,6 +62,8 @@ type Thread struct {
 
 	// Version is the one that was read, and 0 for a new thread.
 	Version uint64 `msg:"-"`
+	// Idle: that version was seen to have no unfinished run.
+	Idle bool `msg:"-"`
 }
 
 // A Seal retires one agent in one tenant.
@@ -84,6 +86,9 @@ type Module struct {
 // Loaded lists the plugins that were loaded at run time.
 type Loaded struct {
 	Plugins []LoadedPlugin `msg:"plugins"`
+
+	// Version is the one that was read.
+	Version uint64 `msg:"-"`
 }
 
 // A LoadedPlugin is one plugin of a stored [Module].

@@ -15,6 +15,8 @@ import (
 type Commit struct {
 	Head   run.Head
 	Events []run.Event
+	// Err is all that a watch gets if the run can no longer be read.
+	Err error
 }
 
 // A Write is one run's part of a transaction.
@@ -27,6 +29,8 @@ type Write struct {
 	Unsealed bool
 	// Policy is the one that the run is pinned to.
 	Policy *run.Policy
+	// Term is the owner's, which must not have ended.
+	Term Term
 }
 
 // A Claim is what a submitted run's first commit takes for it.
@@ -34,6 +38,8 @@ type Claim struct {
 	Binding Binding
 	// Thread counts the run already. It is nil if the run has none.
 	Thread *Thread
+	// Term is the one in which the host judged the request, and will own the run.
+	Term Term
 }
 
 // SaveRuns commits a step of each run and the claim, if any, all or none. It
@@ -71,8 +77,10 @@ func (d *draft) addRun(w Write) {
 	h := &w.Head
 	key := headKey(h.Tenant, h.ID)
 	d.check(key, w.Version)
+	d.within(w.Term)
+	// The events come first, since nobody ever overwrites them.
+	d.put(logKey(h.ID, h.Offset), &run.Log{Events: w.Events, Owner: h.Owner})
 	d.put(key, h)
-	d.put(logKey(h.ID, h.Offset), &run.Log{Events: w.Events})
 	if w.Unsealed {
 		d.checkUnsealed(h.Tenant, h.Agent, h.Ancestry())
 	}
@@ -80,16 +88,16 @@ func (d *draft) addRun(w Write) {
 	if isNew {
 		d.store.eachIndexKey(&h.Origin, d.mark)
 	}
-	listUntil := func(key string, done bool) {
+	listUntil := func(key, value string, done bool) {
 		if done {
 			d.unmark(key)
 		} else if isNew {
-			d.mark(key)
+			d.label(key, value)
 		}
 	}
-	listUntil(activeKey(&h.Origin), h.State.Final() && !h.Owes())
+	listUntil(activeKey(&h.Origin), h.Owner, !h.NeedsOwner())
 	if h.Thread != "" {
-		listUntil(openPrefix(h.Tenant, h.Thread)+ordered(h.Seq, h.ID), h.State.Final())
+		listUntil(openPrefix(h.Tenant, h.Thread)+ordered(h.Seq, h.ID), "", h.State.Final())
 	}
 }
 

@@ -75,6 +75,9 @@ func Open(ctx context.Context, ledger Ledger, useRoot func(fresh bool) (Root, er
 	return s, nil
 }
 
+// Shared reports whether other hosts may use the ledger.
+func (s *Store) Shared() bool { return s.limits.Shared }
+
 // Close fails the writes that are still waiting, whose outcome stays unknown.
 // It waits for a commit in progress until ctx ends, and does not close the ledger.
 func (s *Store) Close(ctx context.Context) {

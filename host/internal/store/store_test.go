@@ -59,7 +59,7 @@ func newRun(s *Store, key string) *testRun {
 func (r *testRun) decide(in run.Input) (run.State, Write, error) {
 	changes, err := run.Step([]run.State{r.state}, r.state.ID, in, plainWorld{})
 	c := changes[0]
-	return c.State, Write{Commit: &Commit{c.State.Head, c.Events}, Version: r.version, Unsealed: true, Policy: &run.Policy{}}, err
+	return c.State, Write{Commit: &Commit{Head: c.State.Head, Events: c.Events}, Version: r.version, Unsealed: true, Policy: &run.Policy{}}, err
 }
 
 func (r *testRun) step(in run.Input) error {
@@ -106,7 +106,7 @@ func TestCommitChecksKeyFenceAndSeal(t *testing.T) {
 	for what, err := range map[string]error{
 		"delegation": delegated.step(admit),
 		"step":       owner.step(text), "admission": newRun(s, "l").step(admit),
-		"fork": s.SaveFork(Fork{Tenant: "acme", Name: "f", Lineage: []string{"child", "parent"}}),
+		"fork": s.SaveFork(Fork{Tenant: "acme", Name: "f", Lineage: []string{"child", "parent"}}, nil),
 	} {
 		if !errors.Is(err, ErrConflict) {
 			t.Errorf("%s after a seal on the lineage: %v", what, err)

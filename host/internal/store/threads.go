@@ -88,6 +88,17 @@ func (s *Store) OpenRuns(ctx context.Context, t *Thread) (ids []string, err erro
 	return ids, nil
 }
 
+// Ahead returns the nearest unfinished run before one in its thread, or nil. It passes over damaged ones.
+func (s *Store) Ahead(ctx context.Context, o *run.Origin) (*run.Head, error) {
+	keyOf := func(id string) []byte { return headKey(o.Tenant, id) }
+	for h, err := range newestFirst[run.Head](ctx, s, openPrefix(o.Tenant, o.Thread), ordered(o.Seq, ""), keyOf) {
+		if err != nil || !h.State.Final() {
+			return h, err
+		}
+	}
+	return nil, nil
+}
+
 // Ended returns the span of a thread's runs up to its first that is unfinished, damaged or not.
 func (s *Store) Ended(ctx context.Context, t *Thread) (run.Span, error) {
 	span, prefix := run.Span{Thread: t.ID, Runs: t.Runs}, openPrefix(t.Tenant, t.ID)

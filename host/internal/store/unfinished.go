@@ -5,8 +5,12 @@ import (
 	"cmp"
 	"context"
 	"fmt"
+	"iter"
+	"slices"
 	"strings"
 
+	"github.com/holdfast/holdfast/abi"
+	"github.com/holdfast/holdfast/host/api"
 	"github.com/holdfast/holdfast/host/internal/run"
 )
 
@@ -18,40 +22,103 @@ type Unfinished struct {
 
 // Unfinished reads the head of every run that is not final or owes something, and no other,
 // oldest first in each tenant. It sets a damaged one aside, and goes on.
-func (s *Store) Unfinished(ctx context.Context) ([]Unfinished, error) {
-	var runs []Unfinished
-	for index, err := range s.scan(ctx, under(activePrefix)) {
+func (s *Store) Unfinished(ctx context.Context) (runs []Unfinished, _ error) {
+	for page, err := range s.unfinished(ctx, func(string) bool { return true }) {
 		if err != nil {
 			return nil, err
 		}
-		keys := make([][]byte, len(index))
-		for i, entry := range index {
-			keys[i] = headKey(splitActive(entry.Key))
-		}
-		heads, err := s.get(ctx, keys...)
-		if err != nil {
-			return nil, err
-		}
-		for i, key := range keys {
-			var u Unfinished
-			if len(heads) > 0 && bytes.Equal(heads[0].Key, key) {
-				u.Version, err = heads[0].Version, s.decode(ctx, heads[0], &u.Head)
-				heads = heads[1:]
-			} else {
-				err = errDamaged(key, "is missing")
+		runs = append(runs, page...)
+	}
+	return runs, nil
+}
+
+// Orphans yields, a page at a time, those of them whose owner is none of the members. An error ends it.
+func (s *Store) Orphans(ctx context.Context, members Members) iter.Seq2[[]Unfinished, error] {
+	return s.unfinished(ctx, func(owner string) bool { return !members.Has(owner) })
+}
+
+func (s *Store) unfinished(ctx context.Context, ownedBy func(string) bool) iter.Seq2[[]Unfinished, error] {
+	return func(yield func([]Unfinished, error) bool) {
+		for index, err := range s.scan(ctx, under(activePrefix)) {
+			var runs []Unfinished
+			if err == nil {
+				runs, err = s.readActive(ctx, slices.DeleteFunc(slices.Clone(index), func(e abi.Entry) bool { return !ownedBy(string(e.Value)) }))
 			}
-			switch {
-			case isDamage(err):
-				tenant, id := splitActive(index[i].Key)
-				s.SetAside(tenant, id, err)
-			case err != nil:
-				return nil, err
-			case !u.Head.State.Final() || u.Head.Owes():
-				runs = append(runs, u)
+			if !yield(runs, err) || err != nil {
+				return
 			}
 		}
 	}
+}
+
+func (s *Store) readActive(ctx context.Context, index []abi.Entry) (runs []Unfinished, _ error) {
+	keys := make([][]byte, len(index))
+	for i, entry := range index {
+		keys[i] = headKey(splitActive(entry.Key))
+	}
+	heads, err := s.get(ctx, keys...)
+	if err != nil {
+		return nil, err
+	}
+	for i, key := range keys {
+		var u Unfinished
+		tenant, id := splitActive(index[i].Key)
+		if len(heads) > 0 && bytes.Equal(heads[0].Key, key) {
+			u.Version, err = heads[0].Version, s.decode(ctx, heads[0], &u.Head)
+			heads = heads[1:]
+		} else {
+			err = errDamaged(key, "is missing")
+		}
+		// Another host may have finished the run and deleted it, since the index was read.
+		switch err = s.unlessGone(ctx, id, err); {
+		case isDamage(err):
+			s.SetAside(tenant, id, err)
+		case api.CodeOf(err) == api.CodeRunExpired:
+		case err != nil:
+			return nil, err
+		case u.Head.NeedsOwner():
+			runs = append(runs, u)
+		}
+	}
 	return runs, nil
+}
+
+// Unfinished returns those of a tree's runs that need an owner, each after its parent. A nil tree has none.
+func (t *Tree) Unfinished() (runs []Unfinished) {
+	for i := 0; t != nil && i < len(t.Heads); i++ {
+		if t.Heads[i].NeedsOwner() {
+			runs = append(runs, Unfinished{t.Heads[i], t.versions[i]})
+		}
+	}
+	return runs
+}
+
+// TakeOver makes a host the owner of runs, all or none, under a higher fence. It is ErrConflict
+// if one has changed since it was read, or its owner is still a member, or the term has ended.
+func (s *Store) TakeOver(term Term, runs []Unfinished) ([]Unfinished, error) {
+	d, taken := draft{store: s}, slices.Clone(runs)
+	d.within(term)
+	for i := range taken {
+		h := &taken[i].Head
+		if h.Owner == term.Host {
+			return nil, ErrConflict
+		}
+		d.checkOnce(memberKey(h.Owner), 0)
+		h.Owner, h.Fence = term.Host, h.Fence+1
+		d.check(headKey(h.Tenant, h.ID), taken[i].Version)
+		d.put(headKey(h.Tenant, h.ID), h)
+		d.label(activeKey(&h.Origin), h.Owner)
+	}
+	version, err := d.commit()
+	if err != nil {
+		return nil, err
+	}
+	for i := range taken {
+		taken[i].Version = version
+		// A watch may have yet to hear of the last owner's last commit.
+		s.watchers.notify(&Commit{Head: taken[i].Head})
+	}
+	return taken, nil
 }
 
 func splitActive(key []byte) (tenant, id string) {

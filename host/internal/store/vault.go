@@ -57,16 +57,43 @@ func (s *Store) Rotations(ctx context.Context) ([]Stored[Rotation], error) {
 
 // Receipt reads that of a finished rotation. It returns nil if there is none.
 func (s *Store) Receipt(ctx context.Context, tenant, id string) (*Rotation, error) {
-	r := new(Rotation)
-	if version, err := s.load(ctx, s.receiptKey(tenant, id), r); err != nil || version == 0 {
-		return nil, err
-	}
-	return r, nil
+	return loadIfAny[Rotation](ctx, s, s.receiptKey(tenant, id))
 }
 
 // Shreds reads every tenant's.
 func (s *Store) Shreds(ctx context.Context) ([]Shred, error) {
 	return loadAll[Shred](ctx, s, shredPrefix)
+}
+
+// A TenantVault is all of one tenant's records.
+type TenantVault struct {
+	Keys     Stored[TenantKeys]
+	Secrets  []Stored[Secret]
+	Rotation *Rotation
+	Shred    *Shred
+}
+
+// TenantVault reads them while other hosts may be writing. The keys are those of all the secrets.
+func (s *Store) TenantVault(ctx context.Context, tenant string) (v TenantVault, err error) {
+	for read := false; ; read = true {
+		// Each beginning and end of a rotation rewrites the keys.
+		keys := Stored[TenantKeys]{Tenant: tenant}
+		if keys.Version, keys.Err = s.load(ctx, []byte(tenantKeysPrefix+tenant), &keys.Record); keys.Err != nil && !isDamage(keys.Err) {
+			return v, keys.Err
+		}
+		if read && keys.Version == v.Keys.Version {
+			// Last, since a shred is written before anything is deleted.
+			v.Shred, err = loadIfAny[Shred](ctx, s, []byte(shredPrefix+tenant))
+			return v, err
+		}
+		v.Keys = keys
+		if v.Secrets, err = s.Secrets(ctx, tenant); err != nil {
+			return v, err
+		}
+		if v.Rotation, err = loadIfAny[Rotation](ctx, s, []byte(rotatingPrefix+tenant)); err != nil && !isDamage(err) {
+			return v, err
+		}
+	}
 }
 
 // A VaultWrite is one transaction on a tenant's vault, or with no tenant on the root key. Any part may be nil.
@@ -104,6 +131,7 @@ func (s *Store) SaveVault(ctx context.Context, w VaultWrite) error {
 		d.put(s.receiptKey(w.Tenant, r.ID), r)
 		d.unmark(key)
 	}
+	d.stamp(Topic{Vault, w.Tenant})
 	version, err := d.commit()
 	if err == nil && w.Secret != nil {
 		w.Secret.Version, w.Secret.Err = version, nil
@@ -116,19 +144,22 @@ func (s *Store) SaveVault(ctx context.Context, w VaultWrite) error {
 
 // replace is put for a record of which nothing may be left: it takes its old chunks with it.
 func (d *draft) replace(ctx context.Context, key []byte, record msgp.MarshalSizer) {
+	d.dropChunks(ctx, key)
+	d.put(key, record)
+}
+
+func (d *draft) dropChunks(ctx context.Context, key []byte) {
 	for page, err := range d.store.scan(ctx, under(chunkPrefix+string(key)+"/")) {
 		d.err = errors.Join(d.err, err)
 		for _, chunk := range page {
 			d.unmark(string(chunk.Key))
 		}
 	}
-	d.put(key, record)
 }
 
 // SaveShred stores a shred, unless the tenant has one, and deletes its keys and then its secrets.
 func (s *Store) SaveShred(ctx context.Context, shred Shred) error {
-	key := []byte(shredPrefix + shred.Tenant)
-	if err := s.save(key, &shred, abi.Check{Key: key}); err != nil && !errors.Is(err, ErrConflict) {
+	if err := s.saveFirst([]byte(shredPrefix+shred.Tenant), &shred, Topic{Vault, shred.Tenant}); err != nil {
 		return err
 	}
 	keys, secrets := tenantKeysPrefix+shred.Tenant, secretPrefix+shred.Tenant+"/"

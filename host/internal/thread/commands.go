@@ -36,7 +36,7 @@ func (k *Keeper) Do(ctx context.Context, read *store.Thread, command Command) (t
 	return t, err
 }
 
-// untilNoConflict is for the write of a caller who gave up on failing storage, and let go of the lock.
+// untilNoConflict is for the write of another host, or of a caller who gave up on failing storage and let go of the lock.
 func untilNoConflict(f func() error) error {
 	for {
 		if err := f(); !errors.Is(err, store.ErrConflict) {
@@ -87,7 +87,7 @@ func (k *Keeper) Interrupt(by, id string) Command {
 		if head == nil || head.Thread != t.ID {
 			return api.Errorf(api.CodeRunNotFound, "the thread has no such run; leave it out to interrupt the current one")
 		}
-		return k.Engine.Apply(ctx, &head.Origin, run.Cancel{By: by})
+		return k.Engine.Apply(ctx, &head.Origin, run.Order{Cancel: &run.Cancel{By: by}})
 	}
 }
 
@@ -107,7 +107,7 @@ func (k *Keeper) cancelFrom(place int, cancel run.Cancel) Command {
 			return err
 		}
 		for _, o := range slices.Backward(open[min(place, len(open)):]) {
-			if err := k.Engine.Apply(ctx, o, cancel); err != nil {
+			if err := k.Engine.Apply(ctx, o, run.Order{Cancel: &cancel}); err != nil {
 				return err
 			}
 		}

@@ -54,7 +54,8 @@ func (k *Keeper) checkRoom(ctx context.Context, t *store.Thread, requireIdle boo
 	if t.Archived {
 		return api.Errorf(api.CodeThreadArchived, "the thread is archived; unarchive it, or begin another")
 	}
-	switch open, err := k.Store.OpenRuns(ctx, t); {
+	open, err := k.Store.OpenRuns(ctx, t)
+	switch t.Idle = len(open) == 0; {
 	case err != nil:
 		return err
 	case requireIdle && len(open) > 0:

@@ -3,6 +3,7 @@ package vault
 import (
 	"cmp"
 	"context"
+	"errors"
 	"maps"
 	"slices"
 	"strings"
@@ -129,6 +130,11 @@ func (v *Vault) rotateTenant(ctx context.Context, t *tenant, r store.Rotation) e
 // key service it only wraps everything afresh, and the service's own keys are the embedder's.
 func (v *Vault) rotateRoot(ctx context.Context, root *tenant, r store.Rotation) (err error) {
 	ring, ours := v.Root.(*keyring.Ring)
+	if ours && v.Store.Shared() {
+		if err := v.hostsAgree(ctx, ring); err != nil {
+			return err
+		}
+	}
 	if root.rotation == nil {
 		if ours {
 			if err := ring.CanRotate(); err != nil {
@@ -206,7 +212,7 @@ func (v *Vault) rewrapAll(ctx context.Context, alone store.Root) (verified int, 
 }
 
 func keysError(err error) error {
-	if err == nil || api.CodeOf(err) != "" {
+	if err == nil || api.CodeOf(err) != "" || errors.Is(err, store.ErrConflict) {
 		return err
 	}
 	return api.Errorf(api.CodeKeysUnavailable, "%v", err)

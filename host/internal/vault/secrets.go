@@ -188,7 +188,7 @@ func (v *Vault) saveKeys(ctx context.Context, t *tenant, plain map[int][]byte, r
 func (v *Vault) commit(ctx context.Context, t *tenant, w store.VaultWrite) error {
 	w.Tenant = t.name
 	err := v.Store.SaveVault(ctx, w)
-	if errors.Is(err, store.ErrConflict) {
+	if errors.Is(err, store.ErrConflict) && !v.Store.Shared() {
 		return cmp.Or(v.writable(t), error(api.Errorf(api.CodeVersionConflict, "the vault has changed in the ledger; restart the host")))
 	}
 	return err

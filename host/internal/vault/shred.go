@@ -67,11 +67,15 @@ func (v *Vault) destroy(ctx context.Context, shred store.Shred) error {
 		return err
 	}
 	defer unlock()
-	t := v.tenant(shred.Tenant)
-	v.mu.Lock()
-	t.keys, t.plain, t.secrets, t.rotation = store.Stored[store.TenantKeys]{}, nil, nil, nil
-	v.mu.Unlock()
+	v.forget(v.tenant(shred.Tenant))
 	return v.Store.SaveShred(ctx, shred)
+}
+
+// forget needs the tenant's lock.
+func (v *Vault) forget(t *tenant) {
+	v.mu.Lock()
+	defer v.mu.Unlock()
+	t.keys, t.plain, t.secrets, t.rotation = store.Stored[store.TenantKeys]{}, nil, nil, nil
 }
 
 func (v *Vault) writeShreds() error {

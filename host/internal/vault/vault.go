@@ -6,7 +6,9 @@
 package vault
 
 import (
+	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"log/slog"
 	"slices"
@@ -125,8 +127,8 @@ func (v *Vault) tenant(name string) *tenant {
 	return v.tenants[name]
 }
 
-// exclusively runs f as the only change to a tenant's vault. Once f has begun it goes on
-// to its end, so that memory follows the ledger even if the caller has given up.
+// exclusively runs f as this host's only change to a tenant's vault. Once f has begun it goes
+// on to its end, so that memory follows the ledger even if the caller has given up.
 func exclusively[T any](ctx context.Context, v *Vault, name string, f func(context.Context, *tenant) (T, error)) (T, error) {
 	return store.Await(ctx, v.Store, func() (result T, _ error) {
 		unlock, err := v.writing.Lock(ctx, name)
@@ -135,10 +137,15 @@ func exclusively[T any](ctx context.Context, v *Vault, name string, f func(conte
 		}
 		defer unlock()
 		t := v.tenant(name)
-		if err := v.writable(t); err != nil {
-			return result, err
+		for ctx := context.WithoutCancel(ctx); ; {
+			if err := cmp.Or(v.refresh(ctx, t), v.writable(t)); err != nil {
+				return result, err
+			}
+			// On a shared ledger, another host may have got in first.
+			if result, err = f(ctx, t); !errors.Is(err, store.ErrConflict) {
+				return result, err
+			}
 		}
-		return f(context.WithoutCancel(ctx), t)
 	})
 }
 
