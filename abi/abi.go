@@ -128,6 +128,8 @@ const (
 	// FeatureLookup: the provider's service runs a whole agent, and keeps a
 	// record of it that can be read. See [RemoteCall].
 	FeatureLookup Feature = "lookup"
+	// FeaturePostgres: the ledger's [CapSQL] is to reach PostgreSQL, in place of SQLite.
+	FeaturePostgres Feature = "postgres"
 )
 
 // A Kind is the role that a plugin plays.

@@ -99,13 +99,19 @@ func (h *Host) openDir(ctx context.Context, cfg config.Config) (_ *datadir.Dir, 
 	if err != nil {
 		return nil, nil, fmt.Errorf("ledger: %w", err)
 	}
+	database, err := h.database(cfg.Ledger)
+	if err != nil {
+		return nil, nil, fmt.Errorf("ledger: %w", err)
+	}
 	dir, err := datadir.Open(cfg.DataDir)
 	if err != nil {
 		return nil, nil, err
 	}
 	h.closers = append(h.closers, func(context.Context) error { return dir.Close() })
 	return dir, func(dir string) (*ledger.Ledger, error) {
-		return ledger.Mount(ledger.Options{Module: module, Name: name, Config: pluginConfig, DataDir: dir, AllowVolatile: cfg.Ledger.AllowVolatile})
+		return ledger.Mount(ledger.Options{
+			Module: module, Name: name, Config: pluginConfig, DataDir: dir, Database: database, AllowVolatile: cfg.Ledger.AllowVolatile,
+		})
 	}, backup.Recover(dir)
 }
 

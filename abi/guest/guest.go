@@ -34,7 +34,7 @@ type Plugin struct {
 	ConfigSchema string
 	// Capabilities are those the plugin needs, besides log.
 	Capabilities []abi.Capability
-	// Features may have [abi.FeatureHTTP] or [abi.FeatureLookup]. An adapter that
+	// Features may have [abi.FeatureHTTP], [abi.FeatureLookup] or [abi.FeaturePostgres]. An adapter that
 	// is a [Deliverer] or a [Renderer] gets that feature without listing it.
 	Features []abi.Feature
 

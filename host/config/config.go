@@ -54,6 +54,11 @@ type Ledger struct {
 	Plugin
 	// AllowVolatile accepts a ledger that forgets everything when the host stops.
 	AllowVolatile bool `toml:"allow_volatile"`
+	// URLEnv or URLFile says where the URL of a PostgreSQL database is, for a ledger that uses one.
+	URLEnv  string `toml:"url_env"`
+	URLFile string `toml:"url_file"`
+	// URL is for embedders. A config file cannot set it.
+	URL string `toml:"-"`
 }
 
 // A Secret says where a value comes from. Exactly one field is set.

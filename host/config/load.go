@@ -96,6 +96,7 @@ func (c *Config) resolvePaths(dir string) (found problems) {
 	resolve(&c.TLS.CertFile, "tls", "cert_file")
 	resolve(&c.TLS.KeyFile, "tls", "key_file")
 	resolvePlugin(&c.Ledger.Plugin, "ledger")
+	resolve(&c.Ledger.URLFile, "ledger", "url_file")
 	for name, t := range c.Tokens {
 		resolve(&t.File, "tokens", name, "file")
 		c.Tokens[name] = t

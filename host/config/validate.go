@@ -41,7 +41,7 @@ func (c Config) problems(goTools []string) problems {
 	}
 	v.allowedHosts(key{"allowed_hosts"})
 	v.tls(key{"tls"}, c.TLS)
-	v.plugin(key{"ledger"}, c.Ledger.Plugin)
+	v.ledger(key{"ledger"}, c.Ledger)
 	checkEach(v, "token", c.Tokens, v.token)
 	checkEach(v, "secret", c.Secrets, v.secret)
 	checkEach(v, "provider", c.Providers, v.provider)

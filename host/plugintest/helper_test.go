@@ -46,7 +46,7 @@ func (r *runner) try(t *testing.T, opts Options) (Report, error) {
 	if opts.Module != "" {
 		r.Module = opts.Module
 	}
-	r.Plugin, r.Config, r.Cases, r.Filter = opts.Plugin, opts.Config, opts.Cases, opts.Filter
+	r.Plugin, r.Config, r.Cases, r.Filter, r.DatabaseURL = opts.Plugin, opts.Config, opts.Cases, opts.Filter, opts.DatabaseURL
 	return r.runAll(t.Context())
 }
 

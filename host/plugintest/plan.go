@@ -12,6 +12,7 @@ import (
 
 	"github.com/holdfast/holdfast/abi"
 	"github.com/holdfast/holdfast/host/internal/jsonin"
+	"github.com/holdfast/holdfast/host/internal/postgres"
 	"github.com/holdfast/holdfast/host/internal/schema"
 	"github.com/holdfast/holdfast/host/plugintest/internal/adapter"
 	"github.com/holdfast/holdfast/host/plugintest/internal/kv"
@@ -61,7 +62,10 @@ func (r *runner) plan() (plans []*plan, err error) {
 	}
 	for _, info := range chosen {
 		p := &plan{subject: subject.Subject{Module: r.module, Info: info, Limits: r.Limits, Newer: &r.newer}}
-		if p.subject.Config, err = r.configOf(info); err != nil {
+		if p.subject.Config, err = r.configOf(info); err == nil {
+			p.subject.Database, err = r.databaseOf(&p.subject)
+		}
+		if err != nil {
 			return nil, fmt.Errorf("%s %s: %w", info.Kind, info.Name, err)
 		}
 		for _, name := range contractsOf(&p.subject) {
@@ -188,6 +192,16 @@ func list(plugins []abi.PluginInfo) string {
 		names[i] = nameOf(p)
 	}
 	return strings.Join(names, ", ")
+}
+
+func (r *runner) databaseOf(s *subject.Subject) (*postgres.Target, error) {
+	switch {
+	case s.Info.Kind != abi.KindLedger || !s.Has(abi.FeaturePostgres):
+		return nil, nil
+	case r.DatabaseURL == "":
+		return nil, errors.New("it needs a PostgreSQL database to make scratch schemas in; put the URL in a variable, and name that with --database-env")
+	}
+	return postgres.Parse(r.DatabaseURL)
 }
 
 func (r *runner) configOf(info abi.PluginInfo) (string, error) {

@@ -33,6 +33,9 @@ type Options struct {
 	Cases []string
 	// Filter is a regular expression that picks scenarios by name.
 	Filter string
+	// DatabaseURL is the PostgreSQL database for a ledger that uses one. Each
+	// scenario makes a schema of its own there, and drops it.
+	DatabaseURL string
 
 	// Limits and CacheDir are as in a host's config.
 	Limits   config.Limits
@@ -56,6 +59,8 @@ type Plugin struct {
 	Version string   `json:"version"`
 	// Config is the one that it was tested with.
 	Config string `json:"config,omitempty"`
+	// Postgres is set for a ledger that keeps its data in PostgreSQL.
+	Postgres bool `json:"postgres,omitempty"`
 	// Volatile is set for a ledger that opened, and did not declare itself durable.
 	Volatile  bool       `json:"volatile,omitempty"`
 	Scenarios []Scenario `json:"scenarios"`

@@ -9,6 +9,8 @@ import (
 	"testing"
 
 	"go.uber.org/goleak"
+
+	"github.com/holdfast/holdfast/host/testdata/pgtest"
 )
 
 func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }
@@ -18,7 +20,13 @@ func TestStockPluginsPass(t *testing.T) {
 	r := load(t, "echo")
 	for _, info := range r.module.Plugins() {
 		t.Run(nameOf(info), func(t *testing.T) {
-			report, err := r.try(t, Options{Module: nameOf(info)})
+			opts := Options{Module: nameOf(info)}
+			if info.Name == "postgres" {
+				opts.DatabaseURL = pgtest.New(t).Database(t)
+				defer pgtest.Exec(t, opts.DatabaseURL,
+					`DO $$ BEGIN ASSERT NOT EXISTS (SELECT FROM pg_namespace WHERE nspname LIKE 'holdfast%'), 'a schema was left'; END $$`)
+			}
+			report, err := r.try(t, opts)
 			if err != nil {
 				t.Fatal(err)
 			}

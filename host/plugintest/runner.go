@@ -92,7 +92,7 @@ func (r *runner) run(ctx context.Context, p *plan) (result Plugin, err error) {
 	p.subject.Ctx = ctx
 	if info.Kind == abi.KindLedger {
 		durable, err := kv.Durable(p.subject) // if it cannot open, its scenarios say why
-		result.Volatile = err == nil && !durable
+		result.Volatile, result.Postgres = err == nil && !durable, p.subject.Database != nil
 	}
 	r.log.take()
 	for _, part := range p.parts {

@@ -13,6 +13,7 @@ import (
 	"github.com/holdfast/holdfast/plugins/adapter/webhook"
 	"github.com/holdfast/holdfast/plugins/ledger/journal"
 	"github.com/holdfast/holdfast/plugins/ledger/memory"
+	"github.com/holdfast/holdfast/plugins/ledger/postgres"
 	"github.com/holdfast/holdfast/plugins/ledger/sqlite"
 	a2aprovider "github.com/holdfast/holdfast/plugins/provider/a2a"
 	"github.com/holdfast/holdfast/plugins/provider/anthropic"
@@ -25,6 +26,7 @@ func init() {
 	guest.Register(
 		journal.Plugin(),
 		memory.Plugin(),
+		postgres.Plugin(),
 		sqlite.Plugin(),
 		a2aprovider.Plugin(),
 		anthropic.Plugin(),

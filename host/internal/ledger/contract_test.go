@@ -12,11 +12,12 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/holdfast/holdfast/abi"
+	"github.com/holdfast/holdfast/host/testdata/pgtest"
 )
 
 func TestContract(t *testing.T) {
 	module := stock(t)
-	for _, name := range []string{"journal", "memory", "sqlite"} {
+	for _, name := range []string{"journal", "memory", "postgres", "sqlite"} {
 		for title, test := range map[string]func(*testing.T, *Ledger){
 			"order":              testOrder,
 			"conflicts":          testConflicts,
@@ -30,7 +31,11 @@ func TestContract(t *testing.T) {
 		} {
 			t.Run(name+"/"+title, func(t *testing.T) {
 				t.Parallel()
-				l := mount(t, Options{Module: module, Name: name, DataDir: t.TempDir(), AllowVolatile: true})
+				opts := Options{Module: module, Name: name, DataDir: t.TempDir(), AllowVolatile: true}
+				if name == "postgres" {
+					opts.Database = target(t, pgtest.URL(t))
+				}
+				l := mount(t, opts)
 				open(t, l)
 				test(t, l)
 			})

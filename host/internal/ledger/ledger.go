@@ -13,6 +13,7 @@ import (
 	"golang.org/x/sync/semaphore"
 
 	"github.com/holdfast/holdfast/abi"
+	"github.com/holdfast/holdfast/host/internal/postgres"
 	"github.com/holdfast/holdfast/host/internal/sandbox"
 )
 
@@ -38,6 +39,8 @@ type Options struct {
 	Config string
 	// DataDir exists, and the caller holds its lock.
 	DataDir string
+	// Database is for a ledger with [abi.FeaturePostgres], and for no other.
+	Database *postgres.Target
 	// AllowVolatile accepts a ledger that does not survive a power cut.
 	AllowVolatile bool
 }
@@ -71,12 +74,15 @@ type Ledger struct {
 // Mount binds the plugin, and grants it the storage capability that it wants. It
 // touches no file until [Ledger.Open].
 func Mount(opts Options) (*Ledger, error) {
-	capability, err := wanted(opts.Module, opts.Name)
+	capability, err := wanted(opts)
 	if err != nil {
 		return nil, err
 	}
 	l := newLedger(opts)
 	l.storage = storage{dataDir: opts.DataDir, capability: capability}
+	if opts.Database != nil {
+		l.storage.client = postgres.NewClient(opts.Database)
+	}
 	plugin, err := opts.Module.Bind(sandbox.Binding{
 		Kind: abi.KindLedger, Name: opts.Name, Config: opts.Config,
 		Grant: &sandbox.Grant{
@@ -121,6 +127,9 @@ func (l *Ledger) Open(ctx context.Context) (abi.LedgerInfo, error) {
 		return abi.LedgerInfo{}, err
 	}
 	if err := checkInfo(reply.Open, l.allowVolatile); err != nil {
+		return abi.LedgerInfo{}, l.failed(abi.OpOpen, err)
+	}
+	if err := l.storage.opened(l.name, reply.Open); err != nil {
 		return abi.LedgerInfo{}, l.failed(abi.OpOpen, err)
 	}
 	l.info = reply.Open

@@ -11,7 +11,9 @@ import (
 	"strings"
 
 	"github.com/holdfast/holdfast/abi"
+	"github.com/holdfast/holdfast/host/internal/datadir"
 	"github.com/holdfast/holdfast/host/internal/files"
+	"github.com/holdfast/holdfast/host/internal/postgres"
 	"github.com/holdfast/holdfast/host/internal/sandbox"
 	"github.com/holdfast/holdfast/host/internal/sqlite"
 )
@@ -22,29 +24,40 @@ const (
 	filesDir     = "ledger"
 	// ownerFile names the plugin whose data is in one of those two.
 	ownerFile = "ledger.plugin"
+	// sharedFile names the plugin that has been used on PostgreSQL, which leaves nothing else here.
+	sharedFile = "ledger.shared"
 )
 
-// storage is the part of the data directory that a plugin is granted.
+// storage is what a plugin is granted: a part of the data directory, or a schema in PostgreSQL.
 type storage struct {
-	dataDir    string
-	capability abi.Capability // empty if the plugin wants none
-	claimed    bool
+	dataDir         string
+	capability      abi.Capability   // empty if the plugin wants none
+	client          *postgres.Client // nil unless its SQL goes to PostgreSQL
+	claimed, marked bool
 
 	// At most one is set, while the storage is open.
 	db  *sqlite.DB
 	dir *files.Dir
+	pg  *postgres.DB
 }
 
 // wanted returns the storage capability of the named ledger, or of the module's
 // only one. Whether there is such a ledger is for Bind to say.
-func wanted(module *sandbox.Module, name string) (abi.Capability, error) {
-	for _, p := range module.Plugins() {
-		if p.Kind != abi.KindLedger || name != "" && name != p.Name {
+func wanted(opts Options) (abi.Capability, error) {
+	for _, p := range opts.Module.Plugins() {
+		if p.Kind != abi.KindLedger || opts.Name != "" && opts.Name != p.Name {
 			continue
 		}
+		remote := slices.Contains(p.Features, abi.FeaturePostgres)
 		switch sql, dir := slices.Contains(p.Capabilities, abi.CapSQL), slices.Contains(p.Capabilities, abi.CapFiles); {
 		case sql && dir:
 			return "", fmt.Errorf("ledger %.80q wants both the sql and files capabilities, and can have only one", p.Name)
+		case remote && !sql:
+			return "", fmt.Errorf("ledger %.80q has the feature postgres, and must ask for the sql capability too", p.Name)
+		case remote && opts.Database == nil:
+			return "", fmt.Errorf("ledger %.80q keeps its data in PostgreSQL; set ledger.url_env or ledger.url_file", p.Name)
+		case !remote && opts.Database != nil:
+			return "", fmt.Errorf("ledger %.80q does not use PostgreSQL; remove ledger.url_env and ledger.url_file", p.Name)
 		case sql:
 			return abi.CapSQL, nil
 		case dir:
@@ -63,6 +76,10 @@ func (s *storage) open(ctx context.Context, plugin string) (err error) {
 		}
 		s.claimed = true
 	}
+	if s.client != nil {
+		s.pg, err = s.client.Open(ctx)
+		return err
+	}
 	// Both sync the data directory, which makes the name of ownerFile durable too.
 	switch s.capability {
 	case abi.CapSQL:
@@ -73,8 +90,27 @@ func (s *storage) open(ctx context.Context, plugin string) (err error) {
 	return err
 }
 
+// opened marks the data directory once PostgreSQL has proved usable, so that a wrong URL binds it to nothing.
+func (s *storage) opened(plugin string, info *abi.LedgerInfo) error {
+	switch {
+	case s.client == nil || s.marked:
+		return nil
+	case !info.Shared:
+		return errors.New("it does not declare shared, as a ledger on PostgreSQL must: nothing keeps a second host from its database")
+	}
+	marked, err := holdsData(s.path(sharedFile))
+	if err == nil && !marked {
+		err = errors.Join(writeOwner(s.path(sharedFile), plugin), datadir.SyncDir(s.dataDir))
+	}
+	s.marked = err == nil
+	return err
+}
+
 func (s *storage) begin(ctx context.Context) sandbox.Session {
-	if s.capability == abi.CapFiles {
+	switch {
+	case s.client != nil:
+		return s.pg.Begin(ctx)
+	case s.capability == abi.CapFiles:
 		return s.dir.Begin(ctx)
 	}
 	return s.db.Begin(ctx)
@@ -87,13 +123,23 @@ func (s *storage) close() (err error) {
 	if s.dir != nil {
 		err = s.dir.Close()
 	}
-	s.db, s.dir = nil, nil
+	if s.pg != nil {
+		s.pg.Close()
+	}
+	s.db, s.dir, s.pg = nil, nil, nil
 	return err
 }
 
 // claim refuses a data directory that holds another ledger's data. To start
 // empty beside it would forget which requests have been admitted.
 func (s *storage) claim(plugin string) error {
+	switch shared, err := holdsData(s.path(sharedFile)); {
+	case err != nil:
+		return err
+	case shared && s.client == nil:
+		return fmt.Errorf("%s has been used with a ledger in PostgreSQL, whose runs and keys this one would not know; "+
+			"set ledger.plugin and its URL back, or choose another data_dir (to go on without them, delete %s)", s.dataDir, s.path(sharedFile))
+	}
 	text, err := os.ReadFile(s.path(ownerFile))
 	if err != nil && !errors.Is(err, fs.ErrNotExist) {
 		return err
@@ -112,6 +158,9 @@ func (s *storage) claim(plugin string) error {
 		case err != nil:
 			return err
 		case !used:
+		case s.client != nil:
+			return fmt.Errorf("%s holds the data of an embedded ledger, whose runs and keys PostgreSQL would not know; "+
+				"move it there with `holdfast ledger copy`, or choose another data_dir", place.path)
 		case owner != "" && owner != plugin:
 			return fmt.Errorf("%s holds the data of the ledger %.80q; %s (if this plugin does read that data, delete %s)",
 				place.path, owner, remedy, s.path(ownerFile))
@@ -120,7 +169,7 @@ func (s *storage) claim(plugin string) error {
 				place.path, place.capability, remedy)
 		}
 	}
-	if s.capability == "" || owner == plugin {
+	if s.capability == "" || s.client != nil || owner == plugin {
 		return nil
 	}
 	return writeOwner(s.path(ownerFile), plugin)

@@ -99,7 +99,7 @@ func (s *Sandbox) describe(ctx context.Context, label string, prog *program) ([]
 	}
 	defer in.close()
 
-	known := []abi.Feature{abi.FeatureHTTP, abi.FeatureDeliver, abi.FeatureRender, abi.FeatureLookup}
+	known := []abi.Feature{abi.FeatureHTTP, abi.FeatureDeliver, abi.FeatureRender, abi.FeatureLookup, abi.FeaturePostgres}
 	req := &abi.Request{Op: abi.OpDescribe, Describe: &abi.Describe{ABI: abi.Version, Features: known}}
 	reply, err := in.call(ctx, req, nil)
 	if err == nil {

@@ -4,13 +4,13 @@ import (
 	"strings"
 
 	"github.com/ncruces/go-sqlite3"
+
+	"github.com/holdfast/holdfast/host/internal/sqlbatch"
 )
 
 // What a plugin may ask for.
 const (
-	maxText       = 64 << 10 // one statement's SQL
 	maxValue      = 16 << 20 // one value or row
-	maxResult     = 16 << 20 // all that a batch returns
 	maxStatements = 64       // kept prepared on each connection
 )
 
@@ -18,7 +18,7 @@ const (
 // its settings.
 func (c *conn) confine() error {
 	c.db.Limit(sqlite3.LIMIT_ATTACHED, 0)
-	c.db.Limit(sqlite3.LIMIT_SQL_LENGTH, maxText)
+	c.db.Limit(sqlite3.LIMIT_SQL_LENGTH, sqlbatch.MaxText)
 	c.db.Limit(sqlite3.LIMIT_LENGTH, maxValue)
 	c.db.Limit(sqlite3.LIMIT_EXPR_DEPTH, 100)
 	c.db.Limit(sqlite3.LIMIT_COMPOUND_SELECT, 50)

@@ -90,7 +90,7 @@ func TestBadBatches(t *testing.T) {
 		"spare arguments":  {abi.Statement{Text: `SELECT 1`, Args: []abi.Value{one}}, abi.Invalid, "whole rows"},
 		"unknown type":     {abi.Statement{Text: `SELECT ?`, Args: []abi.Value{{Type: 9}}}, abi.Unsupported, "type 9"},
 		"a float":          {abi.Statement{Text: `SELECT 1.5`}, abi.Unsupported, "cast"},
-		"long text":        {abi.Statement{Text: `SELECT 1` + strings.Repeat(" ", maxText)}, abi.TooLarge, "64 KiB"},
+		"long text":        {abi.Statement{Text: `SELECT 1` + strings.Repeat(" ", 64<<10)}, abi.TooLarge, "64 KiB"},
 		"deep expression":  {abi.Statement{Text: `SELECT x` + strings.Repeat("+x", 200) + ` FROM t`}, abi.Invalid, "depth"},
 		"a huge value":     {abi.Statement{Text: `SELECT length(randomblob(20e6))`}, abi.TooLarge, "16 MiB"},
 		"endless rows":     {abi.Statement{Text: series + `SELECT NULL, NULL, NULL, NULL FROM n`}, abi.TooLarge, "16 MiB"},

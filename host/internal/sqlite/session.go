@@ -8,6 +8,7 @@ import (
 	"github.com/ncruces/go-sqlite3"
 
 	"github.com/holdfast/holdfast/abi"
+	"github.com/holdfast/holdfast/host/internal/sqlbatch"
 )
 
 // sessionLimit bounds one plugin call's SQL, which the sandbox does not time. It
@@ -56,17 +57,14 @@ func (s *Session) releaseWriter() {
 }
 
 func (s *Session) batch(batch *abi.SQL) (results []abi.Rows, err error) {
+	if err := sqlbatch.Check(batch, s.writer != nil); err != nil {
+		return nil, err
+	}
 	switch {
-	case batch == nil:
-		return nil, abi.Errorf(abi.Invalid, `the request has no "sql" field`)
-	case batch.Begin && s.writer != nil:
-		return nil, abi.Errorf(abi.Invalid, "the batch sets begin, but a transaction is already open")
 	case batch.Begin:
 		if s.writer, err = s.db.take(s.ctx, s.db.writer); err != nil {
 			return nil, err
 		}
-	case s.writer == nil && batch.Commit:
-		return nil, abi.Errorf(abi.Invalid, "the batch sets commit, but no transaction is open")
 	case s.writer == nil:
 		return s.read(batch.Statements)
 	}

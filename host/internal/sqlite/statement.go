@@ -1,45 +1,39 @@
 package sqlite
 
 import (
-	"slices"
 	"strings"
 
 	"github.com/ncruces/go-sqlite3"
 
 	"github.com/holdfast/holdfast/abi"
+	"github.com/holdfast/holdfast/host/internal/sqlbatch"
 )
-
-// valueOverhead is what a value counts for in a result besides its bytes: the
-// size of an abi.Value in the plugin's memory.
-const valueOverhead = 40
 
 // run runs a plugin's statements in the transaction that is open.
 func (c *conn) run(statements []abi.Statement) ([]abi.Rows, error) {
-	results := make([]abi.Rows, len(statements))
-	room := maxResult
+	results := sqlbatch.NewResults(statements)
 	for i, statement := range statements {
 		stmt, err := c.prepare(statement.Text)
 		if err != nil {
 			return nil, err
 		}
-		out := result{Rows: &results[i], truncateAt: statement.MaxBytes, room: room}
-		err = out.collect(stmt, statement.Args)
+		out := result{results, i}
+		err = sqlbatch.EachRow(statement.Args, stmt.BindCount(), func(args []abi.Value) error { return out.runOnce(stmt, args) })
 		// Neither can fail, except by repeating err.
 		_, _ = stmt.Reset(), stmt.ClearBindings()
 		if err != nil {
 			return nil, err
 		}
-		room -= out.size
 	}
-	return results, nil
+	return results.Rows, nil
 }
 
 func (c *conn) prepare(text string) (*sqlite3.Stmt, error) {
 	if stmt := c.statements[text]; stmt != nil {
 		return stmt, nil
 	}
-	if len(text) > maxText {
-		return nil, abi.Errorf(abi.TooLarge, "a statement's text may be at most %d KiB", maxText>>10)
+	if err := sqlbatch.CheckText(text); err != nil {
+		return nil, err
 	}
 	stmt, tail, err := c.db.PrepareFlags(text, sqlite3.PREPARE_PERSISTENT)
 	switch {
@@ -65,27 +59,8 @@ func (c *conn) prepare(text string) (*sqlite3.Stmt, error) {
 
 // A result gathers the rows of one statement.
 type result struct {
-	*abi.Rows
-	size       int
-	truncateAt int // 0 for never
-	room       int // what is left of maxResult
-}
-
-// collect runs stmt once for each row of args.
-func (r *result) collect(stmt *sqlite3.Stmt, args []abi.Value) error {
-	params := stmt.BindCount()
-	switch {
-	case params == 0 && len(args) == 0:
-		return r.runOnce(stmt, nil)
-	case params == 0 || len(args)%params != 0:
-		return abi.Errorf(abi.Invalid, "%d arguments do not make whole rows for a statement with %d parameters", len(args), params)
-	}
-	for row := range slices.Chunk(args, params) {
-		if err := r.runOnce(stmt, row); err != nil {
-			return err
-		}
-	}
-	return nil
+	*sqlbatch.Results
+	statement int
 }
 
 func (r *result) runOnce(stmt *sqlite3.Stmt, args []abi.Value) error {
@@ -95,10 +70,8 @@ func (r *result) runOnce(stmt *sqlite3.Stmt, args []abi.Value) error {
 		}
 	}
 	for stmt.Step() {
-		if r.truncateAt > 0 && r.size >= r.truncateAt {
-			// A statement that writes has done so by its first row.
-			r.Truncated = true
-			break
+		if !r.NextRow(r.statement, stmt.ColumnCount()) {
+			break // A statement that writes has done so by its first row.
 		}
 		if err := r.addRow(stmt); err != nil {
 			return err
@@ -128,8 +101,7 @@ func bind(stmt *sqlite3.Stmt, param int, arg abi.Value) error {
 }
 
 func (r *result) addRow(stmt *sqlite3.Stmt) error {
-	r.Columns = stmt.ColumnCount()
-	for column := range r.Columns {
+	for column := range stmt.ColumnCount() {
 		var value abi.Value
 		switch stmt.ColumnType(column) {
 		case sqlite3.INTEGER:
@@ -141,10 +113,9 @@ func (r *result) addRow(stmt *sqlite3.Stmt) error {
 		case sqlite3.FLOAT:
 			return abi.Errorf(abi.Unsupported, "column %d is a floating-point number; cast it to an integer or text", column+1)
 		}
-		if r.size += valueOverhead + len(value.Bytes); r.size > r.room {
-			return abi.Errorf(abi.TooLarge, "a batch may return at most %d MiB; read less at a time", maxResult>>20)
+		if err := r.Add(r.statement, value); err != nil {
+			return err
 		}
-		r.Values = append(r.Values, value)
 	}
 	return nil
 }

@@ -3,6 +3,7 @@
 package kv
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"os"
@@ -10,6 +11,7 @@ import (
 
 	"github.com/holdfast/holdfast/abi"
 	"github.com/holdfast/holdfast/host/internal/ledger"
+	"github.com/holdfast/holdfast/host/internal/postgres"
 	"github.com/holdfast/holdfast/host/plugintest/internal/script"
 	"github.com/holdfast/holdfast/host/plugintest/internal/subject"
 )
@@ -18,10 +20,11 @@ import (
 type World struct {
 	subject.Subject
 
-	dir    string
-	ledger *ledger.Ledger
-	info   abi.LedgerInfo
-	model  *model
+	dir        string
+	dropSchema func(context.Context) error
+	ledger     *ledger.Ledger
+	info       abi.LedgerInfo
+	model      *model
 	// named has the versions of the transactions that a table has named.
 	named map[string]uint64
 }
@@ -42,6 +45,9 @@ func Durable(s subject.Subject) (bool, error) {
 func (w *World) Close() (err error) {
 	if w.ledger != nil {
 		err = w.ledger.Close()
+	}
+	if w.dropSchema != nil {
+		err = errors.Join(err, w.dropSchema(context.WithoutCancel(w.Ctx)))
 	}
 	return errors.Join(err, os.RemoveAll(w.dir))
 }
@@ -83,11 +89,23 @@ func (w *World) create() (err error) {
 	if w.dir, err = os.MkdirTemp("", "holdfast-plugintest-"); err != nil {
 		return script.Unjudged{Err: err}
 	}
+	if w.Database != nil {
+		w.Database, w.dropSchema = w.Database.Scratch()
+		// A database that is away is not the plugin's fault.
+		db, err := postgres.NewClient(w.Database).Open(w.Ctx)
+		if err != nil {
+			w.dropSchema = nil
+			return script.Unjudged{Err: err}
+		}
+		db.Close()
+	}
 	return w.mount()
 }
 
 func (w *World) mount() (err error) {
-	w.ledger, err = ledger.Mount(ledger.Options{Module: w.Module, Name: w.Info.Name, Config: w.Config, DataDir: w.dir, AllowVolatile: true})
+	w.ledger, err = ledger.Mount(ledger.Options{
+		Module: w.Module, Name: w.Info.Name, Config: w.Config, DataDir: w.dir, Database: w.Database, AllowVolatile: true,
+	})
 	if err != nil {
 		return err
 	}

@@ -12,6 +12,7 @@ import (
 	"github.com/holdfast/holdfast/abi"
 	"github.com/holdfast/holdfast/host/config"
 	"github.com/holdfast/holdfast/host/internal/name"
+	"github.com/holdfast/holdfast/host/internal/postgres"
 	"github.com/holdfast/holdfast/host/internal/sandbox"
 	"github.com/holdfast/holdfast/host/internal/schema"
 	"github.com/holdfast/holdfast/host/plugintest/internal/script"
@@ -19,12 +20,13 @@ import (
 
 // A Subject is the plugin under test. Each scenario has its own copy.
 type Subject struct {
-	Ctx    context.Context // of the whole test, since steps take none
-	Module *sandbox.Module
-	Info   abi.PluginInfo
-	Config string
-	Limits config.Limits
-	Newer  *NewerHost // shared, since it belongs to the sandbox
+	Ctx      context.Context // of the whole test, since steps take none
+	Module   *sandbox.Module
+	Info     abi.PluginInfo
+	Config   string
+	Limits   config.Limits
+	Database *postgres.Target // for a ledger on PostgreSQL
+	Newer    *NewerHost       // shared, since it belongs to the sandbox
 }
 
 // Has reports whether the plugin declares a feature.
