@@ -103,6 +103,9 @@ func (a *Admitter) Submit(ctx context.Context, req Request) (id string, first *s
 		binding.Digest = digest
 		if first, err = a.admit(ctx, req, parsed, binding); errors.Is(err, errMoved) {
 			continue
+		} else if err != nil && a.Store.Shared() && a.boundSince(ctx, binding) {
+			// The lock does not hold other hosts, and what one has admitted no other may refuse.
+			continue
 		} else if !errors.Is(err, store.ErrConflict) {
 			return req.ID, first, err
 		}
@@ -110,6 +113,11 @@ func (a *Admitter) Submit(ctx context.Context, req Request) (id string, first *s
 			return "", nil, api.Errorf(api.CodeAgentSealed, "agent %q is sealed in the ledger, and will not run again", sub.Agent)
 		}
 	}
+}
+
+func (a *Admitter) boundSince(ctx context.Context, was store.Binding) bool {
+	now, err := a.Store.Binding(ctx, was.ID)
+	return err == nil && now.RunID != ""
 }
 
 // errMoved says that the agent or the thread changed during an admission, which is to begin again.

@@ -16,7 +16,9 @@ import (
 const (
 	// While writes work, what cannot be read this many times is given up.
 	readAttempts = 5
-	readPause    = 200 * time.Millisecond
+	// A shared ledger is across a network, which fails in bursts.
+	sharedReadAttempts = 100
+	readPause          = 200 * time.Millisecond
 )
 
 // rest follows every step. It needs t.mu.
@@ -94,6 +96,9 @@ func (e *Engine) unpark(t *tree) error {
 		return nil
 	})
 	switch code := api.CodeOf(err); {
+	case err != nil && !e.owns(t.root, e.Peers.Confirm):
+		// What another owner has written since looks like damage to this one.
+		return errLapsed
 	case code == api.CodeRecordDamaged, code == api.CodeStorageFailed:
 		for _, m := range t.members {
 			e.Store.SetAside(m.origin.Tenant, m.origin.ID, err)
@@ -111,9 +116,13 @@ func (e *Engine) unpark(t *tree) error {
 
 // read calls f, which reads the store, until storage does not fail it. It waits out an outage.
 func (e *Engine) read(ctx context.Context, f func() error) error {
+	limit := readAttempts
+	if e.Peers != nil {
+		limit = sharedReadAttempts
+	}
 	for attempt := 1; ; {
 		err := f()
-		if api.CodeOf(err) != api.CodeStorageFailed || attempt == readAttempts {
+		if api.CodeOf(err) != api.CodeStorageFailed || attempt == limit {
 			return err
 		}
 		if e.Store.Err() == nil {

@@ -22,6 +22,7 @@ const (
 	Refuse    Fault = "refuse"     // nothing is written
 	LoseReply Fault = "lose reply" // it is written
 	Delay     Fault = "delay"      // it is written just before the next commit
+	AwayAfter Fault = "away after" // it is written, and the host is away until [Ledger.SetAway]
 	DieBefore Fault = "die before" // the host is cut off, and nothing is written
 	DieAfter  Fault = "die after"  // it is written, and the host is cut off
 )
@@ -174,10 +175,10 @@ func (l *Ledger) Commit(_ context.Context, txns []abi.Txn) ([]abi.TxnResult, err
 	if d.faults = d.faults[1:]; fault == "" {
 		return d.apply(txns)
 	}
-	l.dead = fault == DieBefore || fault == DieAfter
+	l.dead, l.away = fault == DieBefore || fault == DieAfter, fault == AwayAfter
 	var err error
 	switch fault {
-	case LoseReply, DieAfter:
+	case LoseReply, AwayAfter, DieAfter:
 		_, err = d.apply(txns)
 	case Delay:
 		d.delayed = txns

@@ -56,7 +56,6 @@ func (s *Service) admit(ctx context.Context, req admit.Request) (id string, firs
 	if err := s.peers.CatchUp(ctx); err != nil {
 		return "", nil, err
 	}
-	// Another host may have admitted the key just before the seal, too.
 	return s.admitter.Submit(ctx, req)
 }
 

@@ -88,7 +88,9 @@ func observer(s *sim) func(abi.Txn) {
 			for i, head := range heads {
 				j.committed(head, logs[i].Events)
 			}
-			j.checkFamilies()
+			if len(heads) > 0 {
+				j.checkFamilies()
+			}
 		})
 	}
 }

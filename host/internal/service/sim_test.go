@@ -166,6 +166,7 @@ func (s *sim) tryStart() (err error) {
 	}
 	agent.Delegates = []string{"b", "c"}
 	cfg.Agents = map[string]config.Agent{"a": agent, "b": agent, "c": agent}
+	cfg.Providers = map[string]config.Provider{"model": {Plugin: config.Plugin{Source: "sim"}}}
 	cfg = cfg.WithDefaults()
 	secrets := redact.NewSource(simSecret)
 	model := func(ctx context.Context, _ effect.Plugin, call effect.ModelCall) (effect.Reply, error) {

@@ -105,11 +105,15 @@ func (v *Vault) rotateTenant(ctx context.Context, t *tenant, r store.Rotation) e
 	}
 
 	alone := &tenant{name: t.name, plain: map[int][]byte{r.Generation: t.plain[r.Generation]}}
-	stored, err := v.Store.Secrets(ctx, t.name)
+	stored, err := v.Store.TenantVault(ctx, t.name)
 	if err != nil {
 		return err
 	}
-	for _, s := range stored {
+	if v.Store.Shared() && stored.Keys.Version != t.keys.Version {
+		// Another host has finished it, and may have begun the next.
+		return store.ErrConflict
+	}
+	for _, s := range stored.Secrets {
 		read := alone.decrypt(s)
 		if read.Err != nil {
 			return api.Errorf(api.CodeRecordDamaged, "%s, so the old key is kept; set it again or delete it, and rotate again", read.view().Error)
