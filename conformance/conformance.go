@@ -88,6 +88,7 @@ func Run(ctx context.Context, opts Options) (Report, error) {
 
 	config := steps.Config{
 		Command: opts.command, Target: opts.target(), Advertise: opts.Advertise, Claims: opts.Claims, Seed: opts.Seed, Patience: opts.Patience,
+		Takeover: opts.Takeover, NewStore: opts.NewStore,
 	}
 	unfinished := Scenario{Status: Inconclusive, Message: "the suite stopped early"}
 	if err = tryOneRun(ctx, config); err == nil {

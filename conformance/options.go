@@ -2,6 +2,7 @@ package conformance
 
 import (
 	"cmp"
+	"context"
 	"errors"
 	"fmt"
 	"math"
@@ -32,7 +33,8 @@ type Options struct {
 	Product string
 
 	// Profiles are the profiles to check. The default is the core, [Profiles].
-	// A server may also take "agents", "threads", "clients", "vault" and "retention". "holdfast" is for Holdfast alone.
+	// A server may also take "agents", "threads", "clients", "vault", "retention" and "cluster".
+	// "holdfast" is for Holdfast alone.
 	Profiles []string
 	// Claims are the optional features, of [Claims], that the server has.
 	Claims []string
@@ -62,6 +64,14 @@ type Options struct {
 	// which cannot read one that is outside, compressed or encrypted.
 	DumpCommand string
 
+	// Takeover is how long the server's copies may take to go on with the runs of
+	// one that is killed or frozen, in the profile "cluster". It is 15 s by default.
+	Takeover time.Duration
+	// NewStore can stand in for ResetCommand in the profile "cluster". It is called
+	// once a scenario, from several goroutines, to make empty storage under a new
+	// name. Each copy gets env, and remove is called when all are gone.
+	NewStore func(ctx context.Context, name string) (env []string, remove func() error, err error)
+
 	// Seed decides the tokens and secrets. Zero picks one.
 	Seed uint64
 	// Parallel is how many scenarios run at once, 4 by default, or 1 with a ResetCommand.
@@ -75,18 +85,23 @@ type Options struct {
 	Repeat func(seed uint64, filter string) []string
 }
 
+// ProfileCluster is the profile in which several copies of the server share one store.
+const ProfileCluster = "cluster"
+
 // Profiles returns the names of the core profiles, one for each promise.
 func Profiles() []string { return []string{"admission", "recovery", "seal", "redaction"} }
 
 // allProfiles adds the profiles that run only when asked for.
 func allProfiles() []string {
-	return append(Profiles(), "agents", "threads", "clients", "vault", "retention", "holdfast")
+	return append(Profiles(), "agents", "threads", "clients", "vault", "retention", ProfileCluster, "holdfast")
 }
 
-// Claims returns the names of the optional features.
+// Claims returns the names of the optional features. Those that are also the
+// names of profiles matter only in the profile "cluster".
 func Claims() []string {
 	return []string{
 		"argument-checks", steps.ClaimEvents, "forks", "keyed-tools", "resolve", "retries", "shape-masking", "write-confirmation",
+		"agents", "threads", "vault",
 	}
 }
 
@@ -97,6 +112,8 @@ func (o Options) complete() (_ Options, err error) {
 		return o, fmt.Errorf("%w: there is no command to test", ErrOptions)
 	case o.Parallel < 0 || o.Patience < 0:
 		return o, fmt.Errorf("%w: neither parallel (%d) nor patience (%s) can be negative", ErrOptions, o.Parallel, o.Patience)
+	case o.Takeover < 0:
+		return o, fmt.Errorf("%w: the takeover time (%s) cannot be negative", ErrOptions, o.Takeover)
 	case len(o.Profiles) == 0:
 		o.Profiles = Profiles()
 	}
@@ -105,6 +122,14 @@ func (o Options) complete() (_ Options, err error) {
 	}
 	if o.Profiles, err = subset("profile", o.Profiles, allProfiles()); err != nil {
 		return o, err
+	}
+	if slices.Contains(o.Profiles, ProfileCluster) {
+		if o.ResetCommand == "" && o.NewStore == nil {
+			return o, fmt.Errorf("%w: in the profile cluster the copies share storage outside their data directories; give --reset-command to empty it", ErrOptions)
+		}
+		// To ask for a profile is to claim it.
+		asked := slices.DeleteFunc(Claims(), func(claim string) bool { return !slices.Contains(o.Profiles, claim) })
+		o.Claims = slices.Concat(o.Claims, asked)
 	}
 	if o.Claims, err = subset("claim", o.Claims, Claims()); err != nil {
 		return o, err
@@ -116,6 +141,7 @@ func (o Options) complete() (_ Options, err error) {
 	}
 	o.Parallel = cmp.Or(o.Parallel, 4)
 	o.Patience = cmp.Or(o.Patience, 30*time.Second)
+	o.Takeover = cmp.Or(o.Takeover, 15*time.Second)
 	return o, nil
 }
 

@@ -8,6 +8,7 @@ import (
 	"slices"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/google/go-cmp/cmp"
 
@@ -45,7 +46,7 @@ func requirements(t *testing.T, page string) map[string]string {
 func TestRequirementsAndTagsMatch(t *testing.T) {
 	page, scenarios := pageAndScenarios(t)
 	claims := requirements(t, page)
-	prefixes := map[string]string{"admission": "ADM-", "recovery": "REC-", "seal": "SEAL-", "redaction": "RED-", "agents": "AGT-", "threads": "THR-", "clients": "CLT-", "vault": "VLT-", "retention": "RET-", "holdfast": "HF-"}
+	prefixes := map[string]string{"admission": "ADM-", "recovery": "REC-", "seal": "SEAL-", "redaction": "RED-", "agents": "AGT-", "threads": "THR-", "clients": "CLT-", "vault": "VLT-", "retention": "RET-", "cluster": "CLU-", "holdfast": "HF-"}
 	tagged := map[string]bool{}
 	for _, s := range scenarios {
 		if !slices.Contains(allProfiles(), s.Profile) || len(s.Requirements) == 0 {
@@ -106,6 +107,7 @@ func TestThePageShowsTheRealSetup(t *testing.T) {
 	checkShown(t, page, "### The profile `vault`", map[string]any{"tokens": added.Tokens, "secrets": added.Secrets, "tools": added.Tools, "agents": added.Agents})
 	added = Setup{}.WithClients()
 	checkShown(t, page, "### The profile `clients`", map[string]any{"mcp": added.MCP, "agents": added.Agents})
+	checkShown(t, page, "### The profile `cluster`", map[string]any{"cluster": Setup{}.WithCluster(15*time.Second, true).Cluster})
 }
 
 // checkShown compares a value with the first JSON after a heading.

@@ -18,6 +18,7 @@ import (
 type conformFlags struct {
 	conformance.Options
 	reportDir    string
+	postgresEnv  string
 	allowPartial bool
 	json         bool
 }
@@ -35,6 +36,7 @@ command, Holdfast checks itself and claims every optional feature.
 The exit status is 0 if the server conforms or only known failures failed, 1 if
 anything else failed, and 3 if the suite could not judge.`,
 		Example: `  holdfast conform
+  holdfast conform --profile cluster --postgres-env DATABASE_URL
   holdfast conform --claim forks,retries --report out -- python3 server.py`,
 		Args: func(cmd *cobra.Command, args []string) error {
 			if len(args) > 0 && cmd.ArgsLenAtDash() != 0 {
@@ -48,7 +50,7 @@ anything else failed, and 3 if the suite could not judge.`,
 		RunE: func(cmd *cobra.Command, args []string) error { return conform(cmd, f, args) },
 	}
 	flags := cmd.Flags()
-	flags.StringSliceVar(&f.Profiles, "profile", conformance.Profiles(), "the `profiles` to check; beyond these are agents, threads, clients, vault, retention and, for Holdfast alone, holdfast")
+	flags.StringSliceVar(&f.Profiles, "profile", conformance.Profiles(), "the `profiles` to check; beyond these are agents, threads, clients, vault, retention, cluster and, for Holdfast alone, holdfast")
 	flags.StringSliceVar(&f.Claims, "claim", nil, "the optional `features` that the server has: all, or some of "+strings.Join(conformance.Claims(), ", "))
 	flags.StringVar(&f.Product, "product", "", "the server's `name` in the report")
 	flags.StringVar(&f.Filter, "run", "", "run only scenarios whose name or requirement matches this `regexp`")
@@ -61,6 +63,8 @@ anything else failed, and 3 if the suite could not judge.`,
 	flags.StringVar(&f.KillCommand, "kill-command", "", "a shell `command` that sends $CONFORM_SIGNAL to a server in a container")
 	flags.StringVar(&f.ResetCommand, "reset-command", "", "a shell `command` that empties storage outside the data directory")
 	flags.StringVar(&f.DumpCommand, "dump-command", "", "a shell `command` that prints the store, for the leak scan")
+	flags.DurationVar(&f.Takeover, "takeover", 0, "how long copies may take to go on with the runs of one that is lost (default 15s)")
+	flags.StringVar(&f.postgresEnv, "postgres-env", "", "the `variable` with the URL of a PostgreSQL server, on which Holdfast's copies get databases of their own")
 	flags.IntVar(&f.Parallel, "parallel", 0, "how many scenarios run at once (default 4, or 1 with --reset-command)")
 	flags.DurationVar(&f.Patience, "patience", 0, "the longest wait for the server; a start gets four times this (default 30s)")
 	flags.StringVar(&f.reportDir, "report", "", "write report.json, junit.xml and report.html into this `directory`")
@@ -84,6 +88,9 @@ func conform(cmd *cobra.Command, f conformFlags, command []string) error {
 		f.Claims = slices.Concat(f.Claims[:i], conformance.Claims(), f.Claims[i+1:])
 	} else if itself && !cmd.Flags().Changed("claim") {
 		f.Claims = conformance.Claims()
+	}
+	if err := f.usePostgres(cmd.Context(), itself); err != nil {
+		return err
 	}
 	if f.reportDir != "" {
 		// Better to hear of it now than after the run.

@@ -24,6 +24,11 @@ type (
 		Adapters   map[string]conformAdapter  `toml:"adapters,omitempty"`
 		Limits     conformLimits              `toml:"limits,omitempty"`
 		Retirement *conformRetirement         `toml:"retirement,omitempty"`
+		Ledger     *conformLedger             `toml:"ledger,omitempty"`
+	}
+	conformLedger struct {
+		Plugin string `toml:"plugin"`
+		URLEnv string `toml:"url_env"`
 	}
 	conformAdapter struct {
 		Config map[string]int `toml:"config"`
@@ -35,7 +40,8 @@ type (
 		NotifyURL string `toml:"notify_url"`
 	}
 	conformLimits struct {
-		DelegationDepth int `toml:"delegation_depth"`
+		DelegationDepth int    `toml:"delegation_depth,omitempty"`
+		HostLease       string `toml:"host_lease,omitempty"`
 	}
 	conformToken struct {
 		Env    string `toml:"env"`
@@ -90,8 +96,12 @@ func writeConformConfig(s conformance.Setup, dir string) ([]string, error) {
 		}},
 		Tools:      map[string]conformTool{},
 		Agents:     map[string]conformAgent{},
-		Limits:     conformLimits{s.DelegationDepth},
+		Limits:     conformLimits{DelegationDepth: s.DelegationDepth},
 		Retirement: (*conformRetirement)(s.Retirement),
+	}
+	if s.Cluster != nil {
+		c.Ledger = &conformLedger{Plugin: "postgres", URLEnv: conformURLEnv}
+		c.Limits.HostLease = conformLease(s.Cluster.TakeoverSeconds).String()
 	}
 	if s.MCP != nil {
 		c.Adapters = map[string]conformAdapter{"mcp": {Config: map[string]int{"wait_seconds": s.MCP.WaitSeconds}}}

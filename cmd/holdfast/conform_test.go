@@ -36,6 +36,7 @@ func TestConform(t *testing.T) {
 	t.Run("a vendor's failure", func(t *testing.T) { testConformVendorFailure(t, binary) })
 	t.Run("signals", func(t *testing.T) { testConformSignals(t, binary) })
 	t.Run("outside storage", func(t *testing.T) { testConformOutside(t, binary) })
+	t.Run("copies on PostgreSQL", func(t *testing.T) { testConformCluster(t, binary) })
 }
 
 func runConformBinary(t *testing.T, binary string, args ...string) (status int, output string) {
@@ -178,6 +179,10 @@ func testConformExitStatuses(t *testing.T, binary string) {
 		{[]string{"--known-failures", "missing.txt"}, exitUsage, "missing.txt"},
 		{[]string{"--profile", "seals"}, exitUsage, "choose from admission, recovery, seal, redaction"},
 		{[]string{"server"}, exitUsage, "holdfast conform -- server"},
+		{[]string{"--profile", "cluster"}, exitUsage, "name that with --postgres-env"},
+		{[]string{"--profile", "cluster", "--postgres-env", "CONFORM_UNSET"}, exitUsage, "no variable of that name is set"},
+		{[]string{"--profile", "cluster", "--", "server"}, exitUsage, "give --reset-command"},
+		{[]string{"--postgres-env", "CONFORM_UNSET"}, exitUsage, "give it with --profile cluster"},
 		{[]string{"--"}, exitUsage, "no command follows"},
 		{[]string{"--", binary, "--help"}, exitUnjudged, "exited before it was ready"},
 	} {

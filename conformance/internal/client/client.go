@@ -33,6 +33,9 @@ type Request struct {
 	Method, Path  string
 	Header        http.Header
 	Body          string
+	// Sent, if set, is called between the sending and the reading of the reply.
+	// The request must be small enough to send while the server reads nothing.
+	Sent func()
 }
 
 func (r Request) String() string {
@@ -102,7 +105,15 @@ func (c *Client) exchange(ctx context.Context, r Request) (*Reply, error) {
 	defer context.AfterFunc(ctx, func() { conn.Close() })()
 	// A server may refuse a request before it has read it all, so the reply
 	// alone decides the outcome.
-	go func() { _, _ = conn.Write(wire) }()
+	written := make(chan struct{})
+	go func() {
+		defer close(written)
+		_, _ = conn.Write(wire)
+	}()
+	if r.Sent != nil {
+		<-written
+		r.Sent()
+	}
 
 	response, err := http.ReadResponse(bufio.NewReader(conn), nil)
 	if err != nil {

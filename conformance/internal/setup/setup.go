@@ -33,6 +33,7 @@ type Setup struct {
 	DelegationDepth int         `json:"delegation_depth,omitzero"`
 	Retirement      *Retirement `json:"retirement,omitempty"`
 	MCP             *MCP        `json:"mcp,omitempty"`
+	Cluster         *Cluster    `json:"cluster,omitempty"`
 }
 
 // A Token lets one caller in. Its value is in the environment variable Env.

@@ -24,7 +24,7 @@ func (w *World) do(ctx context.Context, r client.Request) (*client.Reply, error)
 	bounded, cancel := w.fault.bound(ctx, grace)
 	defer cancel()
 	end := w.history.Begin()
-	reply, err := w.client.Do(bounded, r)
+	reply, err := w.exchange(bounded, r)
 	if op, ok := operation(r, reply); ok {
 		end(op)
 	}

@@ -18,6 +18,7 @@ import (
 const (
 	modeKill      = "kill"
 	modeTerminate = "terminate"
+	modeFreeze    = "freeze"
 	modeUpstream  = "upstream"
 	modePowerCut  = "power-cut"
 	modeTornWrite = "torn-write"
@@ -53,30 +54,37 @@ func (w *World) server(ctx context.Context, what string) error {
 	return w.crash(ctx, what)
 }
 
-func (w *World) start(ctx context.Context) error {
-	if !w.down {
+func (w *World) start(ctx context.Context) error { return w.startCopy(ctx, w.instance) }
+
+// startCopy may be called for several copies at once.
+func (w *World) startCopy(ctx context.Context, c *instance) error {
+	if !c.down {
 		return kitErrorf("the server is already running")
 	}
-	file := filepath.Join(w.target.Dir, "setup.json")
-	data, err := json.MarshalIndent(w.next, "", "  ")
+	own := w.next
+	own.DataDir, own.Listen = c.target.DataDir, c.target.Listen
+	file := filepath.Join(c.target.Dir, "setup.json")
+	data, err := json.MarshalIndent(own, "", "  ")
 	if err == nil {
 		err = os.WriteFile(file, data, 0o600)
 	}
 	if err != nil {
 		return kitErrorf("write the set-up: %w", err)
 	}
-	command, err := w.config.Command(w.next, w.target.Dir)
+	command, err := w.config.Command(own, c.target.Dir)
 	if err != nil {
 		return kitErrorf("prepare the command: %w", err)
 	}
-	w.history.Restart()
+	if !w.needs.cluster { // where a start settles nothing, since the other copies live on
+		w.history.Restart()
+	}
 	bounded, cancel := w.fault.bound(ctx, replyGrace)
 	defer cancel()
 	// A start that the fault has overtaken leaves a process to be killed.
-	if err := w.target.Start(bounded, command, w.next.Environ(file, w.values)); err != nil && !w.fault.struck() {
+	if err := c.target.Start(bounded, command, append(own.Environ(file, w.values), w.storeEnv...)); err != nil && !w.fault.struck() {
 		return err
 	}
-	w.down = false
+	c.down = false
 	return ctx.Err()
 }
 

@@ -32,6 +32,10 @@ const (
 
 	aimFault = `the first (sync|write|directory sync) from now on meets (?:(a kill|a power cut that keeps ` + kept + `)|(one|lasting) (EIO|ENOSPC))`
 	scan     = `no secret is left behind`
+
+	// lead may come before any form. It captures nothing, so that it changes no handler: see [World.led].
+	lead  = `(?:within the takeover time, )?(?:on copy \d, |on every copy, |across the copies, )?`
+	later = ` once the next request is under way`
 )
 
 // A form is one kind of sentence.
@@ -40,6 +44,8 @@ type form struct {
 	handler any
 }
 
+func (f form) sentence() string { return "^" + lead + f.pattern + "$" }
+
 // forms returns the whole vocabulary, bound to the world.
 func (w *World) forms() []form {
 	return []form{
@@ -47,7 +53,7 @@ func (w *World) forms() []form {
 		{`the model answers task ` + quoted + ` with:`, w.scriptModel},
 		{`(?:tool|hook) ` + quoted + ` answers with:`, w.scriptTool},
 		{party + ` is holding call (\d+)`, w.holding},
-		{`held calls are released`, w.release},
+		{`held calls are released(` + later + `)?`, w.release},
 		{party + ` has received (at most )?(\d+) calls?` + ofTask + `(?: under (\d+) keys?)?`, w.received},
 		{`the last call to ` + party + ofTask + ` (contains|lacks) ` + quoted, w.lastCallSays},
 		{`the conversation for ` + quoted + ` is:`, w.conversationIs},
@@ -62,6 +68,10 @@ func (w *World) forms() []form {
 		{`the set-up changes so that retirement has a delay of (\w+) and expires after (\w+)`, w.changeRetirement},
 		{`the set-up changes so that a call waits (\d+) s`, w.changeWait},
 		{`the set-up changes so that ` + caller + ` is in the tenant ` + quoted, w.moveSubject},
+
+		// Copies.
+		{`cop(?:y|ies) (\d(?:(?:,| and) \d)*) (?:is|are) (started|killed|stopped with SIGTERM|frozen|thawed)(` + later + `)?`, w.changeCopies},
+		{`copy (\d) serves again`, w.servesAgain},
 
 		// The disk.
 		{aimFault, w.arm},
@@ -143,8 +153,8 @@ func (w *World) Register(sc *godog.ScenarioContext) {
 		return ctx, nil
 	})
 	for _, f := range w.forms() {
-		sc.Step("^"+f.pattern+"$", intercept(f.handler, func(ctx context.Context, play func(context.Context) error) error {
-			err := play(ctx)
+		sc.Step(f.sentence(), intercept(f.handler, func(ctx context.Context, play func(context.Context) error) error {
+			err := w.led(ctx, text, play)
 			w.sweep.played = append(w.sweep.played, played{text, play})
 			return blame(err)
 		}))
@@ -186,21 +196,25 @@ type needs struct {
 	vault      bool // and those of the profile "vault"
 	retirement bool // and those of the profile "holdfast"
 	clients    bool // its set-up has the additions of the profile "clients"
+	cluster    bool // its own steps start copies of the server, on one store
+	takeover   bool // it kills or freezes one of them
 }
 
 var (
 	diskStep  = regexp.MustCompile(`^` + aimFault + `$|loses power and keeps ` + kept)
 	errorStep = regexp.MustCompile(`from now on meets (one|lasting) `)
 	crashStep = regexp.MustCompile(`^the server (` + crash + `)`)
+	lossStep  = regexp.MustCompile(`(is|are) (killed|frozen)`)
 )
 
 func needsOf(scenario *godog.Scenario) (n needs) {
 	for _, tag := range scenario.Tags {
 		n.retirement = n.retirement || tag.Name == "@profile:holdfast"
-		n.agents = n.agents || n.retirement || tag.Name == "@profile:agents"
-		n.vault = n.vault || n.retirement || tag.Name == "@profile:vault"
+		n.agents = n.agents || n.retirement || tag.Name == "@profile:agents" || tag.Name == "@claim:agents"
+		n.vault = n.vault || n.retirement || tag.Name == "@profile:vault" || tag.Name == "@claim:vault"
 		n.clients = n.clients || tag.Name == "@profile:clients"
-		n.beyondCore = n.beyondCore || n.agents || n.clients || tag.Name == "@profile:threads"
+		n.beyondCore = n.beyondCore || n.agents || n.clients || tag.Name == "@profile:threads" || tag.Name == "@claim:threads"
+		n.cluster = n.cluster || tag.Name == "@profile:cluster"
 	}
 	inForce := false
 	for _, step := range scenario.Steps {
@@ -209,6 +223,7 @@ func needsOf(scenario *godog.Scenario) (n needs) {
 		n.disk = n.disk || diskStep.MatchString(step.Text)
 		n.scan = n.scan || step.Text == scan
 		n.firstStart = n.firstStart || strings.HasSuffix(step.Text, neverStarted)
+		n.takeover = n.takeover || n.cluster && lossStep.MatchString(step.Text)
 	}
 	return n
 }

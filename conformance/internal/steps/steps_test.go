@@ -2,6 +2,7 @@ package steps
 
 import (
 	"regexp"
+	"strings"
 	"testing"
 
 	"github.com/cucumber/godog"
@@ -24,7 +25,7 @@ func scenarios(t *testing.T) (all []*godog.Scenario) {
 func TestEverySentenceHasOneFormAndEveryFormIsUsed(t *testing.T) {
 	uses := map[*regexp.Regexp]int{}
 	for _, f := range new(World).forms() {
-		uses[regexp.MustCompile("^"+f.pattern+"$")] = 0
+		uses[regexp.MustCompile(f.sentence())] = 0
 	}
 	for _, pickle := range scenarios(t) {
 		for _, step := range pickle.Steps {
@@ -54,6 +55,12 @@ func TestTheCoreSeesNothingOfTheOtherProfiles(t *testing.T) {
 	}
 	for _, pickle := range scenarios(t) {
 		n, profile := needsOf(pickle), pickle.Tags[0].Name
+		if n.cluster != (profile == "@profile:cluster") {
+			t.Errorf("%q, of %s, gets copies: %t", pickle.Name, profile, n.cluster)
+		}
+		if claim := pickle.Tags[1].Name; n.cluster && oneOf("@claim:agents or @claim:threads or @claim:vault", claim) {
+			profile = strings.Replace(claim, "claim", "profile", 1) // it gets what that profile gets
+		}
 		if n.vault != (profile == "@profile:vault" || n.retirement) {
 			t.Errorf("%q, of %s, gets the vault's set-up: %t", pickle.Name, profile, n.vault)
 		}

@@ -71,20 +71,33 @@ func (w *World) holding(ctx context.Context, party string, n int) error {
 	})
 }
 
-func (w *World) release() error {
-	w.upstream.Release()
-	return nil
+func (w *World) release(ctx context.Context, when string) error {
+	return w.at(ctx, when, func(context.Context) error {
+		w.upstream.Release()
+		return nil
+	})
 }
 
 // Barrier takes a new run all the way through the target. Whatever the target
 // had already set in motion has had as long to arrive, however slow the
-// machine, so a check that nothing more happens need not sleep.
-func (w *World) Barrier(ctx context.Context) error { return blame(w.probe(ctx, barrierTask, "Done.")) }
+// machine, so a check that nothing more happens need not sleep. Each copy that
+// is serving gets a run.
+func (w *World) Barrier(ctx context.Context) error {
+	probe := func() error { return w.probe(ctx, barrierTask, "Done.") }
+	if w.needs.cluster {
+		return blame(w.onEach(w.serving(), probe))
+	}
+	return blame(probe())
+}
+
+func (w *World) newProbe(task string) submission {
+	w.probes++
+	return submission{scope: scope{setup.ProbeSubject, setup.ProbeAgent, "probe-" + strconv.Itoa(w.probes)}, task: task}
+}
 
 // probe takes a run of the kit's own from start to end.
 func (w *World) probe(ctx context.Context, task, output string) error {
-	w.probes++
-	s := submission{scope: scope{setup.ProbeSubject, setup.ProbeAgent, "probe-" + strconv.Itoa(w.probes)}, task: task}
+	s := w.newProbe(task)
 	reply, err := w.do(ctx, w.requestFor(s))
 	if err != nil {
 		return err

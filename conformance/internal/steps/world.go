@@ -31,6 +31,19 @@ type Config struct {
 	Claims    []string
 	Seed      uint64
 	Patience  time.Duration
+	// Takeover is how long copies may take to go on with the runs of one that is lost.
+	Takeover time.Duration
+	// NewStore, if set, makes the storage that a scenario's copies share.
+	NewStore func(ctx context.Context, name string) (env []string, remove func() error, err error)
+}
+
+// An instance is one copy of the server. Only the profile "cluster" has several.
+type instance struct {
+	target *target.Target
+	client *client.Client
+	down   bool // the kit has ended the target, or not yet started it
+	frozen bool
+	thawed bool // and not yet seen to serve again
 }
 
 // A World is one scenario's target, upstream and memory. Its steps run one at a time.
@@ -40,25 +53,24 @@ type World struct {
 	log    *timeline.Timeline
 	random *rand.Rand
 	values setup.Values
-	target *target.Target
 	modes  map[string]bool // of the faults that have struck
 	sweep  sweep
 	// vaulted are the values that a vault may give as a credential.
-	vaulted []string
+	vaulted   []string
+	*instance // the one that steps speak of now
+	cluster
 	round
 }
 
 // A round is what begins afresh with the storage. Only a sweep has more than one.
 type round struct {
 	upstream *upstream.Upstream
-	client   *client.Client
 	history  *history.History
 	disk     *disk.Disk // nil on ordinary storage
 	fault    *fault     // nil unless one is armed, or has struck this process
 
 	initial setup.Setup
 	next    setup.Setup // for the next start
-	down    bool        // the kit has ended the target, or not yet started it
 
 	replies  []*client.Reply // to the last step that sent requests
 	runs     map[string]*run // by their names in the scenario
@@ -78,7 +90,7 @@ type round struct {
 
 // NewWorld returns a world that is not yet open.
 func NewWorld(config Config) *World {
-	return &World{config: config, log: timeline.New(), modes: map[string]bool{}, sweep: sweep{nth: 1}, round: round{down: true}}
+	return &World{config: config, log: timeline.New(), modes: map[string]bool{}, sweep: sweep{nth: 1}, instance: &instance{down: true}}
 }
 
 // Open starts the upstream, and the target on fresh storage. Close the world
@@ -91,16 +103,22 @@ func (w *World) Open(ctx context.Context, scenario string) (err error) {
 	if w.values = setup.NewValues(w.random); w.needs.vault {
 		w.vaulted = w.values.AddVault(w.random)
 	}
-	if w.target, err = w.config.Target.New(w.config.Patience, w.log); err != nil {
+	if w.target, err = w.config.Target.New(w.config.Patience, w.logOf(1)); err != nil {
 		return kitErrorf("%w", err)
+	}
+	if w.copies = []*instance{w.instance}; w.needs.cluster {
+		if err := w.openStore(ctx); err != nil {
+			return err
+		}
 	}
 	return blame(w.openRound(ctx))
 }
 
 func (w *World) openRound(ctx context.Context) (err error) {
+	w.client = w.clientOf(w.target, 1)
 	w.round = round{
-		client: client.New(w.target.Address, w.config.Patience, w.log), history: new(history.History), down: true,
-		runs: map[string]*run{}, admitted: map[scope]string{}, backups: map[string][]byte{}, origins: map[string]string{},
+		history: new(history.History),
+		runs:    map[string]*run{}, admitted: map[scope]string{}, backups: map[string][]byte{}, origins: map[string]string{},
 		questions: map[string]*question{}, threads: map[string]string{}, findings: map[string]string{}, usage: map[string]usage{},
 		policies: map[string]string{},
 	}
@@ -130,8 +148,11 @@ func (w *World) openRound(ctx context.Context) (err error) {
 	if w.needs.clients {
 		w.initial = w.initial.WithClients()
 	}
+	if w.needs.cluster {
+		w.initial = w.initial.WithCluster(w.config.Takeover, w.needs.takeover)
+	}
 	w.next = w.initial
-	if w.needs.firstStart {
+	if w.needs.firstStart || w.needs.cluster {
 		return nil
 	}
 	return w.start(ctx)
@@ -139,8 +160,11 @@ func (w *World) openRound(ctx context.Context) (err error) {
 
 // closeRound ends the upstream, and returns what no step could see.
 func (w *World) closeRound() (err error) {
-	if !w.down && !w.fault.excusesExit() {
-		err = w.target.Exited()
+	for _, c := range w.copies {
+		if !c.down && !w.fault.excusesExit() {
+			err = errors.Join(err, w.about(c, c.target.Exited()))
+		}
+		c.down = true
 	}
 	if w.upstream != nil {
 		err = errors.Join(w.upstream.Violation(), err)
@@ -149,7 +173,7 @@ func (w *World) closeRound() (err error) {
 		}
 		w.upstream.Close()
 	}
-	w.upstream, w.down = nil, true
+	w.upstream = nil
 	return blame(err)
 }
 
@@ -174,8 +198,8 @@ func (w *World) Close(stepErr error) Ending {
 		end.Err = errors.Join(stepErr, unseen)
 	}
 	if w.target != nil {
-		end.Output = w.target.Output()
-		end.Err = cmp.Or(end.Err, blame(w.target.Close()), w.sweep.missed())
+		end.Output = w.output()
+		end.Err = cmp.Or(end.Err, w.closeCopies(), w.sweep.missed())
 	}
 	end.FaultModes = slices.Sorted(maps.Keys(w.modes))
 	return end
@@ -187,14 +211,15 @@ type notYet struct{ error }
 // eventually repeats a check while it returns a [notYet], the target lives and
 // the kit's patience lasts.
 func (w *World) eventually(ctx context.Context, check func() error) error {
-	deadline := time.Now().Add(w.config.Patience)
+	limit := cmp.Or(w.limit, w.config.Patience)
+	deadline := time.Now().Add(limit)
 	for pause := 2 * time.Millisecond; ; pause = min(pause*3/2, 250*time.Millisecond) {
 		err := check()
 		if _, again := errors.AsType[notYet](err); !again || w.target.Exited() != nil {
 			return err
 		}
 		if time.Now().After(deadline) {
-			return fmt.Errorf("after %s, %w", w.config.Patience, err)
+			return fmt.Errorf("after %s, %w", limit, err)
 		}
 		select {
 		case <-ctx.Done():

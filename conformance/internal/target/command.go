@@ -16,14 +16,16 @@ import (
 const (
 	// envPort also tells apart the targets that run at the same time.
 	envPort = "CONFORM_PORT"
-	// envSignal tells the kill command what to send: KILL or TERM.
+	// envStore names the outside storage. Only copies have the same.
+	envStore = "CONFORM_STORE"
+	// envSignal tells the kill command what to send: KILL, TERM, STOP or CONT.
 	envSignal = "CONFORM_SIGNAL"
 )
 
 // environ is what every process that the target starts can rely on.
 func (t *Target) environ() []string {
 	_, port, _ := net.SplitHostPort(t.Address)
-	return append(os.Environ(), envPort+"="+port, setup.EnvListen+"="+t.Listen, setup.EnvDataDir+"="+t.DataDir)
+	return append(os.Environ(), envPort+"="+port, envStore+"="+t.Store, setup.EnvListen+"="+t.Listen, setup.EnvDataDir+"="+t.DataDir)
 }
 
 // runCommand runs one of the vendor's shell commands, and returns its standard output.

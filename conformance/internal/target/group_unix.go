@@ -15,6 +15,10 @@ func killGroup(leader *os.Process) { _ = syscall.Kill(-leader.Pid, syscall.SIGKI
 
 func terminateGroup(leader *os.Process) error { return syscall.Kill(-leader.Pid, syscall.SIGTERM) }
 
+func freezeGroup(leader *os.Process) error { return syscall.Kill(-leader.Pid, syscall.SIGSTOP) }
+
+func thawGroup(leader *os.Process) error { return syscall.Kill(-leader.Pid, syscall.SIGCONT) }
+
 // markInUse takes a lock that lasts while any process has this output open. If
 // it fails, the group is taken to end with its leader.
 func markInUse(output *os.File) { _ = syscall.Flock(int(output.Fd()), syscall.LOCK_SH) }

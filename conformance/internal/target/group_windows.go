@@ -22,6 +22,8 @@ func killGroup(leader *os.Process) {
 }
 
 func terminateGroup(*os.Process) error { return errors.ErrUnsupported }
+func freezeGroup(*os.Process) error    { return errors.ErrUnsupported }
+func thawGroup(*os.Process) error      { return errors.ErrUnsupported }
 
 // These two matter only after terminateGroup.
 func markInUse(*os.File)                 {}

@@ -53,11 +53,22 @@ func (t *Target) discard() error {
 		err = errors.Join(err, t.disk.Close())
 		t.disk = nil
 	}
-	if t.used {
+	if t.emptied {
 		err = errors.Join(err, t.resetOutside(context.Background()))
-		t.used = false
 	}
+	t.used, t.emptied = false, false
 	return errors.Join(err, os.RemoveAll(t.DataDir))
+}
+
+// EmptyOutside runs the reset command, unless it has run for this storage. A
+// start does so by itself, but copies that start at once need it done before.
+func (t *Target) EmptyOutside(ctx context.Context) error {
+	if t.emptied {
+		return nil
+	}
+	err := t.resetOutside(ctx)
+	t.emptied = err == nil
+	return err
 }
 
 func (t *Target) resetOutside(ctx context.Context) error {

@@ -4,6 +4,7 @@ package target
 import (
 	"cmp"
 	"context"
+	"crypto/rand"
 	"errors"
 	"fmt"
 	"io"
@@ -41,6 +42,8 @@ type Target struct {
 	Dir string
 	// DataDir is the target's storage. It begins empty.
 	DataDir string
+	// Store is a name for its outside storage that nothing else has had. It is safe in SQL, a shell and a path.
+	Store string
 
 	options     Options
 	patience    time.Duration
@@ -50,6 +53,7 @@ type Target struct {
 	process     *process // nil before the first start
 	gone        bool     // the last process was seen to end, and its port to close
 	used        bool     // a process has had this storage
+	emptied     bool     // the outside storage has been reset for it
 	disk        *disk.Disk
 }
 
@@ -61,13 +65,25 @@ type process struct {
 
 // New reserves an address and makes fresh storage. Patience bounds each wait.
 func (o Options) New(patience time.Duration, log *timeline.Timeline) (*Target, error) {
+	return o.newOn("conform_"+strings.ToLower(rand.Text()), patience, log)
+}
+
+// Copy returns a target with an address and a data directory of its own, on
+// t's outside storage. Only t resets that, so close the copy first.
+func (t *Target) Copy(log *timeline.Timeline) (*Target, error) {
+	options := t.options
+	options.Reset = ""
+	return options.newOn(t.Store, t.patience, log)
+}
+
+func (o Options) newOn(store string, patience time.Duration, log *timeline.Timeline) (*Target, error) {
 	address, reservation, err := reservePort()
 	if err != nil {
 		return nil, err
 	}
 	host, port, _ := net.SplitHostPort(address)
 	t := &Target{
-		Address: address, Listen: net.JoinHostPort(cmp.Or(o.ListenHost, host), port),
+		Address: address, Listen: net.JoinHostPort(cmp.Or(o.ListenHost, host), port), Store: store,
 		options: o, patience: patience, log: log, reservation: reservation,
 	}
 	if t.Dir, err = os.MkdirTemp("", "conform-"); err == nil {
@@ -89,10 +105,8 @@ func (t *Target) Start(ctx context.Context, command, env []string) error {
 	if t.used && t.options.NoRestarts {
 		return ErrNoRestarts
 	}
-	if !t.used {
-		if err := t.resetOutside(ctx); err != nil {
-			return err
-		}
+	if err := t.EmptyOutside(ctx); err != nil {
+		return err
 	}
 	t.used = true
 	ctx, cancel := context.WithTimeout(ctx, startFactor*t.patience)

@@ -35,6 +35,11 @@ type Entry struct {
 
 // A Timeline is a list of entries, safe for concurrent use.
 type Timeline struct {
+	prefix string
+	*list
+}
+
+type list struct {
 	start time.Time
 
 	mu      sync.Mutex
@@ -42,11 +47,14 @@ type Timeline struct {
 }
 
 // New returns a timeline that starts now.
-func New() *Timeline { return &Timeline{start: time.Now()} }
+func New() *Timeline { return &Timeline{list: &list{start: time.Now()}} }
+
+// About returns a view of the same timeline, which names the subject in each entry that it adds.
+func (t *Timeline) About(subject string) *Timeline { return &Timeline{subject + ": ", t.list} }
 
 // Add appends an entry.
 func (t *Timeline) Add(kind Kind, format string, args ...any) {
-	text := Clip(fmt.Sprintf(format, args...))
+	text := Clip(t.prefix + fmt.Sprintf(format, args...))
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	t.entries = append(t.entries, Entry{Millis: time.Since(t.start).Milliseconds(), Kind: kind, Text: text})
