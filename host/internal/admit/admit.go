@@ -26,6 +26,7 @@ type Admitter struct {
 	Roster  *roster.Roster
 	Engine  *engine.Engine
 	Threads *thread.Keeper
+	Room    *Room
 	Limits  config.Limits
 	// Hook is the embedder's admission policy. It may be nil.
 	Hook func(context.Context, api.Caller, api.Submission) error
@@ -61,6 +62,7 @@ type Door struct {
 
 // Submit returns the id of the key's run, and its first commit if this call admitted it.
 func (a *Admitter) Submit(ctx context.Context, req Request) (id string, first *store.Commit, err error) {
+	defer func() { report(ctx, id, err) }()
 	sub := &req.Submission
 	parsed, err := parse(sub, a.Limits.JSONDepth)
 	if err != nil {
@@ -136,6 +138,11 @@ func (a *Admitter) admit(ctx context.Context, req Request, parsed parsedContext,
 	if err := check(&req, parsed, &agent.Info, &a.Limits); err != nil {
 		return nil, err
 	}
+	leave, err := a.Room.enter(ctx, &req)
+	if err != nil {
+		return nil, err
+	}
+	defer leave()
 	if agent.Info.Unavailable != "" {
 		return nil, a.refuse(ctx, binding, deferred(agent.Info.Unavailable))
 	}

@@ -78,7 +78,7 @@ func Start(ctx context.Context, opts Options) (*Service, error) {
 		Authorize: opts.Authorize, Workspace: opts.Workspace, Meter: opts.Meter, Seal: s.sealFromTool,
 	})
 	s.threads = &thread.Keeper{Store: opts.Store, Engine: s.engine, Secrets: opts.Secrets, MaxQueue: opts.Limits.ThreadQueue}
-	s.admitter = &admit.Admitter{Store: opts.Store, Roster: s.roster, Engine: s.engine, Threads: s.threads, Limits: opts.Limits, Hook: opts.Admit}
+	s.admitter = &admit.Admitter{Store: opts.Store, Roster: s.roster, Engine: s.engine, Threads: s.threads, Limits: opts.Limits, Room: admit.NewRoom(opts.Limits), Hook: opts.Admit}
 	s.reader = &query.Reader{Store: opts.Store, Closing: s.closing}
 	if err := s.recover(ctx); err != nil {
 		expired, expire := context.WithCancel(ctx)
