@@ -19,6 +19,7 @@ import (
 	"github.com/holdfast/holdfast/host/config"
 	"github.com/holdfast/holdfast/host/internal/datadir"
 	"github.com/holdfast/holdfast/host/internal/loader"
+	"github.com/holdfast/holdfast/host/internal/metrics"
 	"github.com/holdfast/holdfast/host/internal/redact"
 	"github.com/holdfast/holdfast/host/internal/server"
 	"github.com/holdfast/holdfast/host/internal/service"
@@ -82,6 +83,7 @@ type Host struct {
 	secrets *redact.Source
 	loader  *loader.Loader
 	service *service.Service
+	metrics *metrics.Set
 	doors   server.Options
 	grace   time.Duration
 	// toolNames are those of Options.Tools.
@@ -116,8 +118,15 @@ func Open(ctx context.Context, cfg config.Config, opts Options) (*Host, error) {
 	return h, nil
 }
 
-// Handler serves the HTTP routes, and each adapter under /NAME.
+// Handler serves the HTTP routes, and each adapter under /NAME. It sets each
+// request's deadlines from limits.client_body and limits.client_read, so give any
+// wrapper of the [http.ResponseWriter] an Unwrap method. The time limits for
+// headers and idle connections are your [http.Server]'s to set.
 func (h *Host) Handler() http.Handler { return server.New(h.doors) }
+
+// Logger is Options.Logger with the host's secrets masked. Use it for whatever
+// may quote a request, such as an [http.Server]'s ErrorLog.
+func (h *Host) Logger() *slog.Logger { return h.doors.Logger }
 
 // Close stops the host and frees its data directory. Model calls are dropped,
 // to be sent again by the next host; tool calls in flight get time to finish.

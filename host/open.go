@@ -15,9 +15,11 @@ import (
 	"github.com/holdfast/holdfast/host/internal/ledger"
 	"github.com/holdfast/holdfast/host/internal/loader"
 	"github.com/holdfast/holdfast/host/internal/mcpdoor"
+	"github.com/holdfast/holdfast/host/internal/metrics"
 	"github.com/holdfast/holdfast/host/internal/redact"
 	"github.com/holdfast/holdfast/host/internal/server"
 	"github.com/holdfast/holdfast/host/internal/service"
+	"github.com/holdfast/holdfast/host/internal/share"
 	"github.com/holdfast/holdfast/host/internal/store"
 	"github.com/holdfast/holdfast/host/internal/vault"
 )
@@ -68,6 +70,7 @@ func (h *Host) open(ctx context.Context, cfg config.Config, opts Options) (err e
 	doors := adapt.Options{Service: h.service, Catalog: live, Limits: limits, Secrets: h.secrets, Logger: log}
 	h.doors = server.Options{
 		Service: h.service, Catalog: live, Limits: limits, Authenticate: opts.Authenticate, MCP: mcpdoor.New(doors), HTTP: httpdoor.New(doors),
+		Logger: log, Metrics: h.metrics, Bodies: share.New(int64(limits.AdmissionMemory)),
 	}
 	return h.loader.Tidy(ctx)
 }
@@ -126,7 +129,8 @@ func (h *Host) openStore(ctx context.Context, cfg config.Config, root store.Root
 	}
 	h.closers = append(h.closers, func(context.Context) error { return mounted.Close() })
 
-	st, err := store.Open(ctx, mounted, func(fresh bool) (store.Root, error) {
+	h.metrics = metrics.New()
+	st, err := store.Open(ctx, h.metrics.Ledger(mounted), func(fresh bool) (store.Root, error) {
 		if ring, ours := root.(*keyring.Ring); ours {
 			return ring, ring.Use(dir, fresh)
 		}

@@ -39,6 +39,7 @@ const (
 	CodeOverloaded           Code = "overloaded"
 	CodeStorageFailed        Code = "storage_failed"     // the outcome is unknown: retry with the same key
 	CodeShuttingDown         Code = "shutting_down"      // likewise
+	CodeStarting             Code = "starting"           // the host has not opened, and nothing was done
 	CodeIssuerUnavailable    Code = "issuer_unavailable" // the token could not be checked, and may be good
 )
 

@@ -52,6 +52,7 @@ type Engine struct {
 	beginClose, stop context.CancelFunc
 	effects          sync.WaitGroup
 	slots            slots
+	tally            tally
 	threads          threads
 	// claiming is held, for a root, from before its takeover is committed until its tree is adopted.
 	claiming  keylock.Locks

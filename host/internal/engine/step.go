@@ -70,6 +70,7 @@ func (e *Engine) step(t *tree, id string, in run.Input) (*store.Commit, error) {
 		if len(c.Events) > 0 {
 			delete(w.unborn, c.State.ID)
 			members[i].state, members[i].version = c.State, version
+			e.tally.add(c.Events)
 			e.send(t, members[i], c, w.grants)
 		}
 	}

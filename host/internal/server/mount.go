@@ -40,6 +40,7 @@ func (s *server) mounts(other http.Handler) http.HandlerFunc {
 			return
 		}
 		defer adapter.Plugin.Release()
+		exchangeOf(r).mount = mount
 		v := Visit{Mount: mount, Adapter: adapter, MountURL: s.baseURL(r) + "/" + mount, Path: strings.TrimPrefix(r.URL.EscapedPath(), "/"+mount)}
 		r, err := s.letIn(w, r, &v)
 		if err == nil {
@@ -48,7 +49,7 @@ func (s *server) mounts(other http.Handler) http.HandlerFunc {
 		if err != nil && adapter.Signature == nil {
 			s.refuse(w, r, v.Caller.Tenant, err)
 		} else if err != nil {
-			writeProblem(w, s.Service.Public(adapter.Signer.Tenant, err))
+			writeProblem(w, r, s.Service.Public(adapter.Signer.Tenant, err))
 		}
 	}
 }
@@ -81,14 +82,14 @@ func (s *server) visit(w http.ResponseWriter, r *http.Request, v Visit) (err err
 	if v.Key, err = idempotencyKey(r.Header); err != nil {
 		return err
 	}
-	if v.Body, err = readBody(r, s.Limits.RequestBody, "limits.request_body"); err != nil {
+	if v.Body, err = readBody(r); err != nil {
 		return err
 	}
 	if scheme := v.Adapter.Signature; scheme != nil {
 		if err := scheme.Verify(r.Header, v.Body, time.Now()); err != nil {
 			return api.Errorf(api.CodeUnauthenticated, "%v", err)
 		}
-		v.Caller = v.Adapter.Signer
+		v.Caller, exchangeOf(r).tenant = v.Adapter.Signer, v.Adapter.Signer.Tenant
 	}
 	if v.Adapter.HTTP {
 		return s.HTTP(w, r, v)

@@ -15,7 +15,7 @@ func (s *server) loadPlugin(w http.ResponseWriter, r *http.Request, by api.Calle
 	if _, err := s.Service.Plugins(r.Context(), by); err != nil {
 		return err
 	}
-	wasm, err := readBody(r, s.Limits.PluginFile, "limits.plugin_file")
+	wasm, err := exchangeOf(r).read(r, s.Limits.PluginFile, "limits.plugin_file", nil)
 	if err != nil {
 		return err
 	}

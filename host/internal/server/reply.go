@@ -47,7 +47,7 @@ func StatusOf(code api.Code) int {
 		return http.StatusTooManyRequests
 	case api.CodeUpstreamFailed:
 		return http.StatusBadGateway
-	case api.CodeKeysUnavailable, api.CodeStorageFailed, api.CodeShuttingDown, api.CodeIssuerUnavailable:
+	case api.CodeKeysUnavailable, api.CodeStorageFailed, api.CodeShuttingDown, api.CodeStarting, api.CodeIssuerUnavailable:
 		return http.StatusServiceUnavailable
 	}
 	return http.StatusInternalServerError
@@ -58,12 +58,13 @@ func problemOf(e *api.Error) problem {
 	return problem{Type: "about:blank", Title: http.StatusText(status), Status: status, Code: e.Code, Detail: e.Message, RunID: e.RunID}
 }
 
-func writeProblem(w http.ResponseWriter, e *api.Error) {
+func writeProblem(w http.ResponseWriter, r *http.Request, e *api.Error) {
+	exchangeOf(r).note(e.RunID, e.Code)
 	p := problemOf(e)
 	switch {
 	case p.Status == http.StatusUnauthorized && w.Header().Get("WWW-Authenticate") == "":
 		w.Header().Set("WWW-Authenticate", "Bearer")
-	case p.Status == http.StatusTooManyRequests, p.Status == http.StatusServiceUnavailable, p.Code == api.CodeThreadBusy:
+	case p.Code == api.CodeThreadBusy: // the replyWriter sees to every 429 and 503
 		w.Header().Set("Retry-After", "1")
 	}
 	write(w, p.Status, "application/problem+json", p)

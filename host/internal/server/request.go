@@ -1,36 +1,18 @@
 package server
 
 import (
-	"bytes"
-	"io"
 	"net/http"
 	"strconv"
 	"strings"
 	"time"
 
 	"github.com/holdfast/holdfast/host/api"
-	"github.com/holdfast/holdfast/host/config"
 	"github.com/holdfast/holdfast/host/internal/jsonin"
 )
 
-// readBody reads a request's body, unless it is larger than limit, which the config sets by key.
-func readBody(r *http.Request, limit config.Size, key string) ([]byte, error) {
-	if config.Size(r.ContentLength) <= limit {
-		// The declared length is only a hint: memory is spent as bytes really arrive.
-		body := bytes.NewBuffer(make([]byte, 0, min(max(r.ContentLength, 0), 64<<10)+bytes.MinRead))
-		if _, err := body.ReadFrom(io.LimitReader(r.Body, int64(limit)+1)); err != nil {
-			return nil, api.Errorf(api.CodeInvalidRequest, "the body did not arrive whole: %v", err)
-		}
-		if config.Size(body.Len()) <= limit {
-			return body.Bytes(), refuseOwnToken(r, body.Bytes())
-		}
-	}
-	return nil, api.Errorf(api.CodeTooLarge, "the body is larger than %v (%s)", limit, key)
-}
-
 // readJSON reads the body into v. An empty body counts as an empty object.
 func (s *server) readJSON(r *http.Request, v any) error {
-	body, err := readBody(r, s.Limits.RequestBody, "limits.request_body")
+	body, err := readBody(r)
 	if err != nil || len(body) == 0 {
 		return err
 	}

@@ -49,13 +49,13 @@ func (s *server) metadata(w http.ResponseWriter, r *http.Request) {
 	current := s.Catalog.Current()
 	issuer := current.Issuer
 	if issuer == nil {
-		writeProblem(w, api.Errorf(api.CodeNotFound, "this host has no OAuth issuer; its tokens come from its operator"))
+		writeProblem(w, r, api.Errorf(api.CodeNotFound, "this host has no OAuth issuer; its tokens come from its operator"))
 		return
 	}
 	_, prefix := splitURL(issuer.Base)
 	path, below := strings.CutPrefix(r.URL.EscapedPath(), metadataPath+prefix)
 	if !below || path != resourcePath(current, path) {
-		writeProblem(w, api.Errorf(api.CodeNotFound, "there is no such resource; the host's own is at %s", metadataPath+prefix))
+		writeProblem(w, r, api.Errorf(api.CodeNotFound, "there is no such resource; the host's own is at %s", metadataPath+prefix))
 		return
 	}
 	document := resourceMetadata{Resource: issuer.Base + path, Issuers: []string{issuer.Issuer}, Scopes: issuer.Scopes, BearerMethods: []string{"header"}}
@@ -91,5 +91,5 @@ func (s *server) refuse(w http.ResponseWriter, r *http.Request, tenant string, e
 		}
 		w.Header().Set("WWW-Authenticate", challenge)
 	}
-	writeProblem(w, public)
+	writeProblem(w, r, public)
 }

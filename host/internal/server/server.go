@@ -3,13 +3,16 @@
 package server
 
 import (
+	"log/slog"
 	"net/http"
 	"strings"
 
 	"github.com/holdfast/holdfast/host/api"
 	"github.com/holdfast/holdfast/host/config"
 	"github.com/holdfast/holdfast/host/internal/catalog"
+	"github.com/holdfast/holdfast/host/internal/metrics"
 	"github.com/holdfast/holdfast/host/internal/service"
+	"github.com/holdfast/holdfast/host/internal/share"
 )
 
 // Options are what a handler is made of.
@@ -21,6 +24,12 @@ type Options struct {
 	Authenticate func(*http.Request) (api.Caller, error)
 	// MCP and HTTP serve the adapters that speak each.
 	MCP, HTTP Door
+
+	// The rest are shared by all of a host's handlers. If nil, each has its own.
+	Logger  *slog.Logger
+	Metrics *metrics.Set
+	// Bodies is the room for large bodies, from their reading until their admission or answer.
+	Bodies *share.Pool
 }
 
 // A Route serves an authenticated request. It returns an error only if it has
@@ -38,6 +47,15 @@ type server struct {
 
 // New returns the handler for all routes.
 func New(opts Options) http.Handler {
+	if opts.Logger == nil {
+		opts.Logger = slog.New(slog.DiscardHandler)
+	}
+	if opts.Metrics == nil {
+		opts.Metrics = metrics.New()
+	}
+	if opts.Bodies == nil {
+		opts.Bodies = share.New(int64(opts.Limits.AdmissionMemory))
+	}
 	s := &server{opts, http.NewCrossOriginProtection()}
 	mux := http.NewServeMux()
 	for pattern, handler := range s.openRoutes() {
@@ -47,13 +65,14 @@ func New(opts Options) http.Handler {
 		mux.Handle(pattern, s.guard(route))
 	}
 	mux.Handle("/", s.mounts(s.guard(noRoute(mux))))
-	return s.guardRedirects(mux)
+	return s.observe(s.guardRedirects(mux))
 }
 
 // openRoutes need no token.
 func (s *server) openRoutes() map[string]http.HandlerFunc {
 	return map[string]http.HandlerFunc{
-		"GET /healthz":              s.health,
+		"GET /healthz":              s.ready,
+		"GET /livez":                alive,
 		"GET " + metadataPath:       s.metadata,
 		"GET " + metadataPath + "/": s.metadata,
 	}
@@ -96,6 +115,7 @@ func (s *server) guardedRoutes() map[string]Route {
 		"GET /v1/plugins":                   s.listPlugins,
 		"POST /v1/plugins":                  s.loadPlugin,
 		"DELETE /v1/plugins/{kind}/{name}":  s.unloadPlugin,
+		"GET /metrics":                      s.metrics,
 	}
 }
 
@@ -122,6 +142,7 @@ func (s *server) admit(w http.ResponseWriter, r *http.Request) (*http.Request, a
 	if err != nil {
 		return r, caller, err
 	}
+	exchangeOf(r).tenant = caller.Tenant
 	identity := s.Service.Identity(caller)
 	w.Header().Set(identityHeader, identity)
 	if pinned := r.Header.Get(identityHeader); pinned != "" && pinned != identity {
@@ -129,17 +150,6 @@ func (s *server) admit(w http.ResponseWriter, r *http.Request) (*http.Request, a
 			"or the token is another's, so it knows nothing of earlier keys and runs", identityHeader)
 	}
 	return r, caller, err
-}
-
-func (s *server) health(w http.ResponseWriter, _ *http.Request) {
-	if err := s.Service.Ready(); err != nil {
-		// Anyone may ask, so the cause stays in the log.
-		writeProblem(w, &api.Error{Code: api.CodeOf(err), Message: "the host cannot take work now"})
-		return
-	}
-	writeJSON(w, http.StatusOK, struct {
-		Status string `json:"status"`
-	}{"ok"})
 }
 
 // noRoute answers in place of the mux, whose own refusals are plain text.
