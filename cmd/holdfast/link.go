@@ -3,6 +3,7 @@ package main
 import (
 	"cmp"
 	"context"
+	"crypto/tls"
 	"errors"
 	"fmt"
 	"log/slog"
@@ -135,7 +136,10 @@ func (l *link) RoundTrip(req *http.Request) (*http.Response, error) {
 	resp, err := l.http.RoundTrip(req)
 	l.mu.Lock()
 	defer l.mu.Unlock()
+	_, untrusted := errors.AsType[*tls.CertificateVerificationError](err)
 	switch {
+	case untrusted:
+		return nil, exitError{exitFailed, fmt.Errorf("cannot trust %s; check --url, and for a private CA put the path of its certificate in SSL_CERT_FILE: %w", addr.URL, err)}
 	case err != nil && l.remote != nil && !l.reached:
 		return nil, exitError{exitFailed, fmt.Errorf("cannot reach %s; check --url, and that the server is up: %w", addr.URL, err)}
 	case err != nil:

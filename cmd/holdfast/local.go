@@ -9,7 +9,7 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
-	"log/slog"
+	"log"
 	"maps"
 	"net"
 	"net/http"
@@ -61,6 +61,7 @@ type localHost struct {
 	host     *host.Host
 	ceremony *retire.Ceremony
 	servers  []*http.Server
+	errors   httpErrors
 }
 
 // claimDataDir returns nil if another process has the data directory.
@@ -103,7 +104,8 @@ func (l *localHost) open(ctx context.Context, opts host.Options) error {
 	if l.host, l.ceremony, err = retire.Open(ctx, l.withToken(l.cfg), opts); err != nil {
 		return errors.Join(err, listener.Close())
 	}
-	l.serve(listener, http.HandlerFunc(l.serveLocal), opts.Logger)
+	l.errors.log.Store(l.host.Logger())
+	l.serve(listener, http.HandlerFunc(l.serveLocal))
 	if opts.Standby {
 		return nil
 	}
@@ -124,6 +126,7 @@ func (l *localHost) withToken(cfg config.Config) config.Config {
 
 func (l *localHost) serveLocal(w http.ResponseWriter, r *http.Request) {
 	if subtle.ConstantTimeCompare([]byte(r.Header.Get("Authorization")), []byte("Bearer "+l.Token)) != 1 {
+		dropBody(w)
 		w.WriteHeader(http.StatusUnauthorized)
 		return
 	}
@@ -131,11 +134,21 @@ func (l *localHost) serveLocal(w http.ResponseWriter, r *http.Request) {
 	l.host.As(caller).Handler().ServeHTTP(w, r)
 }
 
+// dropBody ends the connection with the reply. Otherwise net/http would first
+// wait, with no deadline, for any body that the request has announced.
+func dropBody(w http.ResponseWriter) {
+	w.Header().Set("Connection", "close")
+	_ = http.NewResponseController(w).SetReadDeadline(time.Now()) // net/http's own writer has deadlines
+}
+
 // serve serves until close. The channel gets the error if it stops sooner.
-func (l *localHost) serve(listener net.Listener, handler http.Handler, log *slog.Logger) <-chan error {
+func (l *localHost) serve(listener net.Listener, handler http.Handler) <-chan error {
 	server := &http.Server{
-		Handler: handler, ReadHeaderTimeout: 10 * time.Second, IdleTimeout: 2 * time.Minute,
-		ErrorLog: slog.NewLogLogger(log.Handler(), slog.LevelWarn),
+		Handler: handler, ErrorLog: log.New(&l.errors, "", 0),
+		// The handler sets the deadlines for bodies and replies, since it knows when a request only waits.
+		ReadHeaderTimeout: time.Duration(l.cfg.Limits.ClientHeaders), IdleTimeout: time.Duration(l.cfg.Limits.ClientIdle),
+		// net/http's own answer to "OPTIONS *" would read a body with no deadline.
+		DisableGeneralOptionsHandler: true,
 	}
 	l.servers = append(l.servers, server)
 	stopped := make(chan error, 1)

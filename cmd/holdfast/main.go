@@ -44,7 +44,9 @@ func execute() int {
 	if _, hasStatus := errors.AsType[exitError](err); !hasStatus && ctx.Err() != nil {
 		err = exitError{exitFailed, fmt.Errorf("stopped: %w", err)}
 	}
-	fmt.Fprintln(os.Stderr, "holdfast:", printable(err.Error()))
+	if _, logged := errors.AsType[loggedError](err); !logged {
+		fmt.Fprintln(os.Stderr, "holdfast:", printable(err.Error()))
+	}
 	if e, ok := errors.AsType[exitError](err); ok {
 		return e.status
 	}

@@ -23,45 +23,64 @@ import (
 
 func newServeCommand(s *settings) *cobra.Command {
 	var listen string
+	var logging logFlags
+	load := func() (config.Config, error) {
+		cfg, source, err := s.load()
+		if err != nil {
+			return cfg, err
+		}
+		// A file that has gone by the next reload is an error, and not a way to the built-in config.
+		if source == defaultConfigFile {
+			s.configFile = source
+		}
+		cfg.Listen = cmp.Or(listen, cfg.Listen)
+		return cfg, checkTokens(cfg)
+	}
 	cmd := &cobra.Command{
 		Use:   "serve",
 		Short: "Serve the HTTP API and MCP",
-		Long:  "Serve the HTTP API and MCP. SIGHUP reloads the config, with its secrets and plugin files.",
+		Long:  "Serve the HTTP API and MCP. SIGHUP reloads the config, with its secrets, plugin files and certificate.",
 		Args:  arguments(),
 		RunE: func(cmd *cobra.Command, _ []string) error {
-			load := func() (config.Config, error) {
-				cfg, source, err := s.load()
-				if err != nil {
-					return cfg, err
-				}
-				// A file that has gone by the next reload is an error, and not a way to the built-in config.
-				if source == defaultConfigFile {
-					s.configFile = source
-				}
-				cfg.Listen = cmp.Or(listen, cfg.Listen)
-				return cfg, checkTokens(cfg)
-			}
-			cfg, err := load()
+			log, err := logging.logger()
 			if err != nil {
 				return err
 			}
-			l, err := claimAlone(cmd.Context(), cfg)
-			if err != nil {
-				return err
-			}
-			log := newLogger(slog.LevelInfo)
-			err = serve(cmd.Context(), l, load, log)
-			if closeErr := l.close(); closeErr != nil {
-				log.Warn("the host did not close cleanly", "error", closeErr)
+			if err = claimAndServe(cmd.Context(), load, log); err != nil && logging.format == "json" {
+				log.Error("the host has stopped", "error", err)
+				return loggedError{err}
 			}
 			return err
 		},
 	}
 	cmd.Flags().StringVar(&listen, "listen", "", "the `ADDRESS` to listen on, in place of the config's")
+	logging.add(cmd)
 	return cmd
 }
 
-func serve(ctx context.Context, l *localHost, load func() (config.Config, error), log *slog.Logger) error {
+func claimAndServe(ctx context.Context, load func() (config.Config, error), log *slog.Logger) error {
+	cfg, err := load()
+	if err != nil {
+		return err
+	}
+	cert := new(certificate)
+	if cfg.TLS != (config.TLS{}) {
+		if err := cert.load(cfg.TLS, log); err != nil {
+			return err
+		}
+	}
+	l, err := claimAlone(ctx, cfg)
+	if err != nil {
+		return err
+	}
+	err = serve(ctx, l, cert, load, log)
+	if closeErr := l.close(); closeErr != nil {
+		log.Warn("the host did not close cleanly", "error", closeErr)
+	}
+	return err
+}
+
+func serve(ctx context.Context, l *localHost, cert *certificate, load func() (config.Config, error), log *slog.Logger) error {
 	// From the first, since a SIGHUP that nobody waits for ends the process.
 	hangups := make(chan os.Signal, 1)
 	signal.Notify(hangups, syscall.SIGHUP)
@@ -72,18 +91,22 @@ func serve(ctx context.Context, l *localHost, load func() (config.Config, error)
 	if err != nil {
 		return fmt.Errorf("%w; set another address with listen in the config", err)
 	}
-	defer listener.Close()
-	if err := provideToken(l.cfg, log); err != nil {
-		return err
+	listener, url := cert.secure(listener, log)
+	lobby := newLobby()
+	stopped := l.serve(listener, lobby)
+	if err = provideToken(l.cfg, log); err == nil {
+		err = l.open(ctx, host.Options{Logger: log})
 	}
-	if err := l.open(ctx, host.Options{Logger: log}); err != nil {
+	if err != nil {
+		lobby.end(nil)
 		if ctx.Err() != nil {
 			return nil
 		}
 		return err
 	}
-	stopped := l.serve(listener, l.host.Handler(), log)
-	log.Info("serving", "url", "http://"+listener.Addr().String(), "data_dir", l.cfg.DataDir)
+	lobby.end(l.host.Handler())
+	log = l.host.Logger()
+	log.Info("serving", "url", url, "data_dir", l.cfg.DataDir)
 	for {
 		select {
 		case err := <-stopped:
@@ -92,7 +115,7 @@ func serve(ctx context.Context, l *localHost, load func() (config.Config, error)
 			log.Info("shutting down")
 			return nil
 		case <-hangups:
-			switch err := reload(ctx, l, load, log); {
+			switch err := reload(ctx, l, cert, load, log); {
 			case err == nil:
 				log.Info("reloaded the config")
 			case api.CodeOf(err) == api.CodeStorageFailed:
@@ -104,11 +127,14 @@ func serve(ctx context.Context, l *localHost, load func() (config.Config, error)
 	}
 }
 
-func reload(ctx context.Context, l *localHost, load func() (config.Config, error), log *slog.Logger) error {
+func reload(ctx context.Context, l *localHost, cert *certificate, load func() (config.Config, error), log *slog.Logger) error {
 	cfg, err := load()
 	if err != nil {
+		// A certificate runs out, so its renewal must not depend on the rest of the config.
+		cert.reload(cert.files, log)
 		return err
 	}
+	cert.reload(cfg.TLS, log)
 	// With the tokens taken out of the config, the server needs its own.
 	if cfg.DataDir == l.cfg.DataDir {
 		if err := provideToken(cfg, log); err != nil {
