@@ -5,6 +5,8 @@ import (
 	"context"
 	"errors"
 
+	"golang.org/x/sync/errgroup"
+
 	"github.com/holdfast/holdfast/host/api"
 	"github.com/holdfast/holdfast/host/internal/cluster"
 	"github.com/holdfast/holdfast/host/internal/run"
@@ -89,6 +91,33 @@ func (e *Engine) pass(ctx context.Context, head *run.Head, order run.Order) erro
 		err = e.Store.Do(ctx, func() error { return e.takeOver(ctx, term, &head.Origin) })
 	}
 	return cmp.Or(err, cluster.ErrGone)
+}
+
+// CancelSealedElsewhere returns once no run of the tenant whose agent is sealed is unfinished.
+// For one that a dead host owns, that is after its takeover.
+func (e *Engine) CancelSealedElsewhere(ctx context.Context, tenant string) error {
+	for runs, err := range e.Store.UnfinishedIn(ctx, tenant) {
+		var group errgroup.Group
+		group.SetLimit(takeoverWidth)
+		for _, u := range runs {
+			if o := &u.Head.Origin; !u.Head.State.Final() && e.sealed(o) {
+				// Its commit meets the seal, so the run ends as sealed, and not as cancelled by a person.
+				group.Go(func() error { return unlessBeyondHelp(e.Apply(ctx, o, run.Order{Cancel: &run.Cancel{}})) })
+			}
+		}
+		if err := cmp.Or(group.Wait(), err); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// unlessBeyondHelp drops the error for a run that is gone, damaged or driven by nobody.
+func unlessBeyondHelp(err error) error {
+	if code := api.CodeOf(err); code == api.CodeRunExpired || code == api.CodeRecordDamaged || code == api.CodeWrongState {
+		return nil
+	}
+	return err
 }
 
 // Serve carries out a request that another host has forwarded.

@@ -101,6 +101,10 @@ func (s *Set) Add(ctx context.Context, seal store.Seal) error {
 	if err := checkNames(seal); err != nil {
 		return api.Errorf(api.CodeInvalidRequest, "%v", err)
 	}
+	// A shared ledger is tried first, so that no host shows a seal while another still admits.
+	if s.store.Shared() && s.writeLedger(ctx, seal) == nil {
+		_ = s.Refresh(ctx, seal.Tenant) // the rest makes up for a failure
+	}
 	s.mu.Lock()
 	e := s.close(seal)
 	durable := e.durable

@@ -61,12 +61,11 @@ func (s *Service) seal(ctx context.Context, by api.Caller, name, reason string) 
 	if err := cmp.Or(writeErr, s.engine.CancelSealed(ctx, by.Tenant)); err != nil || s.peers == nil {
 		return err
 	}
+	// One letter does for all of a live host's runs.
 	brief, cancel := context.WithTimeout(ctx, sealWait)
 	defer cancel()
-	_ = s.announce(brief, store.Agents, by.Tenant, nil) // the others find it by themselves
-	// Another host's seal may have been the first.
-	_ = s.peers.CatchUp(ctx)
-	return nil
+	_ = s.announce(brief, store.Agents, by.Tenant, nil)
+	return s.engine.CancelSealedElsewhere(ctx, by.Tenant)
 }
 
 // Fork makes a new agent from another. It reports false if that fork existed already.

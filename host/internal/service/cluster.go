@@ -11,7 +11,7 @@ import (
 	"github.com/holdfast/holdfast/host/internal/store"
 )
 
-// sealWait is how long a seal waits for the other hosts to cancel its runs. The ledger enforces it either way.
+// sealWait is how long a seal waits for a host that has none of its runs. The ledger enforces it either way.
 const sealWait = 2 * time.Second
 
 func newPeers(opts Options) *cluster.Peers {

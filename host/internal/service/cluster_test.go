@@ -266,16 +266,28 @@ func TestASealHoldsOnAHostThatHasNotHeardOfIt(t *testing.T) {
 	})
 }
 
-func TestASealCancelsEveryLiveHostsRunsAndWaitsLittleForADeadOne(t *testing.T) {
+func TestASealWaitsForADeadHostOnlyIfThatHasItsRuns(t *testing.T) {
 	onFleet(t, func(t *testing.T, f *fleet) {
 		live, orphan := f.on(0).mustBegin("live").ID, f.on(2).mustBegin("orphan").ID
 		f.kill(2)
 		began := time.Now()
+		must(f.hosts[1].Seal(t.Context(), operator, "b", ""))
+		equal(t, "the wait for an agent with no runs", time.Since(began), sealWait)
 		must(f.hosts[1].Seal(t.Context(), operator, "a", ""))
-		equal(t, "the wait", time.Since(began), sealWait)
-		equal(t, "a live host's run", f.head(live).State, api.Cancelled)
-		f.pass(simLease + time.Second)
-		equal(t, "a dead host's run", [2]any{f.head(orphan).State, f.head(orphan).Attempt}, [2]any{api.Cancelled, 1})
+		for _, id := range []string{live, orphan} {
+			h := f.head(id)
+			equal(t, "a run", [3]any{h.State, h.Failure.Code, h.Attempt}, [3]any{api.Cancelled, api.CodeAgentSealed, 1})
+		}
+	})
+}
+
+func TestNoHostShowsASealBeforeTheLedgerHasIt(t *testing.T) {
+	onFleet(t, func(t *testing.T, f *fleet) {
+		f.disk.Latency = time.Millisecond
+		go func() { must(f.hosts[0].Seal(t.Context(), operator, "a", "")) }()
+		synctest.Wait()
+		equal(t, "the agent, while its seal is on its way", must(f.hosts[0].describe(operator, "a")).State, api.AgentActive)
+		f.pass(sealWait)
 	})
 }
 

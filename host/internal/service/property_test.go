@@ -241,10 +241,6 @@ func (s *sim) seal(h *simHost, agent string) {
 			s.t.Errorf("the seal of %s was acknowledged before it was in the ledger", agent)
 		}
 		for _, r := range j.runs {
-			// A seal does not wait for a host that may be dead.
-			if own, _ := h.peers.Term(); r.head.Owner != own.Host {
-				continue
-			}
 			if (r.head.Agent == agent || slices.Contains(r.head.Ancestry(), agent)) && !r.head.State.Final() {
 				s.t.Errorf("the seal of %s was acknowledged while %s was %s", agent, r.head.ID, r.head.State)
 			}

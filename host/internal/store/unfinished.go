@@ -23,7 +23,7 @@ type Unfinished struct {
 // Unfinished reads the head of every run that is not final or owes something, and no other,
 // oldest first in each tenant. It sets a damaged one aside, and goes on.
 func (s *Store) Unfinished(ctx context.Context) (runs []Unfinished, _ error) {
-	for page, err := range s.unfinished(ctx, func(string) bool { return true }) {
+	for page, err := range s.unfinished(ctx, "", func(string) bool { return true }) {
 		if err != nil {
 			return nil, err
 		}
@@ -34,12 +34,17 @@ func (s *Store) Unfinished(ctx context.Context) (runs []Unfinished, _ error) {
 
 // Orphans yields, a page at a time, those of them whose owner is none of the members. An error ends it.
 func (s *Store) Orphans(ctx context.Context, members Members) iter.Seq2[[]Unfinished, error] {
-	return s.unfinished(ctx, func(owner string) bool { return !members.Has(owner) })
+	return s.unfinished(ctx, "", func(owner string) bool { return !members.Has(owner) })
 }
 
-func (s *Store) unfinished(ctx context.Context, ownedBy func(string) bool) iter.Seq2[[]Unfinished, error] {
+// UnfinishedIn is [Store.Orphans] for one tenant's, whoever owns them.
+func (s *Store) UnfinishedIn(ctx context.Context, tenant string) iter.Seq2[[]Unfinished, error] {
+	return s.unfinished(ctx, tenant, func(string) bool { return true })
+}
+
+func (s *Store) unfinished(ctx context.Context, tenant string, ownedBy func(string) bool) iter.Seq2[[]Unfinished, error] {
 	return func(yield func([]Unfinished, error) bool) {
-		for index, err := range s.scan(ctx, under(activePrefix)) {
+		for index, err := range s.scan(ctx, under(ofTenant(activePrefix, tenant))) {
 			var runs []Unfinished
 			if err == nil {
 				runs, err = s.readActive(ctx, slices.DeleteFunc(slices.Clone(index), func(e abi.Entry) bool { return !ownedBy(string(e.Value)) }))
