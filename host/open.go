@@ -98,24 +98,32 @@ func (h *Host) findRoot(cfg config.Config, opts Options) (store.Root, error) {
 
 // openDir locks the data directory, and sees a restore in it to its end. With mount, the config's ledger is mounted on any directory.
 func (h *Host) openDir(ctx context.Context, cfg config.Config) (_ *datadir.Dir, mount func(dir string) (*ledger.Ledger, error), _ error) {
-	module, name, pluginConfig, err := h.loader.Ledger(ctx)
+	mount, err := h.mounter(ctx, cfg)
 	if err != nil {
-		return nil, nil, fmt.Errorf("ledger: %w", err)
-	}
-	database, err := h.database(cfg.Ledger)
-	if err != nil {
-		return nil, nil, fmt.Errorf("ledger: %w", err)
+		return nil, nil, err
 	}
 	dir, err := datadir.Open(cfg.DataDir)
 	if err != nil {
 		return nil, nil, err
 	}
 	h.closers = append(h.closers, func(context.Context) error { return dir.Close() })
-	return dir, func(dir string) (*ledger.Ledger, error) {
+	return dir, mount, backup.Recover(dir)
+}
+
+func (h *Host) mounter(ctx context.Context, cfg config.Config) (func(dir string) (*ledger.Ledger, error), error) {
+	module, name, pluginConfig, err := h.loader.Ledger(ctx)
+	if err != nil {
+		return nil, fmt.Errorf("ledger: %w", err)
+	}
+	database, err := h.database(cfg.Ledger)
+	if err != nil {
+		return nil, fmt.Errorf("ledger: %w", err)
+	}
+	return func(dir string) (*ledger.Ledger, error) {
 		return ledger.Mount(ledger.Options{
 			Module: module, Name: name, Config: pluginConfig, DataDir: dir, Database: database, AllowVolatile: cfg.Ledger.AllowVolatile,
 		})
-	}, backup.Recover(dir)
+	}, nil
 }
 
 func (h *Host) openStore(ctx context.Context, cfg config.Config, root store.Root, log *slog.Logger) (none backup.Source, _ error) {

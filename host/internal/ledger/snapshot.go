@@ -15,7 +15,7 @@ var ErrNotEmbedded = errors.New("it keeps no data in the data directory")
 
 // Names lists all that a ledger may have in the data directory.
 func Names() []string {
-	return []string{databaseFile, databaseFile + "-wal", databaseFile + "-shm", filesDir, ownerFile, sharedFile}
+	return []string{databaseFile, databaseFile + "-wal", databaseFile + "-shm", filesDir, ownerFile, sharedFile, copiedFile}
 }
 
 // Exists reports whether a data directory holds the data of any ledger.

@@ -34,6 +34,8 @@ type storage struct {
 	capability      abi.Capability   // empty if the plugin wants none
 	client          *postgres.Client // nil unless its SQL goes to PostgreSQL
 	claimed, marked bool
+	// visiting: a copy is using the directory for an embedded ledger and one in PostgreSQL at once.
+	visiting bool
 
 	// At most one is set, while the storage is open.
 	db  *sqlite.DB
@@ -93,7 +95,7 @@ func (s *storage) open(ctx context.Context, plugin string) (err error) {
 // opened marks the data directory once PostgreSQL has proved usable, so that a wrong URL binds it to nothing.
 func (s *storage) opened(plugin string, info *abi.LedgerInfo) error {
 	switch {
-	case s.client == nil || s.marked:
+	case s.client == nil || s.marked || s.visiting && info.Shared:
 		return nil
 	case !info.Shared:
 		return errors.New("it does not declare shared, as a ledger on PostgreSQL must: nothing keeps a second host from its database")
@@ -133,10 +135,14 @@ func (s *storage) close() (err error) {
 // claim refuses a data directory that holds another ledger's data. To start
 // empty beside it would forget which requests have been admitted.
 func (s *storage) claim(plugin string) error {
+	both, err := s.servesBoth()
+	if err != nil || both && s.client != nil {
+		return err
+	}
 	switch shared, err := holdsData(s.path(sharedFile)); {
 	case err != nil:
 		return err
-	case shared && s.client == nil:
+	case shared && s.client == nil && !both:
 		return fmt.Errorf("%s has been used with a ledger in PostgreSQL, whose runs and keys this one would not know; "+
 			"set ledger.plugin and its URL back, or choose another data_dir (to go on without them, delete %s)", s.dataDir, s.path(sharedFile))
 	}

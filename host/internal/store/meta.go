@@ -70,7 +70,7 @@ func (s *Store) readMeta(ctx context.Context) ([]byte, error) {
 			return nil, cmp.Or(err, errors.New("the ledger holds data but no Holdfast header; check data_dir, or restore the ledger from a backup"))
 		}
 	}
-	return found[0].Value, nil
+	return found[0].Value, NoticeIn(found[0].Value).Err()
 }
 
 func unwrapMeta(ctx context.Context, root Root, meta []byte) ([]byte, error) {
