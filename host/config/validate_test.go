@@ -19,6 +19,11 @@ func TestEachRule(t *testing.T) {
 		`listen = ":70000"`:    "listen: must be a host and a port",
 		`ledger.sha256 = "00"`: "ledger.sha256: pins only a file",
 		`ledger = { plugin = "oci://r/x:1", sha256 = "00" }`: "ledger.sha256: must be 64 hex digits",
+		`ledger.plugin = "postgres"`:                         "ledger: needs the URL of a database",
+		`ledger.url_env = "URL"`:                             `ledger: has a URL, which the ledger "sqlite" does not use`,
+		`ledger.url_env = "postgres://db"`:                   "ledger.url_env: must be the name of an environment variable",
+		`ledger.url_file = "postgres://db"`:                  "ledger.url_file: must be the path of a file",
+		`ledger = {url_env = "URL", url_file = "f"}`:         "ledger: has more than one source",
 		`ledger.plugin = "./ledger"`:                         "ledger.plugin: is not a plugin",
 		`ledger.config.x = nan`:                              "ledger.config: the plugin's config cannot be written as JSON",
 

@@ -159,6 +159,14 @@ func (p *Proxy) DropReply(marker string) *Trap {
 	})
 }
 
+// Swallow drops the next request that contains marker, and all that follows it on its connection, which stays open.
+func (p *Proxy) Swallow(marker string) *Trap {
+	return p.set(marker, func(t *Trap, l *link, _ []byte) {
+		close(t.Sprung)
+		_, _ = io.Copy(io.Discard, l.client)
+	})
+}
+
 // Delay holds back the next request that contains marker until Release, and
 // closes the client's side of its connection.
 func (p *Proxy) Delay(marker string) *Trap { return p.Stall(marker, func([]byte) int { return 0 }) }
