@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"os"
 	"slices"
 	"strings"
 
@@ -18,6 +19,7 @@ type pluginCheck struct {
 	plugintest.Options
 	quick, allowPartial bool
 	seed                uint64
+	postgresEnv         string
 	out                 io.Writer
 	lastFailure         string
 }
@@ -66,6 +68,9 @@ or cases, and 3 if the suite could not judge.`,
 				return err
 			}
 			c.Limits, c.CacheDir, c.out = cfg.Limits, cfg.CacheDir, cmd.OutOrStdout()
+			if c.DatabaseURL = os.Getenv(c.postgresEnv); c.postgresEnv != "" && c.DatabaseURL == "" {
+				return errors.New("--postgres-env: no variable of that name is set; give the name of one that holds the URL, not the URL itself")
+			}
 			if len(args) > 0 {
 				c.Module = args[0]
 			}
@@ -88,6 +93,7 @@ or cases, and 3 if the suite could not judge.`,
 	flags.StringVar(&c.Plugin, "plugin", "", "test only this plugin of the module: `NAME` or KIND/NAME")
 	flags.StringVar(&c.Config, "plugin-config", "", "the plugin's config, as `JSON` (default made from its schema)")
 	flags.StringVar(&c.Filter, "run", "", "run only scenarios whose name matches this `regexp`")
+	flags.StringVar(&c.postgresEnv, "postgres-env", "", "the `variable` with the URL of a database, in which a ledger on PostgreSQL gets scratch schemas")
 	flags.BoolVar(&c.quick, "quick", false, "leave out a ledger's conformance profiles")
 	flags.BoolVar(&c.allowPartial, "allow-partial", false, "exit with 0 even if some conformance scenarios cannot be judged here")
 	flags.Uint64Var(&c.seed, "seed", 0, "repeat the secrets and the faults of an earlier run of the conformance profiles")

@@ -9,6 +9,7 @@ import (
 	"path/filepath"
 	"slices"
 	"strconv"
+	"strings"
 
 	"github.com/pelletier/go-toml/v2"
 	"github.com/spf13/cobra"
@@ -38,6 +39,9 @@ func (c *pluginCheck) conform(cmd *cobra.Command, file string, p *checkedPlugin)
 	switch {
 	case p.Volatile:
 		fmt.Fprintln(c.out, "The ledger is volatile, so restarts, crashes and the search of its storage for secrets were left out.")
+	case p.Postgres:
+		fmt.Fprintln(c.out, "The ledger's disk is PostgreSQL's, so power cuts and disk errors were left out.")
+		inconclusive -= countDiskless(report)
 	case inconclusive > 0:
 		fmt.Fprintln(c.out, "The ledger was not fully tested. Power cuts, which alone show a missing sync, need FUSE on Linux; "+
 			"and the search for secrets needs files that are neither compressed nor encrypted.")
@@ -59,11 +63,21 @@ func (c *pluginCheck) conformOptions(cmd *cobra.Command, file string, p *checked
 	if err != nil {
 		return conformance.Options{}, err
 	}
-	head, tables, err := c.ledgerSettings(file, p)
-	return conformance.Options{
+	var schemas conformSchemas
+	opts := conformance.Options{
 		Command: []string{executable, "serve"},
 		Prepare: func(s conformance.Setup, dir string) ([]string, error) {
 			args, err := writeConformConfig(s, dir)
+			if err != nil {
+				return nil, err
+			}
+			var urlFile string
+			if p.Postgres {
+				if urlFile, err = schemas.writeURL(s, dir); err != nil {
+					return nil, err
+				}
+			}
+			head, tables, err := c.ledgerSettings(file, p, urlFile)
 			if err != nil {
 				return nil, err
 			}
@@ -81,19 +95,35 @@ func (c *pluginCheck) conformOptions(cmd *cobra.Command, file string, p *checked
 		},
 		Repeat: func(seed uint64, filter string) []string {
 			words := []string{os.Args[0], "plugin", "test", cmp.Or(file, p.Name), "--plugin", "ledger/" + p.Name}
-			for _, flag := range []string{"config", "plugin-config"} {
+			for _, flag := range []string{"config", "plugin-config", "postgres-env"} {
 				if f := cmd.Flag(flag); f.Changed {
 					words = append(words, "--"+flag, f.Value.String())
 				}
 			}
 			return append(words, "--seed", strconv.FormatUint(seed, 10), "--run", filter)
 		},
-	}, err
+	}
+	if p.Postgres {
+		if schemas, err = newConformSchemas(c.DatabaseURL); err == nil {
+			err = schemas.usePsql(&opts)
+		}
+	}
+	return opts, err
+}
+
+// countDiskless counts the scenarios that were not judged for want of the simulated disk.
+func countDiskless(report conformance.Report) (n int) {
+	for _, s := range report.Scenarios {
+		if s.Status == conformance.Inconclusive && strings.HasPrefix(s.Message, "there is no simulated disk") {
+			n++
+		}
+	}
+	return n
 }
 
 // ledgerSettings returns the TOML that mounts the ledger: what must go before a
 // config's tables, and what may go after them.
-func (c *pluginCheck) ledgerSettings(file string, p *checkedPlugin) (head, tables []byte, err error) {
+func (c *pluginCheck) ledgerSettings(file string, p *checkedPlugin, urlFile string) (head, tables []byte, err error) {
 	var top struct {
 		CacheDir string `toml:"cache_dir,omitempty"`
 	}
@@ -106,7 +136,7 @@ func (c *pluginCheck) ledgerSettings(file string, p *checkedPlugin) (head, table
 		} `toml:"limits"`
 	}
 	rest.Limits.File, rest.Limits.Memory, rest.Limits.Call = c.Limits.PluginFile, c.Limits.PluginMemory, c.Limits.PluginCall.String()
-	rest.Ledger.Source, rest.Ledger.AllowVolatile = p.Name, p.Volatile
+	rest.Ledger.Source, rest.Ledger.AllowVolatile, rest.Ledger.URLFile = p.Name, p.Volatile, urlFile
 	// The config is in another directory, which relative paths would start from.
 	if file != "" {
 		rest.Ledger.Name = p.Name

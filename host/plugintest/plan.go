@@ -199,7 +199,7 @@ func (r *runner) databaseOf(s *subject.Subject) (*postgres.Target, error) {
 	case s.Info.Kind != abi.KindLedger || !s.Has(abi.FeaturePostgres):
 		return nil, nil
 	case r.DatabaseURL == "":
-		return nil, errors.New("it needs a PostgreSQL database to make scratch schemas in; put the URL in a variable, and name that with --database-env")
+		return nil, errors.New("it needs a PostgreSQL database to make scratch schemas in; put the URL in a variable, and name that with --postgres-env")
 	}
 	return postgres.Parse(r.DatabaseURL)
 }

@@ -319,7 +319,11 @@ func (t pgTest) unfitSchemas() {
 	t.wantRefusal(stranger.String()+"&search_path=other", `can neither use nor create the schema "other"`)
 	// A schema of its own is all that a role needs.
 	pgtest.Exec(t, pgtest.Shared(t).AdminURL(owner.Path[1:]), `CREATE SCHEMA other AUTHORIZATION `+stranger.User.Username())
-	t.open(stranger.String() + "&search_path=other")
+	l := t.open(stranger.String() + "&search_path=other")
+
+	pgtest.Exec(t, stranger.String(), `DROP SCHEMA other CASCADE`)
+	_, err := l.Open(t.Context())
+	wantError(t, err, `the schema "other" has gone`)
 }
 
 func (t pgTest) unfitServers() {

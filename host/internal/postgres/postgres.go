@@ -26,6 +26,8 @@ type Client struct {
 	target *Target
 	// id is the advisory lock that its writer's connection holds.
 	id int64
+	// opened is set once the schema has been there.
+	opened bool
 }
 
 // NewClient connects to nothing yet.
@@ -50,20 +52,26 @@ type DB struct {
 	idle []*conn // readers, with the last used on top
 }
 
-// Open connects, and makes the schema if there is none. When it returns,
+// Open connects, and the first time makes the schema if there is none. When it returns,
 // nothing that an earlier DB of this client sent can still take effect.
 func (c *Client) Open(ctx context.Context) (*DB, error) {
 	writer, err := c.target.connect(ctx, false)
 	if err != nil {
 		return nil, err
 	}
-	if err = c.succeed(ctx, writer); err == nil && !writer.hasSchema {
+	switch err = c.succeed(ctx, writer); {
+	case err != nil || writer.hasSchema:
+	case c.opened:
+		// To go on in an empty one would forget which requests have been admitted.
+		err = fmt.Errorf("the schema %q has gone from the database; restore it, and restart every host", c.target.schema)
+	default:
 		err = c.target.makeSchema(ctx, writer)
 	}
 	if err != nil {
 		writer.close()
 		return nil, err
 	}
+	c.opened = true
 	db := &DB{target: c.target, writer: writer, writing: semaphore.NewWeighted(1), reading: semaphore.NewWeighted(readerCount)}
 	db.alive, db.lose = context.WithCancelCause(context.Background())
 	return db, nil
