@@ -145,7 +145,7 @@ func (h *Host) openStore(ctx context.Context, cfg config.Config, root store.Root
 		return root, nil
 	}, log)
 	if err != nil {
-		return none, fmt.Errorf("cannot open the ledger in %s: %w", dir.Path(""), err)
+		return none, fmt.Errorf("cannot open the ledger of %s: %w", dir.Path(""), err)
 	}
 	st.HoldsSecret = func(tenant, text string) bool { return h.secrets.For(tenant).Contains([]byte(text)) }
 	h.closers = append(h.closers, func(ctx context.Context) error { st.Close(ctx); return nil })

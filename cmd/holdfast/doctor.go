@@ -73,14 +73,18 @@ func (d *diagnosis) examine(ctx context.Context, s *settings) {
 		d.note("retire", err, "open requests %d", open)
 	}
 
+	storage := "the ledger and seals in " + cfg.DataDir
+	if _, remote := cfg.Ledger.DatabaseURL(); remote {
+		storage = "the ledger in PostgreSQL and the seals in " + cfg.DataDir
+	}
 	opens := false
 	_ = s.withLink(true, func(l *link) error { // the config has loaded, and problems are noted
 		counter := &errorCounter{Handler: l.opts.Logger.Handler()}
 		l.opts.Logger = slog.New(counter)
 		err := l.call(ctx, get("/healthz"), &struct{}{})
 		if err == nil && l.own == nil {
-			opens = d.examineBesideServer(ctx, l)
-		} else if opens = d.note("host", err, "the plugins load, and the ledger and seals in %s are sound", cfg.DataDir); !opens {
+			opens = d.examineBesideServer(ctx, l, storage)
+		} else if opens = d.note("host", err, "the plugins load, and %s are sound", storage); !opens {
 			return nil
 		}
 		if n := counter.errors.Load(); n > 0 {
@@ -102,12 +106,12 @@ func (d *diagnosis) examine(ctx context.Context, s *settings) {
 }
 
 // examineBesideServer checks this config's plugins, which may not be the running host's.
-func (d *diagnosis) examineBesideServer(ctx context.Context, l *link) bool {
+func (d *diagnosis) examineBesideServer(ctx context.Context, l *link, storage string) bool {
 	plugins, err := l.plugins(ctx, get(pluginsPath))
 	if err == nil {
 		err = withScratchHost(ctx, withoutLoaded(l.cfg, plugins), l.opts, func(*host.Host) error { return nil })
 	}
-	return d.note("host", err, "the plugins load, and a running host has the ledger and seals in %s open", l.cfg.DataDir)
+	return d.note("host", err, "the plugins load, and a running host has %s open", storage)
 }
 
 // withoutLoaded leaves out the entries that name a plugin which only the running host has.

@@ -323,7 +323,7 @@ func (t pgTest) unfitSchemas() {
 
 	pgtest.Exec(t, stranger.String(), `DROP SCHEMA other CASCADE`)
 	_, err := l.Open(t.Context())
-	wantError(t, err, `the schema "other" has gone`)
+	wantError(t, err, `has no schema "other"`)
 }
 
 func (t pgTest) unfitServers() {
@@ -371,7 +371,8 @@ func (t pgTest) unreplicatedCommit() {
 }
 
 func (t pgTest) changing() {
-	database := target(t, pgtest.URL(t))
+	url := pgtest.URL(t)
+	database := target(t, url)
 	use := func(dir, name string, database *postgres.Target) error {
 		l, err := Mount(Options{Module: t.module, Name: name, DataDir: dir, Database: database, AllowVolatile: true})
 		if err == nil {
@@ -401,6 +402,7 @@ func (t pgTest) changing() {
 	for _, other := range []string{"sqlite", "journal", "memory"} {
 		wantError(t, use(shared, other, nil), "used with a ledger in PostgreSQL", "delete "+filepath.Join(shared, "ledger.shared"))
 	}
+	wantError(t, use(shared, "postgres", target(t, url+"&search_path=slip")), "check the URL", "delete "+filepath.Join(shared, "ledger.shared"))
 	wantUse(shared, "postgres", database)
 	if err := os.Remove(filepath.Join(shared, "ledger.shared")); err != nil {
 		t.Fatal(err)

@@ -79,8 +79,7 @@ func (s *storage) open(ctx context.Context, plugin string) (err error) {
 		s.claimed = true
 	}
 	if s.client != nil {
-		s.pg, err = s.client.Open(ctx)
-		return err
+		return s.connect(ctx)
 	}
 	// Both sync the data directory, which makes the name of ownerFile durable too.
 	switch s.capability {
@@ -88,6 +87,23 @@ func (s *storage) open(ctx context.Context, plugin string) (err error) {
 		s.db, err = sqlite.Open(ctx, s.path(databaseFile))
 	case abi.CapFiles:
 		s.dir, err = files.Open(s.path(filesDir))
+	}
+	return err
+}
+
+// connect makes no schema for a data directory that has known one. To start
+// empty, after a slip in the URL or a failover, would forget every key.
+func (s *storage) connect(ctx context.Context) (err error) {
+	var mark string
+	for _, name := range []string{copiedFile, sharedFile} {
+		if found, err := holdsData(s.path(name)); err != nil {
+			return err
+		} else if found {
+			mark = s.path(name)
+		}
+	}
+	if s.pg, err = s.client.Open(ctx, mark == "" || s.visiting); errors.Is(err, postgres.ErrNoSchema) {
+		return fmt.Errorf("%w, though this data_dir has been used with one; check the URL, or restore the database (to start empty, delete %s)", err, mark)
 	}
 	return err
 }

@@ -19,6 +19,9 @@ import (
 // readerCount is how many reads can run at once.
 const readerCount = 8
 
+// ErrNoSchema is the error of [Client.Open] for a schema that it may not create.
+var ErrNoSchema = errors.New("the database has no schema")
+
 var errClosed = errors.New("the database is closed")
 
 // A Client is one host's use of a target, through all its reconnections.
@@ -26,8 +29,6 @@ type Client struct {
 	target *Target
 	// id is the advisory lock that its writer's connection holds.
 	id int64
-	// opened is set once the schema has been there.
-	opened bool
 }
 
 // NewClient connects to nothing yet.
@@ -52,18 +53,17 @@ type DB struct {
 	idle []*conn // readers, with the last used on top
 }
 
-// Open connects, and the first time makes the schema if there is none. When it returns,
+// Open connects, and with create makes the schema if there is none. When it returns,
 // nothing that an earlier DB of this client sent can still take effect.
-func (c *Client) Open(ctx context.Context) (*DB, error) {
+func (c *Client) Open(ctx context.Context, create bool) (*DB, error) {
 	writer, err := c.target.connect(ctx, false)
 	if err != nil {
 		return nil, err
 	}
 	switch err = c.succeed(ctx, writer); {
 	case err != nil || writer.hasSchema:
-	case c.opened:
-		// To go on in an empty one would forget which requests have been admitted.
-		err = fmt.Errorf("the schema %q has gone from the database; restore it, and restart every host", c.target.schema)
+	case !create:
+		err = fmt.Errorf("%w %q that this role can use", ErrNoSchema, c.target.schema)
 	default:
 		err = c.target.makeSchema(ctx, writer)
 	}
@@ -71,7 +71,6 @@ func (c *Client) Open(ctx context.Context) (*DB, error) {
 		writer.close()
 		return nil, err
 	}
-	c.opened = true
 	db := &DB{target: c.target, writer: writer, writing: semaphore.NewWeighted(1), reading: semaphore.NewWeighted(readerCount)}
 	db.alive, db.lose = context.WithCancelCause(context.Background())
 	return db, nil

@@ -27,7 +27,7 @@ func newFixture(t *testing.T, url string) fixture {
 	if err != nil {
 		t.Fatal(err)
 	}
-	db, err := NewClient(target).Open(t.Context())
+	db, err := NewClient(target).Open(t.Context(), true)
 	if err != nil {
 		t.Fatal(err)
 	}

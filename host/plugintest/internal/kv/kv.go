@@ -92,7 +92,7 @@ func (w *World) create() (err error) {
 	if w.Database != nil {
 		w.Database, w.dropSchema = w.Database.Scratch()
 		// A database that is away is not the plugin's fault.
-		db, err := postgres.NewClient(w.Database).Open(w.Ctx)
+		db, err := postgres.NewClient(w.Database).Open(w.Ctx, true)
 		if err != nil {
 			w.dropSchema = nil
 			return script.Unjudged{Err: err}
