@@ -20,7 +20,10 @@ import (
 	"github.com/holdfast/holdfast/host/internal/wasmtest"
 )
 
-func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }
+func TestMain(m *testing.M) {
+	// The tests' PostgreSQL server lasts as long as the process.
+	goleak.VerifyTestMain(m, goleak.IgnoreAnyFunction(module+"host/testdata/pgtest.(*Server).start.func2"))
+}
 
 const (
 	secret = "open-sesame-4711"

@@ -46,6 +46,7 @@ type Disk struct {
 	full    bool
 	delayed []abi.Txn
 	commits int
+	counts  Counts
 }
 
 // New returns an empty disk.
@@ -91,12 +92,29 @@ func (d *Disk) Commits() int {
 	return d.commits
 }
 
+// Counts are of what has reached a disk. A read is one get or scan.
+type Counts struct{ Reads, Txns, Checks, Puts, Deletes int }
+
+// Since returns what was added to earlier counts.
+func (c Counts) Since(was Counts) Counts {
+	return Counts{c.Reads - was.Reads, c.Txns - was.Txns, c.Checks - was.Checks, c.Puts - was.Puts, c.Deletes - was.Deletes}
+}
+
+// Counts returns the totals so far.
+func (d *Disk) Counts() Counts {
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	return d.counts
+}
+
 // Connect returns one host's connection.
 func (d *Disk) Connect() *Ledger { return &Ledger{disk: d} }
 
 func (d *Disk) apply(txns []abi.Txn) ([]abi.TxnResult, error) {
 	size := 0
 	for _, txn := range txns {
+		c := &d.counts
+		c.Txns, c.Checks, c.Puts, c.Deletes = c.Txns+1, c.Checks+len(txn.Checks), c.Puts+len(txn.Puts), c.Deletes+len(txn.Deletes)
 		for _, put := range txn.Puts {
 			if size += len(put.Key) + len(put.Value); len(put.Key) > d.Limits.MaxKey || len(put.Value) > d.Limits.MaxValue || size > d.Limits.MaxBatch {
 				return nil, errors.New("the commit is over the declared limits")
@@ -211,6 +229,7 @@ func (l *Ledger) readLocked(f func(guest.Ledger) (*abi.Page, error)) (abi.Page, 
 	if l.dead || l.away {
 		return abi.Page{}, errFault
 	}
+	l.disk.counts.Reads++
 	page, err := f(l.disk.plugin.Ledger)
 	if err != nil {
 		return abi.Page{}, err

@@ -83,8 +83,10 @@ func TestAnOutageOfTheLedgerEvictsNobody(t *testing.T) {
 		for _, away := range []bool{true, false} {
 			for _, h := range f.hosts {
 				h.ledger.SetAway(away)
-				f.pass(2 * time.Second)
+				f.pass(1100 * time.Millisecond)
 			}
+			// The last to go, who saw the others fall silent, is the first back.
+			slices.Reverse(f.hosts)
 			f.pass(5 * simLease)
 		}
 		f.play(answer{kind: "finish"}, answer{})
@@ -105,6 +107,31 @@ func TestTheLedgerRefusesATermThatHasEnded(t *testing.T) {
 		equal(t, "the attempt under the next owner", f.head(id).Attempt, 2)
 		equal(t, "the host has a new name", f.name(0) != victim, true)
 		f.on(0).mustBegin("late")
+	})
+}
+
+func TestTheLedgerRefusesTheTakeoverOfAMembersRun(t *testing.T) {
+	onFleet(t, func(t *testing.T, f *fleet) {
+		f.on(0).mustBegin("task")
+		st := f.hosts[1].store
+		_, err := st.TakeOver(must(f.hosts[1].peers.Term()), must(st.Unfinished(t.Context())))
+		equal(t, "the takeover", err, store.ErrConflict)
+	})
+}
+
+// Nothing polls a run that is driven here, and a run that waits commits nothing more.
+func TestAWaitHearsWhatTheLastOwnerCommittedBeforeATakeover(t *testing.T) {
+	onFleet(t, func(t *testing.T, f *fleet) {
+		id := f.on(0).mustBegin("task").ID
+		waited := make(chan api.Run, 1)
+		go func() { waited <- must(f.hosts[1].Get(t.Context(), operator, id, time.Hour)) }()
+		synctest.Wait()
+		f.play(answer{kind: "tools", calls: []abi.Part{toolCall("ask_user", "x", "")}})
+		f.shutDown(0)
+		// An order takes the run over before the next poll.
+		_, err := f.hosts[1].Resolve(t.Context(), operator, id, api.Resolution{})
+		equal(t, "the order", api.CodeOf(err), api.CodeWrongState)
+		equal(t, "the wait", (<-waited).State, api.Waiting)
 	})
 }
 
@@ -329,6 +356,18 @@ func TestANameIsGivenOnceAcrossHosts(t *testing.T) {
 		naming.Go(func() { _, errs[2] = f.hosts[2].AddAgent(ctx, "acme", "new", config.Agent{Provider: "model"}) })
 		naming.Wait()
 		equal(t, "refusals", len(slices.DeleteFunc(errs, func(err error) bool { return api.CodeOf(err) != api.CodeNameTaken })), 2)
+	})
+}
+
+func TestTheLedgerKeepsForksAndAddedAgentsApart(t *testing.T) {
+	onFleet(t, func(t *testing.T, f *fleet) {
+		st := f.hosts[0].store
+		fork := func(name string) error {
+			return st.SaveFork(store.Fork{Tenant: "acme", Name: name, Lineage: []string{"a"}}, nil)
+		}
+		add := func(name string) error { return st.SaveAdded(store.AddedAgent{Tenant: "acme", Name: name}) }
+		equal(t, "a fork, then an agent", [2]error{fork("x"), add("x")}, [2]error{nil, store.ErrConflict})
+		equal(t, "an agent, then a fork", [2]error{add("y"), fork("y")}, [2]error{nil, store.ErrConflict})
 	})
 }
 

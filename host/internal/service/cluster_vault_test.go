@@ -7,10 +7,12 @@ import (
 	"slices"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"testing"
 	"testing/synctest"
 	"time"
 
+	"github.com/holdfast/holdfast/abi"
 	"github.com/holdfast/holdfast/host/api"
 	"github.com/holdfast/holdfast/host/internal/ledgertest"
 	"github.com/holdfast/holdfast/host/internal/store"
@@ -59,19 +61,41 @@ func TestAChangeOfTheVaultIsInForceEverywhereOnceAcknowledged(t *testing.T) {
 	})
 }
 
-func TestAHostThatMissedASecretCatchesUpBeforeItAdmits(t *testing.T) {
+func TestAChangeOfTheVaultWaitsForASilentHostsEviction(t *testing.T) {
 	onFleet(t, func(t *testing.T, f *fleet) {
 		f.hosts[0].ledger.SetAway(true)
 		must(f.hosts[1].set(t.Context(), tenantValue))
 		equal(t, "members once it is acknowledged", len(f.keysUnder("hm/")), 2)
-		f.hosts[0].ledger.SetAway(false)
-		for {
-			if r, err := f.on(0).begin(t.Context(), "task "+tenantValue); err == nil {
-				equal(t, "masks", f.head(r.ID).Masked, 1)
-				return
-			}
-			f.pass(time.Millisecond)
+	})
+}
+
+func TestAHostThatMissedASecretCatchesUpBeforeItAdmits(t *testing.T) {
+	onFleet(t, func(t *testing.T, f *fleet) {
+		equal(t, "an eviction", f.hosts[1].store.Leave(f.name(0)), nil)
+		must(f.hosts[1].opts.Vault.Set(t.Context(), operator, keyRef, api.SecretValue{Value: tenantValue}))
+		// The host learns of its eviction from the first, and has joined again by the second.
+		for range 2 {
+			_, err := f.on(0).begin(t.Context(), "task "+tenantValue)
+			equal(t, "an admission before the next poll", api.CodeOf(err), api.CodeStorageFailed)
 		}
+		f.pass(simPoll)
+		equal(t, "masks", f.head(f.mustBegin("task "+tenantValue).ID).Masked, 1)
+	})
+}
+
+func TestARotationThatAnotherHostOvertakesStillEnds(t *testing.T) {
+	onFleet(t, func(t *testing.T, f *fleet) {
+		ctx, other := t.Context(), f.hosts[1].opts.Vault
+		var begun atomic.Bool
+		f.disk.Observe = func(abi.Txn) { begun.Store(true) }
+		f.disk.AfterRead = func([]abi.Entry) {
+			if begun.Load() {
+				f.disk.AfterRead = nil
+				must(other.Rotate(ctx, operator, api.NewRotation{ID: "second"}))
+				must(other.Set(ctx, operator, keyRef, api.SecretValue{Value: tenantValue}))
+			}
+		}
+		equal(t, "its key", must(f.hosts[0].opts.Vault.Rotate(ctx, operator, api.NewRotation{ID: "first"})).Generation, 1)
 	})
 }
 
