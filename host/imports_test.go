@@ -24,6 +24,10 @@ func TestImportsPointOneWay(t *testing.T) {
 		"host/api":         {},
 		"host/config":      {"host/api", "host/internal/name", "host/internal/redact", "host/internal/schema", "host/internal/signature"},
 
+		"internal":                        {},
+		"abi/internal/schemagen":          {"internal"},
+		"host/internal/server/openapigen": {"host", "internal"},
+
 		"host/internal/run":    {"abi", "host/api", "host/internal/name"},
 		"host/internal/query":  {"host/api", "host/internal/run", "host/internal/store"},
 		"host/internal/effect": {"abi", "host/api", "host/internal/egress", "host/internal/redact", "host/internal/schema"},

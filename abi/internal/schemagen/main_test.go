@@ -12,6 +12,7 @@ import (
 
 	"github.com/holdfast/holdfast/abi"
 	"github.com/holdfast/holdfast/abi/guest"
+	"github.com/holdfast/holdfast/internal/typeschema"
 	"github.com/holdfast/holdfast/plugins/adapter/mcp"
 	"github.com/holdfast/holdfast/plugins/ledger/memory"
 	"github.com/holdfast/holdfast/plugins/ledger/sqlite"
@@ -141,7 +142,7 @@ func TestTheReferencesExamplesFit(t *testing.T) {
 
 func TestTheReferenceNamesEveryFieldAndValue(t *testing.T) {
 	var schema struct {
-		Defs definitions `json:"$defs"`
+		Defs typeschema.Definitions `json:"$defs"`
 	}
 	if err := json.Unmarshal(must(generate()), &schema); err != nil {
 		t.Fatal(err)

@@ -72,6 +72,7 @@ func New(opts Options) http.Handler {
 func (s *server) openRoutes() map[string]http.HandlerFunc {
 	return map[string]http.HandlerFunc{
 		"GET /healthz":              s.ready,
+		"GET /openapi.json":         describe,
 		"GET /livez":                alive,
 		"GET " + metadataPath:       s.metadata,
 		"GET " + metadataPath + "/": s.metadata,
