@@ -138,7 +138,7 @@ func (h *Host) openStore(ctx context.Context, cfg config.Config, root store.Root
 	h.closers = append(h.closers, func(context.Context) error { return mounted.Close() })
 
 	h.metrics = metrics.New()
-	st, err := store.Open(ctx, h.metrics.Ledger(mounted), func(fresh bool) (store.Root, error) {
+	st, err := store.Open(ctx, h.metrics.Ledger(ledger.Pace(mounted)), func(fresh bool) (store.Root, error) {
 		if ring, ours := root.(*keyring.Ring); ours {
 			return ring, ring.Use(dir, fresh)
 		}

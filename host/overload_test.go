@@ -15,6 +15,7 @@ import (
 	"github.com/holdfast/holdfast/host"
 	"github.com/holdfast/holdfast/host/api"
 	"github.com/holdfast/holdfast/host/config"
+	"github.com/holdfast/holdfast/host/internal/share"
 )
 
 var neighbour = api.Caller{Tenant: "quiet", Subject: "app", Role: api.RoleClient}
@@ -191,6 +192,16 @@ func TestTenThousandCallersFitTheDefaults(t *testing.T) {
 	release()
 	if j.callers.Wait(); len(refusals) > 0 {
 		t.Errorf("%d callers failed, the first with %s", len(refusals), <-refusals)
+	}
+}
+
+func TestARequestsReadsQueueAsItsTenants(t *testing.T) {
+	f := newFixture(t)
+	var got string
+	f.opts.Authorize = func(ctx context.Context, _ api.Access) error { got = share.Tenant(ctx); return nil }
+	f.open()
+	if request(f.host.Handler(), "GET /v1/agents/echo", nil); got != operator.Tenant {
+		t.Errorf("the work was done for %q", got)
 	}
 }
 

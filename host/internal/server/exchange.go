@@ -12,6 +12,7 @@ import (
 
 	"github.com/holdfast/holdfast/host/api"
 	"github.com/holdfast/holdfast/host/internal/admit"
+	"github.com/holdfast/holdfast/host/internal/share"
 )
 
 // An exchange is one request on any route, from its arrival to its line in the log.
@@ -36,6 +37,12 @@ const statusHungUp = 499
 type exchangeKey struct{}
 
 func exchangeOf(r *http.Request) *exchange { return r.Context().Value(exchangeKey{}).(*exchange) }
+
+// forTenant returns the request as the tenant's, in the log and in the queues for what tenants share.
+func forTenant(r *http.Request, tenant string) *http.Request {
+	exchangeOf(r).tenant = tenant
+	return r.WithContext(share.For(r.Context(), tenant))
+}
 
 // observe gives each request its exchange, and then counts and logs it.
 func (s *server) observe(next http.Handler) http.HandlerFunc {

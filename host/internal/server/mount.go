@@ -89,7 +89,7 @@ func (s *server) visit(w http.ResponseWriter, r *http.Request, v Visit) (err err
 		if err := scheme.Verify(r.Header, v.Body, time.Now()); err != nil {
 			return api.Errorf(api.CodeUnauthenticated, "%v", err)
 		}
-		v.Caller, exchangeOf(r).tenant = v.Adapter.Signer, v.Adapter.Signer.Tenant
+		v.Caller, r = v.Adapter.Signer, forTenant(r, v.Adapter.Signer.Tenant)
 	}
 	if v.Adapter.HTTP {
 		return s.HTTP(w, r, v)

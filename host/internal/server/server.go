@@ -143,7 +143,7 @@ func (s *server) admit(w http.ResponseWriter, r *http.Request) (*http.Request, a
 	if err != nil {
 		return r, caller, err
 	}
-	exchangeOf(r).tenant = caller.Tenant
+	r = forTenant(r, caller.Tenant)
 	identity := s.Service.Identity(caller)
 	w.Header().Set(identityHeader, identity)
 	if pinned := r.Header.Get(identityHeader); pinned != "" && pinned != identity {

@@ -43,11 +43,14 @@ func (p *Pool) Take(tenant string, amount int64) bool {
 func (p *Pool) Wait(ctx context.Context, tenant string, amount int64) error {
 	p.mu.Lock()
 	if p.lines[tenant] == nil {
+		if p.take(tenant, amount) {
+			p.mu.Unlock()
+			return nil
+		}
 		p.lines[tenant] = list.New()
 	}
 	line, w := p.lines[tenant], waiter{amount, make(chan struct{})}
 	place := line.PushBack(w)
-	p.serve(tenant, line)
 	p.mu.Unlock()
 
 	select {
