@@ -91,6 +91,34 @@ func TestAHostMovesToPostgreSQLThroughAKilledCopy(t *testing.T) {
 	w.start("runs", "list", "--config", "postgres.toml").exits(exitUsage, "holds the data of an embedded ledger")
 }
 
+func TestACopyFromOneDatabaseToAnother(t *testing.T) {
+	if os.Getenv("CI") != "true" {
+		t.Skip("it starts PostgreSQL: set CI=true")
+	}
+	t.Parallel()
+	const agent = "[providers.p]\nplugin = 'echo'\n[agents.echo]\nprovider = 'p'\n"
+	w := newWorkspace(t, agent+postgresLedger)
+	first, second := pgtest.URL(t), pgtest.URL(t)
+	w.env = []string{"DATABASE_URL=" + first, "HOLDFAST_KEY=" + strings.Repeat("A", 43) + "="}
+	id := decode[api.Run](t, w.run("run", "--key", "k", "--json", "hello")).ID
+	point := func(name, dir, url string) {
+		w.write(name+".url", url)
+		w.write(name+".toml", "data_dir = '"+dir+"'\n"+agent+"[ledger]\nplugin = 'postgres'\nurl_file = '"+name+".url'\n")
+	}
+	point("second", ".holdfast", second)
+	w.run("ledger", "copy", "--to", "second.toml")
+
+	// A refusal does not bind the new directory to a database, and a finished copy does.
+	move := []string{"ledger", "copy", "--config", "second.toml", "--to", "third.toml"}
+	point("third", "third", first)
+	w.start(move...).exits(exitUsage, "already holds data")
+	point("third", "third", pgtest.URL(t))
+	w.run(move...)
+	point("slip", "third", pgtest.URL(t))
+	w.start("runs", "list", "--config", "slip.toml").exits(exitUsage, "check the URL")
+	equal(t, "the key's run", decode[api.Run](t, w.run("run", "--config", "third.toml", "--key", "k", "--json", "hello")).ID, id)
+}
+
 func TestLedgerCopyAndReviveAsTyped(t *testing.T) {
 	t.Parallel()
 	w := newWorkspace(t, "")

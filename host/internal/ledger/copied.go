@@ -15,7 +15,7 @@ const copiedFile = "ledger.copied"
 // Embedded reports whether the ledger keeps its data in the data directory.
 func (l *Ledger) Embedded() bool { return l.storage.capability != "" && l.storage.client == nil }
 
-// Visit lets the ledger be opened on a directory that a ledger of the other kind
+// Visit lets the ledger be opened on a directory that another ledger
 // uses, without binding the directory to it. Call it before [Ledger.Open].
 func (l *Ledger) Visit() { l.storage.visiting = true }
 
@@ -30,9 +30,19 @@ func (s *storage) servesBoth() (bool, error) {
 	return Exists(s.dataDir)
 }
 
-// MarkCopied records that the directory's store has moved to this ledger, from one of the other kind.
-func (l *Ledger) MarkCopied(dir *datadir.Dir) error {
-	return dir.Replace(copiedFile, []byte(l.name+"\n"))
+// MarkCopied binds the directory to this ledger, which a store has moved to. With
+// beside, it came from one of the other kind in the same directory.
+func (l *Ledger) MarkCopied(dir *datadir.Dir, beside bool) error {
+	name := []byte(l.name + "\n")
+	if beside {
+		if err := dir.Replace(copiedFile, name); err != nil {
+			return err
+		}
+	}
+	if l.storage.client == nil {
+		return nil
+	}
+	return dir.Replace(sharedFile, name)
 }
 
 // Reclaim undoes [Ledger.MarkCopied], for a retired ledger that is put back in service.

@@ -34,7 +34,7 @@ type storage struct {
 	capability      abi.Capability   // empty if the plugin wants none
 	client          *postgres.Client // nil unless its SQL goes to PostgreSQL
 	claimed, marked bool
-	// visiting: a copy is using the directory for an embedded ledger and one in PostgreSQL at once.
+	// visiting: a copy has mounted it, and sees to the marks in the directory itself.
 	visiting bool
 
 	// At most one is set, while the storage is open.
@@ -175,7 +175,7 @@ func (s *storage) claim(plugin string) error {
 		capability abi.Capability
 		path       string
 	}{{abi.CapSQL, s.path(databaseFile)}, {abi.CapFiles, s.path(filesDir)}} {
-		const remedy = "no data is carried between ledgers, so set ledger.plugin back, or choose another data_dir"
+		const remedy = "set ledger.plugin back, or choose another data_dir, to which `holdfast ledger copy` can move the data"
 		switch used, err := holdsData(place.path); {
 		case err != nil:
 			return err

@@ -39,19 +39,36 @@ func Move(ctx context.Context, from, to Place, progress func(api.CopyProgress)) 
 		key = nil
 	}
 
-	switch {
-	case from.Dir != to.Dir:
-		job.Carry = func() error { return carry(to.Dir, from.Dir, key) }
-	case from.Ledger.Embedded() && to.Ledger.Embedded():
-		return api.LedgerCopy{}, Refuse("both ledgers would keep their data in %s; give the destination another data_dir, or another [ledger]", to.Dir.Path(""))
-	case from.Ledger.Embedded() || to.Ledger.Embedded():
-		from.Ledger.Visit()
-		to.Ledger.Visit()
-		job.Carry = func() error { return to.Ledger.MarkCopied(to.Dir) }
-	default:
-		job.Carry = func() error { return nil }
+	beside, err := prepareVisits(from, to)
+	if err != nil {
+		return api.LedgerCopy{}, err
+	}
+	job.Carry = func() error {
+		if err := to.Ledger.MarkCopied(to.Dir, beside); err != nil || from.Dir == to.Dir {
+			return err
+		}
+		return carry(to.Dir, from.Dir, key)
 	}
 	return job.Run(ctx)
+}
+
+// prepareVisits lets both ledgers open, and binds no directory to a database before the copy
+// is done. It reports whether an embedded ledger and one in PostgreSQL share a directory.
+func prepareVisits(from, to Place) (beside bool, _ error) {
+	if from.Dir != to.Dir {
+		// A directory with another ledger's data is left to refuse, as it would a host.
+		occupied, err := ledger.Exists(to.Dir.Path(""))
+		if !occupied && !to.Ledger.Embedded() {
+			to.Ledger.Visit()
+		}
+		return false, err
+	}
+	if from.Ledger.Embedded() && to.Ledger.Embedded() {
+		return false, Refuse("both ledgers would keep their data in %s; give the destination another data_dir, or another [ledger]", to.Dir.Path(""))
+	}
+	from.Ledger.Visit()
+	to.Ledger.Visit()
+	return from.Ledger.Embedded() || to.Ledger.Embedded(), nil
 }
 
 // carry gives another directory the seals and shreds, and the root key if it needs that.
