@@ -174,13 +174,24 @@ Feature: Copies on one store are one server
       | all live      | held calls are released |
       | one is killed | copy 1 is killed        |
 
+  # Counting the calls first takes a run through each copy, so none comes to the race cold.
   @claim:threads @CLU-14
-  Scenario: An idle thread takes one of the runs that race for it across copies
+  Scenario: Runs that race for a thread across copies each get a place, or are refused
     Given copies 1, 2 and 3 are started
     And on copy 2, the client has begun thread "T" on agent "clerk"
+    And the model has received 0 calls
     When across the copies, the client submits task "#slow" to agent "clerk" under key "{n}" in thread "T" if it is idle 12 times at once
     Then 1 of the replies is 201
     And 11 of the replies are 409
+    When across the copies, the client submits task "#greet" to agent "clerk" under key "next-{n}" in thread "T" 12 times at once
+    Then all of the replies are 201
+    And the model is holding call 1
+    And the model has received 1 call
+    When the client sends GET /v1/threads/{thread T}
+    Then the reply has:
+      | field  | value |
+      | runs   | 13    |
+      | queued | 12    |
 
   @CLU-17
   Scenario: One order explains every answer of the copies to a crowd
