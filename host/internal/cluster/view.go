@@ -20,17 +20,21 @@ type View struct {
 	Members store.Members
 }
 
-// Mine reports whether a piece of work falls to this host. Of the hosts that
+// Heir returns the host that a piece of work falls to, if there is any. Of those that
 // run things it is the one whose name, hashed with the work's, is highest.
-func (v View) Mine(work string) bool {
-	var chosen string
+func Heir(members store.Members, work string) (chosen string) {
 	var highest [sha256.Size]byte
-	for _, m := range v.Members {
+	for _, m := range members {
 		if sum := sha256.Sum256([]byte(m.Host + "/" + work)); !m.Standby && bytes.Compare(sum[:], highest[:]) > 0 {
 			chosen, highest = m.Host, sum
 		}
 	}
-	return chosen != "" && chosen == v.Term.Host
+	return chosen
+}
+
+// Mine reports whether a piece of work falls to this host.
+func (v View) Mine(work string) bool {
+	return v.Term.Host != "" && Heir(v.Members, work) == v.Term.Host
 }
 
 // Mine is [View.Mine] as things stand. It is a way to share work, and no lock.

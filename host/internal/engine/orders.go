@@ -75,7 +75,7 @@ func (e *Engine) pass(ctx context.Context, head *run.Head, order run.Order) erro
 	if err != nil {
 		return err
 	}
-	alive, err := e.Store.IsMember(ctx, head.Owner)
+	keeper, err := e.keeperOf(ctx, head)
 	switch {
 	case err != nil:
 	case head.Owner == term.Host:
@@ -84,13 +84,26 @@ func (e *Engine) pass(ctx context.Context, head *run.Head, order run.Order) erro
 		if unlock, err = e.claiming.Lock(ctx, head.RootID()); err == nil {
 			unlock()
 		}
-	case alive:
-		_, err = e.Peers.Forward(ctx, head.Owner, cluster.RunRequest{Tenant: head.Tenant, ID: head.ID, Order: &order})
+	case keeper != "":
+		_, err = e.Peers.Forward(ctx, keeper, cluster.RunRequest{Tenant: head.Tenant, ID: head.ID, Order: &order})
 		return err
 	default:
 		err = e.Store.Do(ctx, func() error { return e.takeOver(ctx, term, &head.Origin) })
 	}
 	return cmp.Or(err, cluster.ErrGone)
+}
+
+// keeperOf returns the host to pass an order to, or "" if this one is to take the run over.
+// On standby that would strand the run, so it is left to any host that can drive it.
+func (e *Engine) keeperOf(ctx context.Context, head *run.Head) (string, error) {
+	members, err := e.Store.Members(ctx)
+	switch {
+	case members.Has(head.Owner):
+		return head.Owner, err
+	case e.Limits.RunningRuns == 0:
+		return cluster.Heir(members, workOf(&head.Origin)), err
+	}
+	return "", err
 }
 
 // CancelSealedElsewhere returns once no run of the tenant whose agent is sealed is unfinished.

@@ -29,8 +29,7 @@ func (e *Engine) Reconcile(ctx context.Context, view cluster.View) error {
 	plans := e.newPins()
 	defer plans.release()
 	for orphans, err := range e.Store.Orphans(ctx, view.Members) {
-		// A thread's runs stay together, which spares each from following the one before it on another host.
-		orphans = slices.DeleteFunc(orphans, func(u store.Unfinished) bool { return !view.Mine(cmp.Or(u.Head.ThreadID(), u.Head.RootID())) })
+		orphans = slices.DeleteFunc(orphans, func(u store.Unfinished) bool { return !view.Mine(workOf(&u.Head.Origin)) })
 		if err := cmp.Or(err, plans.load(ctx, orphans)); err != nil {
 			return err
 		}
@@ -50,6 +49,9 @@ func (e *Engine) Reconcile(ctx context.Context, view cluster.View) error {
 	}
 	return nil
 }
+
+// workOf keeps a thread's runs together, which spares each from following the one before it on another host.
+func workOf(o *run.Origin) string { return cmp.Or(o.ThreadID(), o.RootID()) }
 
 // TakenOver counts the trees that this host has had from others.
 func (e *Engine) TakenOver() int64 { return e.takenOver.Load() }
@@ -78,6 +80,8 @@ func (e *Engine) takeOver(ctx context.Context, term store.Term, o *run.Origin) e
 	if err := cmp.Or(err, plans.load(ctx, runs)); err != nil || len(runs) == 0 {
 		return err
 	}
+	// A child that has ended is not claimed, and nothing polls it once its root is driven here.
+	e.Store.TellWatches(found)
 	return e.claim(ctx, term, o.RootID(), runs, plans)
 }
 

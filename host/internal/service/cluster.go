@@ -78,7 +78,7 @@ func (s *Service) announce(ctx context.Context, kind store.TopicKind, tenant str
 	return s.peers.Announce(ctx, store.Topic{Kind: kind, Tenant: tenant})
 }
 
-// authorizeCurrent is authorize for a request that is answered from memory, which must first catch up with the other hosts.
+// authorizeCurrent is authorize for a request that is answered or masked from memory, which must first catch up with the other hosts.
 func (s *Service) authorizeCurrent(ctx context.Context, access api.Access) error {
 	if err := s.authorize(ctx, access); err != nil {
 		return err

@@ -27,7 +27,7 @@ func (s *Service) Revoke(ctx context.Context, by api.Caller, id string, r api.Re
 		return api.Leases{}, err
 	}
 	o := &found.Head.Origin
-	if err := s.authorize(ctx, leaseAccess(by, api.ActionRevoke, o, r.Resource)); err != nil {
+	if err := s.authorizeCurrent(ctx, leaseAccess(by, api.ActionRevoke, o, r.Resource)); err != nil {
 		return api.Leases{}, err
 	}
 	// A misspelt name must not pass for a revocation.

@@ -85,13 +85,17 @@ func (s *Service) Resolve(ctx context.Context, by api.Caller, id string, r api.R
 	if limit := s.opts.Limits.ToolResult; config.Size(len(r.Output)) > limit {
 		return api.Run{}, api.Errorf(api.CodeTooLarge, "the output is larger than %v (limits.tool_result)", limit)
 	}
+	redactor, err := s.redactorFor(ctx, by, id)
+	if err != nil {
+		return api.Run{}, err
+	}
 	in := run.Resolve{Resolution: r, By: by.Subject}
+	in.Effect, in.Decision = unchecked(redactor, r.Effect), unchecked(redactor, r.Decision)
 	var inNote int
-	var err error
 	if in.Note, inNote, err = s.remark(by.Tenant, "note", r.Note); err != nil {
 		return api.Run{}, err
 	}
-	in.Output, in.Masked = s.redactorFor(ctx, by, id).JSON(validText(r.Output))
+	in.Output, in.Masked = redactor.JSON(validText(r.Output))
 	in.Masked += inNote
 	return s.apply(ctx, by, id, api.ActionResolve, run.Order{Resolve: &in})
 }
@@ -104,25 +108,39 @@ func (s *Service) Answer(ctx context.Context, by api.Caller, id string, a api.An
 	case config.Size(len(a.Text)) > limit:
 		return api.Run{}, api.Errorf(api.CodeTooLarge, "the answer is larger than %v (limits.task)", limit)
 	}
-	in := run.Answer{Question: a.Question, By: by.Subject}
+	redactor, err := s.redactorFor(ctx, by, id)
+	if err != nil {
+		return api.Run{}, err
+	}
+	in := run.Answer{Question: unchecked(redactor, a.Question), By: by.Subject}
 	if st := s.opts.Store; a.Key != "" {
 		in.Receipt = &run.Receipt{
 			Key:     hex.EncodeToString(st.Digest("key", by.Tenant, by.Subject, "answer", id, a.Key)[:12]),
 			Request: hex.EncodeToString(st.Digest("answer", a.Question, a.Text)[:12]),
 		}
 	}
-	in.Text, in.Masked = s.redactorFor(ctx, by, id).Text(validText(a.Text))
+	in.Text, in.Masked = redactor.Text(validText(a.Text))
 	return s.apply(ctx, by, id, api.ActionResume, run.Order{Answer: &in})
 }
 
 // redactorFor is for text that stands in for a tool's result, and is masked as the agent's own would be.
-func (s *Service) redactorFor(ctx context.Context, by api.Caller, id string) *redact.Redactor {
+func (s *Service) redactorFor(ctx context.Context, by api.Caller, id string) (*redact.Redactor, error) {
+	// A host that was evicted may have missed a secret.
+	if err := s.peers.CatchUp(ctx); err != nil {
+		return nil, err
+	}
 	if found, err := s.find(ctx, by, id); err == nil {
 		if policy, err := s.opts.Store.Policy(ctx, found.Head.Policy); err == nil && !policy.MaskShapes {
-			return s.opts.Secrets.For(by.Tenant).WithoutShapes()
+			return s.opts.Secrets.For(by.Tenant).WithoutShapes(), nil
 		}
 	}
-	return s.opts.Secrets.For(by.Tenant)
+	return s.opts.Secrets.For(by.Tenant), nil
+}
+
+// unchecked masks a name that only the run's owner can judge, since the way there may lead through the ledger.
+func unchecked[T ~string](r *redact.Redactor, name T) T {
+	masked, _ := r.Text(validText(string(name)))
+	return T(masked)
 }
 
 func (s *Service) apply(ctx context.Context, by api.Caller, id string, action api.Action, order run.Order) (api.Run, error) {

@@ -53,6 +53,7 @@ type sim struct {
 	authorize func(context.Context, api.Access) error
 	admit     func(context.Context, api.Caller, api.Submission) error
 	retention config.Retention
+	standby   bool
 }
 
 // A simHost is one life of the host.
@@ -167,7 +168,9 @@ func (s *sim) tryStart() (err error) {
 	agent.Delegates = []string{"b", "c"}
 	cfg.Agents = map[string]config.Agent{"a": agent, "b": agent, "c": agent}
 	cfg.Providers = map[string]config.Provider{"model": {Plugin: config.Plugin{Source: "sim"}}}
-	cfg = cfg.WithDefaults()
+	if cfg = cfg.WithDefaults(); s.standby {
+		cfg.Limits.RunningRuns = 0
+	}
 	secrets := redact.NewSource(simSecret)
 	model := func(ctx context.Context, _ effect.Plugin, call effect.ModelCall) (effect.Reply, error) {
 		return s.model(ctx, call)

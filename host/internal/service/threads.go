@@ -71,6 +71,9 @@ func (s *Service) ClearThreadQueue(ctx context.Context, by api.Caller, idOrName 
 
 // RenameThread sets a thread's title.
 func (s *Service) RenameThread(ctx context.Context, by api.Caller, idOrName, title string) (api.Thread, error) {
+	if err := s.peers.CatchUp(ctx); err != nil {
+		return api.Thread{}, err
+	}
 	title, _, err := s.remark(by.Tenant, "title", title)
 	if err != nil {
 		return api.Thread{}, err

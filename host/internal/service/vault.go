@@ -80,6 +80,8 @@ func (s *Service) Shred(ctx context.Context, by api.Caller, reason string) (api.
 	if err := s.authorize(ctx, api.Access{Caller: by, Action: api.ActionShred}); err != nil {
 		return api.Vault{}, err
 	}
+	// If the ledger is away, the vault is still closed here.
+	_ = s.peers.CatchUp(ctx)
 	reason, _, err := s.remark(by.Tenant, "reason", reason)
 	if err == nil {
 		err = s.opts.Vault.Shred(ctx, by, reason)

@@ -1,6 +1,7 @@
 package store
 
 import (
+	"cmp"
 	"context"
 	"errors"
 
@@ -21,20 +22,24 @@ func (s *Store) SaveFork(f Fork, history *Thread) error {
 	return d.publish(Topic{Agents, f.Tenant})
 }
 
-// SaveAdded stores an agent of one tenant, in place of any of that name. It is ErrConflict if the name is a fork's, or sealed.
+// SaveAdded stores an agent of one tenant, in place of any of that name. It is ErrConflict if the name is a fork's, or sealed,
+// or if another host changes the tenant's agents meanwhile.
 func (s *Store) SaveAdded(a AddedAgent) error {
-	d := draft{store: s, err: s.Err()}
+	d := s.draftOnce(Topic{Agents, a.Tenant})
+	d.err = cmp.Or(d.err, s.Err())
 	d.check(forkKey(a.Tenant, a.Name), 0)
 	d.checkUnsealed(a.Tenant, a.Name, nil)
 	d.put(addedKey(a.Tenant, a.Name), &a)
-	return d.publish(Topic{Agents, a.Tenant})
+	_, err := d.commit()
+	return err
 }
 
 // DeleteAdded undoes [Store.SaveAdded].
 func (s *Store) DeleteAdded(tenant, name string) error {
-	d := draft{store: s}
+	d := s.draftOnce(Topic{Agents, tenant})
 	d.unmark(string(addedKey(tenant, name)))
-	return d.publish(Topic{Agents, tenant})
+	_, err := d.commit()
+	return err
 }
 
 // SaveSeal stores a seal. If the agent has one already, that one stays.

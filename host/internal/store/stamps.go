@@ -24,12 +24,27 @@ const (
 	Hosts   TopicKind = "hosts"
 )
 
-// stamp comes after a transaction's own puts. If there are none, its random value is how that is recognised.
+// stamp notes a change to a topic. If it is the transaction's first put, its random value is how that is recognised.
 func (d *draft) stamp(topic Topic) {
 	if d.store.Shared() {
-		d.label(stampPrefix+string(topic.Kind)+"/"+topic.Tenant, rand.Text())
+		d.label(topic.key(), rand.Text())
 		d.mark(stampKey)
 	}
+}
+
+func (t Topic) key() string { return stampPrefix + string(t.Kind) + "/" + t.Tenant }
+
+// draftOnce begins a change to a topic whose own checks would let it commit twice: if its reply
+// were lost, the second sending could undo another host's change. So it checks the stamp too.
+func (s *Store) draftOnce(topic Topic) draft {
+	d := draft{store: s}
+	if s.Shared() {
+		var version uint64
+		version, d.err = s.version(s.ctx, topic.key())
+		d.check([]byte(topic.key()), version)
+		d.stamp(topic)
+	}
+	return d
 }
 
 // publish commits a change to a topic.
@@ -40,8 +55,10 @@ func (d *draft) publish(topic Topic) error {
 }
 
 // Stamp returns a value that differs after each change to any topic.
-func (s *Store) Stamp(ctx context.Context) (uint64, error) {
-	found, err := s.get(ctx, []byte(stampKey))
+func (s *Store) Stamp(ctx context.Context) (uint64, error) { return s.version(ctx, stampKey) }
+
+func (s *Store) version(ctx context.Context, key string) (uint64, error) {
+	found, err := s.get(ctx, []byte(key))
 	if len(found) == 0 {
 		return 0, err
 	}

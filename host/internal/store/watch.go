@@ -72,6 +72,13 @@ func (ws *watchers) notify(c *Commit) {
 	}
 }
 
+// TellWatches passes on a tree's heads as they were read.
+func (s *Store) TellWatches(t *Tree) {
+	for i := range t.Heads {
+		s.watchers.notify(&Commit{Head: t.Heads[i]})
+	}
+}
+
 // PollWatches tells the watches what other hosts have committed. It reads no run that is driven here.
 func (s *Store) PollWatches(ctx context.Context, driven func(root string) bool) error {
 	var keys [][]byte
