@@ -99,6 +99,25 @@ func TestARotationThatAnotherHostOvertakesStillEnds(t *testing.T) {
 	})
 }
 
+func TestARotationMovesASecretThatAnotherHostHasJustSet(t *testing.T) {
+	for reads := range int32(6) {
+		onFleet(t, func(t *testing.T, f *fleet) {
+			ctx, other := t.Context(), f.hosts[1].opts.Vault
+			must(f.hosts[0].set(ctx, tenantValue))
+			synctest.Wait()
+			var seen atomic.Int32
+			f.disk.AfterRead = func([]abi.Entry) {
+				if seen.Add(1) == reads+1 {
+					must(other.Set(ctx, operator, api.SecretRef{Name: "late"}, api.SecretValue{Value: tenantValue}))
+				}
+			}
+			rotation, err := f.hosts[0].opts.Vault.Rotate(ctx, operator, api.NewRotation{ID: "first"})
+			equal(t, "the rotation", err, nil)
+			equal(t, "secrets under the new key", rotation.Verified, 2)
+		})
+	}
+}
+
 func TestWritesAndRotationsOnAllHostsAtOnceLoseNothing(t *testing.T) {
 	onFleet(t, func(t *testing.T, f *fleet) {
 		f.disk.Latency = time.Millisecond

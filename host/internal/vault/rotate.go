@@ -116,6 +116,10 @@ func (v *Vault) rotateTenant(ctx context.Context, t *tenant, r store.Rotation) e
 	for _, s := range stored.Secrets {
 		read := alone.decrypt(s)
 		if read.Err != nil {
+			if known := t.secrets[s.Place]; v.Store.Shared() && (known == nil || known.Version != s.Version) {
+				// Another host wrote it under the old key, just before the rotation began.
+				return store.ErrConflict
+			}
 			return api.Errorf(api.CodeRecordDamaged, "%s, so the old key is kept; set it again or delete it, and rotate again", read.view().Error)
 		}
 		if !read.deleted() {
