@@ -24,6 +24,7 @@ import (
 	"github.com/holdfast/holdfast/host/internal/keylock"
 	"github.com/holdfast/holdfast/host/internal/run"
 	"github.com/holdfast/holdfast/host/internal/seal"
+	"github.com/holdfast/holdfast/host/internal/stack"
 	"github.com/holdfast/holdfast/host/internal/store"
 )
 
@@ -119,6 +120,7 @@ func (e *Engine) Admit(ctx context.Context, o run.Origin, plan *catalog.Plan, in
 	t := newTree(newMember(run.Head{Origin: o, Fence: 1, Owner: claim.Term.Host}, plan, 0, claim.Term))
 	t.claim, t.first = claim, claim.Thread != nil && claim.Thread.Idle
 	return store.Await(context.WithoutCancel(ctx), e.Store, func() (*store.Commit, error) {
+		stack.Reserve()
 		// The tree is adopted before its step looks for a seal, so a seal that the
 		// step misses finds the tree.
 		t.mu.Lock()

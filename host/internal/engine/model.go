@@ -10,6 +10,7 @@ import (
 	"github.com/holdfast/holdfast/host/internal/catalog"
 	"github.com/holdfast/holdfast/host/internal/effect"
 	"github.com/holdfast/holdfast/host/internal/run"
+	"github.com/holdfast/holdfast/host/internal/stack"
 )
 
 // callModel starts a model call on the run's present history. The tools are
@@ -34,6 +35,7 @@ func (e *Engine) callModel(t *tree, m *member, planned *catalog.Catalog) {
 	// The call outlasts a cancel, to tell the provider, so it has a hold of its own.
 	m.plan.Plugin.Retain()
 	e.effects.Go(func() {
+		stack.Reserve()
 		defer m.plan.Plugin.Release()
 		defer progress.lease.end()
 		if m.plan.Policy.Remote {

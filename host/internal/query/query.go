@@ -101,9 +101,18 @@ func (q *Reader) events(ctx context.Context, c *store.Commit, after, upTo int64)
 	}
 }
 
+// shortTail is the events from a run's output to its end, if the model's reply came whole: the text, the
+// reply and the success. One commit then has them all, and a read of that can share a get with others.
+const shortTail = 3
+
 // View returns a run as the API shows it, with all that its events hold.
 func (q *Reader) View(ctx context.Context, c *store.Commit) (api.Run, error) {
 	h, view := &c.Head, c.Head.View()
+	if len(c.Events) == 0 && h.OutputTo > h.OutputFrom && h.Offset-h.OutputFrom <= shortTail {
+		// If it fails, so does the scan, which says more.
+		events, _ := q.Store.LastEvents(ctx, h)
+		c = &store.Commit{Head: *h, Events: events}
+	}
 	var output strings.Builder
 	for e, err := range q.events(ctx, c, h.OutputFrom, h.OutputTo) {
 		if err != nil {

@@ -158,11 +158,17 @@ func (t *tree) settle() {
 
 func (st *step) origin() *Origin { return &st.State.Origin }
 
+// usualEvents is what an admission emits, and what the end of a model call does.
+const usualEvents = 3
+
 func (st *step) emit(e Event) {
 	e.Offset, e.At = st.State.Offset+1, st.world.Now()
+	if st.Events == nil {
+		st.Events = make([]Event, 0, usualEvents)
+	}
 	st.Events = append(st.Events, e)
 	st.tree.emitted++
-	st.tree.broken = errors.Join(st.tree.broken, st.State.apply(&e))
+	st.tree.broken = errors.Join(st.tree.broken, st.State.apply(&st.Events[len(st.Events)-1]))
 }
 
 func (st *step) fail(code api.Code, format string, args ...any) {

@@ -3,6 +3,7 @@ package store
 import (
 	"bytes"
 	"errors"
+	"runtime"
 	"slices"
 	"time"
 
@@ -86,6 +87,8 @@ func (s *Store) commitLoop() {
 				return
 			}
 		}
+		// Steps that are ready to run get to join in. On an idle host this returns at once.
+		runtime.Gosched()
 		var batch []*write
 		batch, next = s.gather(next)
 		// A failed read may have left the ledger in need of reopening.

@@ -79,9 +79,11 @@ func errRead(cause error) error {
 	return api.Errorf(api.CodeStorageFailed, "storage could not be read; repeat the same request: %v", cause)
 }
 
+func (s *Store) keysPerGet() int { return s.limits.MaxBatch / (s.limits.MaxKey + s.limits.MaxValue) }
+
 // get returns those of the keys that exist, in order.
 func (s *Store) get(ctx context.Context, keys ...[]byte) (found []abi.Entry, err error) {
-	for group := range slices.Chunk(keys, s.limits.MaxBatch/(s.limits.MaxKey+s.limits.MaxValue)) {
+	for group := range slices.Chunk(keys, s.keysPerGet()) {
 		var entries []abi.Entry
 		err := s.read(ctx, func() (err error) {
 			entries, err = s.ledger.Get(ctx, group)
@@ -97,11 +99,11 @@ func (s *Store) get(ctx context.Context, keys ...[]byte) (found []abi.Entry, err
 
 // load reads one record and returns its version, which is 0 if it is absent.
 func (s *Store) load(ctx context.Context, key []byte, record msgp.Unmarshaler) (version uint64, err error) {
-	found, err := s.get(ctx, key)
-	if err != nil || len(found) == 0 {
+	found, err := s.lookUp(ctx, key)
+	if found.Version == 0 {
 		return 0, err
 	}
-	return found[0].Version, s.decode(ctx, found[0], record)
+	return found.Version, s.decode(ctx, found, record)
 }
 
 // loadIfAny returns nil if there is no such record.

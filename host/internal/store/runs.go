@@ -160,6 +160,13 @@ func (s *Store) Head(ctx context.Context, tenant, id string) (*run.Head, error) 
 	return h, nil
 }
 
+// LastEvents reads those of the commit that wrote a head. For a run that has just ended, they are often all that its result needs.
+func (s *Store) LastEvents(ctx context.Context, h *run.Head) ([]run.Event, error) {
+	var log run.Log
+	err := s.loadRequired(ctx, logKey(h.ID, h.Offset), &log)
+	return log.Events, s.unlessGone(ctx, h.ID, err)
+}
+
 // Events yields a run's events after one offset, up to and including another
 // that its head has reached. An error ends it.
 func (s *Store) Events(ctx context.Context, id string, after, upTo int64) iter.Seq2[run.Event, error] {

@@ -47,6 +47,7 @@ type Store struct {
 	writes  chan *write
 	reopen  chan struct{}
 
+	lookups  lookups
 	health   health
 	watchers watchers
 	// aside holds the error of each run that was found damaged at start.
