@@ -12,7 +12,10 @@ import (
 	"testing"
 	"time"
 
+	"golang.org/x/text/encoding/unicode"
+
 	"github.com/holdfast/holdfast/host"
+
 	"github.com/holdfast/holdfast/host/api"
 	"github.com/holdfast/holdfast/host/config"
 	"github.com/holdfast/holdfast/host/internal/wasmtest"
@@ -62,6 +65,14 @@ func TestRootKeyFromTheEnvironmentIsNotWritten(t *testing.T) {
 	refused(t, f.tryOpen(), "", "root key is missing")
 }
 
+func TestRootKeyFileAsWindowsSavesIt(t *testing.T) {
+	f := newFixture(t)
+	id := f.submit(f.open(), "echo", "hello").ID
+	wide, _ := unicode.UTF16(unicode.LittleEndian, unicode.UseBOM).NewEncoder().String(strings.TrimSpace(f.read("host.key")) + " \r\n\r\n")
+	f.write("host.key", wide)
+	f.wait(f.open(), id, api.Succeeded)
+}
+
 func TestLedgerThatCannotBeTrustedStopsTheStart(t *testing.T) {
 	f := newFixture(t)
 	rubbish := strings.Repeat("not a database ", 500)
@@ -94,6 +105,9 @@ func TestBadSetUpIsNamed(t *testing.T) {
 		{provider(config.Plugin{Source: "openai"}), []string{"providers.echo", "model"}},
 		{provider(config.Plugin{Source: "openai", Config: map[string]any{"model": secret}}), []string{"holds a secret"}},
 		{func() { f.cfg.Secrets["key"] = config.Secret{Env: "HOLDFAST_TEST_UNSET"} }, []string{"secrets.key", "HOLDFAST_TEST_UNSET"}},
+		{func() {
+			f.cfg.Ledger = config.Ledger{Plugin: config.Plugin{Source: "postgres"}, URL: `"postgres://db"`}
+		}, []string{"<user>:<password>@", "without quotes"}},
 		{func() { f.cfg.Tokens["twin"] = f.cfg.Tokens["ops"] }, []string{"tokens.ops", "tokens.twin"}},
 	} {
 		f.cfg = good.WithDefaults()

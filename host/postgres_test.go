@@ -29,7 +29,7 @@ func TestOnPostgres(t *testing.T) {
 
 	const wrong = "not-the-password"
 	f.cfg.Ledger = config.Ledger{Plugin: config.Plugin{Source: "postgres"}, URL: strings.Replace(proxy.URL, server.Password, wrong, 1)}
-	if err := f.tryOpen(); err == nil || !strings.Contains(err.Error(), "password authentication failed") || strings.Contains(err.Error(), wrong) {
+	if err := f.tryOpen(); err == nil || !strings.Contains(err.Error(), "PostgreSQL: FATAL: password authentication failed") || strings.Contains(err.Error(), wrong) {
 		t.Fatalf("a wrong password gave %v", err)
 	}
 	f.cfg.Ledger.URL = proxy.URL

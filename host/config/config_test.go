@@ -60,11 +60,11 @@ func TestWithDefaults(t *testing.T) {
 }
 
 func TestSecretRead(t *testing.T) {
-	t.Setenv("SET", " from env ")
-	t.Setenv("EMPTY", "")
-	good := map[config.Secret]string{{Env: "SET"}: " from env ", {Value: "direct"}: "direct"}
-	for _, text := range savedForms(t, "first\u00e9 \n") {
-		good[config.Secret{File: writeFile(t, t.TempDir(), text)}] = "first\u00e9 "
+	t.Setenv("SET", "\ufeff from env\r")
+	t.Setenv("EMPTY", " ")
+	good := map[config.Secret]string{{Env: "SET"}: "from env", {Value: " direct"}: " direct"}
+	for _, text := range savedForms(t, "\n\tfirst\u00e9\u00a0 \n") {
+		good[config.Secret{File: writeFile(t, t.TempDir(), text)}] = "first\u00e9"
 	}
 	for secret, want := range good {
 		if got, err := secret.Read(); got != want || err != nil {
@@ -75,6 +75,7 @@ func TestSecretRead(t *testing.T) {
 	for secret, want := range map[config.Secret]string{
 		{Env: "EMPTY"}: "EMPTY", {Env: "HOLDFAST_TEST_UNSET"}: "HOLDFAST_TEST_UNSET",
 		{File: empty}: empty, {File: missing}: missing, {}: "no source",
+		{File: writeFile(t, t.TempDir(), "k\x00e\x00y\x00")}: "UTF-8", {File: writeFile(t, t.TempDir(), "cl\xe9")}: "UTF-8",
 	} {
 		if _, err := secret.Read(); err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("%+v gave %v", secret, err)

@@ -18,6 +18,7 @@ import (
 	"strings"
 	"sync"
 
+	"github.com/holdfast/holdfast/host/config"
 	"github.com/holdfast/holdfast/host/internal/anchor"
 )
 
@@ -62,14 +63,14 @@ func Find(dataDir string) (r *Ring, err error) {
 		return r, err
 	}
 	path := filepath.Join(dataDir, fileName)
-	text, err := os.ReadFile(path)
+	text, err := config.Secret{File: path}.Read()
 	if errors.Is(err, fs.ErrNotExist) {
 		r.keys, r.unsaved = [][]byte{newKey()}, true
 		return r, nil
 	} else if err != nil {
 		return nil, fmt.Errorf("cannot read the root key: %w", err)
 	}
-	for line := range strings.SplitSeq(strings.TrimSpace(strings.TrimPrefix(string(text), "\ufeff")), "\n") {
+	for line := range strings.Lines(text) {
 		key, err := decode(path, line)
 		if err != nil {
 			return nil, err
@@ -88,7 +89,7 @@ func newKey() []byte {
 func decode(source, text string) ([]byte, error) {
 	key, err := base64.StdEncoding.DecodeString(strings.TrimSpace(text))
 	if err != nil || len(key) != keySize {
-		return nil, fmt.Errorf("%s must hold %d bytes in base64, as from `openssl rand -base64 %[2]d`", source, keySize)
+		return nil, fmt.Errorf("%s must hold %d bytes in base64 and nothing else, as from `openssl rand -base64 %[2]d`", source, keySize)
 	}
 	return key, nil
 }

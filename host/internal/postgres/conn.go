@@ -45,6 +45,12 @@ const (
 		pg_is_in_recovery(), current_setting('transaction_read_only')::bool, current_setting('fsync')::bool`
 )
 
+// These are SQLSTATE codes.
+const (
+	wrongPassword  = "28P01"
+	noSuchDatabase = "3D000"
+)
+
 func (t *Target) connect(ctx context.Context, reader bool) (*conn, error) {
 	c := &conn{target: t, statements: map[string]*pgconn.StatementDescription{}}
 	config := t.config.Copy()
@@ -57,7 +63,12 @@ func (t *Target) connect(ctx context.Context, reader bool) (*conn, error) {
 	ctx, cancel := context.WithTimeout(ctx, exchangeLimit)
 	defer cancel()
 	var err error
-	if c.pg, err = pgconn.ConnectConfig(ctx, config); err != nil {
+	c.pg, err = pgconn.ConnectConfig(ctx, config)
+	// pgconn would lead with its attempt at TLS, which is not the cause.
+	if refusal, ok := errors.AsType[*pgconn.PgError](err); ok && (refusal.Code == wrongPassword || refusal.Code == noSuchDatabase) {
+		return nil, fmt.Errorf("PostgreSQL: %w; check the user, the password and the database in the URL", refusal)
+	}
+	if err != nil {
 		return nil, fmt.Errorf("PostgreSQL: %w", oneLine{err})
 	}
 	return c, nil

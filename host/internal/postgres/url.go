@@ -26,7 +26,9 @@ type Target struct {
 // Parse reads a connection URL. Its errors quote none of it, since in a
 // malformed URL any part may be the password.
 func Parse(text string) (*Target, error) {
-	const form = "write it as postgres://USER:PASSWORD@HOST:PORT/DATABASE, and percent-encode any of @ / ? # % & and space within a part"
+	// A password that did not look like a placeholder would be masked.
+	const form = "write it as postgres://<user>:<password>@<host>:<port>/<database>, alone on one line and without quotes, " +
+		"and percent-encode any of @ / ? # % & and space within a part"
 	scheme, rest, _ := strings.Cut(text, "://")
 	if scheme != "postgres" && scheme != "postgresql" {
 		return nil, errors.New("the database's URL does not start with postgres://; " + form)
