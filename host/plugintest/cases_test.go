@@ -9,6 +9,8 @@ import (
 	"strings"
 	"testing"
 
+	"golang.org/x/text/encoding/unicode"
+
 	"github.com/holdfast/holdfast/host/plugintest/internal/subject"
 )
 
@@ -58,13 +60,14 @@ func testCaseFiles(t *testing.T, r *runner) {
 	beside := filepath.Dir(r.file)
 	write(t, beside, "._windows.feature", "\x00")
 	write(t, beside, "other.feature", "@plugin:ledger/tiny\nFeature: F\nScenario: Mine too\nGiven an empty ledger")
-	write(t, beside, "windows.feature", "\ufeff"+strings.ReplaceAll(head+`When the task is "a"
+	wide, _ := unicode.UTF16(unicode.LittleEndian, unicode.UseBOM).NewEncoder().String(strings.ReplaceAll(head+`When the task is "a"
 		And the service answers 200 with:
 		"""
 		b
 		c
 		"""
 		Then the reply is "bc"`, "\n", "\r\n"))
+	write(t, beside, "windows.feature", wide)
 	got := r.scenarios(t, Options{Plugin: "lines", Filter: "Mine"})
 	if wantPassed(t, got); len(got) != 1 || got[0].Source != filepath.Join(beside, "windows.feature")+":3" {
 		t.Errorf("got %+v", got)

@@ -11,6 +11,7 @@ import (
 	"maps"
 	"reflect"
 	"slices"
+	"strconv"
 	"strings"
 
 	"github.com/go-json-experiment/json"
@@ -28,20 +29,27 @@ func Decode(text []byte, maxDepth int, v any) error {
 	}
 	err := json.Unmarshal(text, v, json.RejectUnknownMembers(true))
 	wrong, ok := errors.AsType[*json.SemanticError](err)
-	switch {
-	case !ok:
+	if !ok {
 		return err
-	case errors.Is(err, json.ErrUnknownName):
-		return api.Errorf(api.CodeInvalidRequest, "the body has an unknown member %q; it takes %s", wrong.JSONPointer.LastToken(), members(v))
 	}
-	return api.Errorf(api.CodeInvalidRequest, "the member %q must be a %s", wrong.JSONPointer.LastToken(), wrong.GoType.Kind())
+	member := wrong.JSONPointer.LastToken()
+	if !errors.Is(err, json.ErrUnknownName) {
+		return api.Errorf(api.CodeInvalidRequest, "the member %q must be %s", member, jsonType(wrong.GoType))
+	}
+	within := "the body"
+	if parent := wrong.JSONPointer.Parent(); parent != "" {
+		within = strconv.Quote(parent.LastToken())
+	}
+	return api.Errorf(api.CodeInvalidRequest, "%s has an unknown member %q; it takes %s", within, member, members(wrong.GoType))
 }
 
 // Check returns an error unless text is one JSON object, no deeper than
 // maxDepth. The error calls it what.
 func Check(what string, text []byte, maxDepth int) error {
 	dec := jsontext.NewDecoder(bytes.NewBuffer(text))
-	if dec.PeekKind() != '{' {
+	if kind := dec.PeekKind(); kind == jsontext.KindInvalid && len(text) > 0 {
+		return api.Errorf(api.CodeInvalidRequest, "%s must be a JSON object in UTF-8, with nothing before its {", what)
+	} else if kind != '{' {
 		return api.Errorf(api.CodeInvalidRequest, "%s must be a JSON object", what)
 	}
 	for {
@@ -87,9 +95,27 @@ func describe(err error) string {
 	return fmt.Sprintf("%v, at byte %d", syntax.Err, syntax.ByteOffset)
 }
 
-func members(v any) string {
+// jsonType says, in JSON's words, what a Go type is read from.
+func jsonType(t reflect.Type) string {
+	switch t.Kind() {
+	case reflect.Pointer:
+		return jsonType(t.Elem())
+	case reflect.String:
+		return "a string"
+	case reflect.Bool:
+		return "true or false, without quotes"
+	case reflect.Struct, reflect.Map:
+		return "an object"
+	case reflect.Slice:
+		return "an array"
+	default:
+		return "a whole number, without quotes"
+	}
+}
+
+func members(t reflect.Type) string {
 	var names []string
-	for field := range reflect.TypeOf(v).Elem().Fields() {
+	for field := range t.Fields() {
 		if name, _, _ := strings.Cut(field.Tag.Get("json"), ","); name != "-" {
 			names = append(names, name)
 		}

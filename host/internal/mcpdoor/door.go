@@ -4,6 +4,7 @@
 package mcpdoor
 
 import (
+	"bytes"
 	"cmp"
 	"context"
 	"io"
@@ -65,6 +66,7 @@ func (d *door) serve(w http.ResponseWriter, r *http.Request, v server.Visit) err
 	case r.Method != http.MethodPost:
 		return server.ErrMethod(w, http.MethodPost)
 	}
+	x.Body = bytes.TrimPrefix(x.Body, []byte("\ufeff")) // Windows tools write a byte-order mark
 	if err := x.bind(agent); err != nil {
 		return err
 	}

@@ -130,6 +130,7 @@ func TestRefusedRequests(t *testing.T) {
 		{"/mcp/echo", call, "Origin", "https://example.com", 403, "forbidden"},
 		{"/mcp/nobody", `{"jsonrpc":"2.0","id":1,"method":"tools/list"}`, "", "", 404, "agent_unknown"},
 		{"/mcp/nobody", call, "", "", 200, "agent_unknown"},
+		{"/mcp/nobody", "\ufeff" + call + "\r\n", "", "", 200, "agent_unknown"},
 		{"/mcp/echo/more", call, "", "", 404, "not_found"},
 		{"/mcp/echo", "[" + call + "," + call + "]", "", "", 400, "must be a JSON object"},
 		{"/mcp/echo", call[:20], "", "", 400, "not valid JSON"},

@@ -14,6 +14,8 @@ import (
 	gherkin "github.com/cucumber/gherkin/go/v42"
 	"github.com/cucumber/godog"
 	messages "github.com/cucumber/messages/go/v34"
+	"golang.org/x/text/encoding/unicode"
+	"golang.org/x/text/transform"
 )
 
 // A World is the state of one scenario. Making one has no effects.
@@ -50,7 +52,11 @@ type Scenario struct {
 
 // Parse reads a feature file. The name is for messages.
 func Parse(name string, text []byte) (*Feature, error) {
-	text = untab(bytes.TrimPrefix(text, []byte("\ufeff"))) // Windows editors write a byte order mark
+	text, _, err := transform.Bytes(unicode.BOMOverride(transform.Nop), text)
+	if err != nil {
+		return nil, fmt.Errorf("%s: %w", name, err)
+	}
+	text = untab(text)
 	ids := new(messages.Incrementing)
 	doc, err := gherkin.ParseGherkinDocument(bytes.NewReader(text), ids.NewId)
 	if err != nil {
