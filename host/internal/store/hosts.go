@@ -2,6 +2,7 @@ package store
 
 import (
 	"context"
+	"errors"
 	"slices"
 
 	"github.com/holdfast/holdfast/abi"
@@ -32,15 +33,27 @@ func (d *draft) within(term Term) {
 	}
 }
 
-// Join begins a term, under a name that has never been used.
+// Join begins a term, under a name that has never been used. It checks the meta record,
+// since a copy may have retired the ledger after this store was opened.
 func (s *Store) Join(m Member) (Term, error) {
-	d := draft{store: s}
-	d.check(memberKey(m.Host), 0)
-	d.put(memberKey(m.Host), &m)
-	d.mark(beatPrefix + m.Host)
-	d.stamp(Topic{Kind: Hosts})
-	version, err := d.commit()
-	return Term{m.Host, version}, err
+	for tried := uint64(0); ; {
+		header, err := s.headerInService()
+		if err != nil {
+			return Term{}, err
+		} else if header.Version == tried {
+			return Term{}, ErrConflict
+		}
+		d := draft{store: s}
+		d.check(header.Key, header.Version)
+		d.check(memberKey(m.Host), 0)
+		d.put(memberKey(m.Host), &m)
+		d.mark(beatPrefix + m.Host)
+		d.stamp(Topic{Kind: Hosts})
+		if version, err := d.commit(); !errors.Is(err, ErrConflict) {
+			return Term{m.Host, version}, err
+		}
+		tried = header.Version
+	}
 }
 
 // Beat shows that a host is alive. It is ErrConflict if the term has ended.

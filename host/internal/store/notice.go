@@ -8,6 +8,8 @@ import (
 	"time"
 
 	"github.com/go-json-experiment/json"
+
+	"github.com/holdfast/holdfast/abi"
 )
 
 // The keys that a copy of a ledger keeps for itself. They are not among the entries that it copies.
@@ -70,3 +72,21 @@ func CheckHeader(ctx context.Context, root Root, meta []byte) (incarnation strin
 	}
 	return hex.EncodeToString(meta[1:metaHeaderSize]), nil
 }
+
+// headerInService returns the meta record, or the error of a notice in its place.
+func (s *Store) headerInService() (abi.Entry, error) {
+	found, err := s.get(s.ctx, []byte(metaKey))
+	if err != nil {
+		return abi.Entry{}, err
+	}
+	if len(found) == 0 {
+		return abi.Entry{}, errDamaged([]byte(metaKey), "is missing")
+	}
+	if err := NoticeIn(found[0].Value).Err(); err != nil {
+		return abi.Entry{}, fmt.Errorf("the ledger takes no host: %w", err)
+	}
+	return found[0], nil
+}
+
+// AllMembers is the range of the keys that a shared ledger has while it has hosts.
+func AllMembers() abi.Scan { return under(memberPrefix) }

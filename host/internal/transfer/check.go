@@ -19,14 +19,11 @@ func (a *attempt) check(ctx context.Context) (err error) {
 	if err := a.checkDestination(ctx); err != nil {
 		return err
 	}
-	if err := a.from.checkNoHosts(ctx); err != nil {
-		return err
-	}
 	return a.checkSizes(ctx)
 }
 
 func (a *attempt) checkDestination(ctx context.Context) error {
-	used, err := a.to.has(ctx, "", "")
+	used, err := a.to.has(ctx, abi.Scan{})
 	claim := a.to.notice
 	claimed := claim != nil && !claim.Retired
 	switch {

@@ -21,7 +21,8 @@ type Place struct {
 	Root store.Root
 }
 
-// Move is [Job.Run] for two places, with all that their directories must have for it.
+// Move moves the store between two places, with all that their directories must have for it.
+// After any error it is safe to call again.
 func Move(ctx context.Context, from, to Place, progress func(api.CopyProgress)) (api.LedgerCopy, error) {
 	if err := from.checkExists(); err != nil {
 		return api.LedgerCopy{}, err
@@ -32,7 +33,7 @@ func Move(ctx context.Context, from, to Place, progress func(api.CopyProgress)) 
 			return api.LedgerCopy{}, Refuse("the source: %w", err)
 		}
 	}
-	job := Job{From: from.Ledger, To: to.Ledger, FromRoot: from.Root, ToRoot: to.Root, Progress: progress}
+	job := mover{From: from.Ledger, To: to.Ledger, FromRoot: from.Root, ToRoot: to.Root, Progress: progress}
 	if theirs, _ := to.Root.(*keyring.Ring); ours && theirs.Missing() {
 		job.ToRoot = key
 	} else {
@@ -49,7 +50,7 @@ func Move(ctx context.Context, from, to Place, progress func(api.CopyProgress)) 
 		}
 		return carry(to.Dir, from.Dir, key)
 	}
-	return job.Run(ctx)
+	return job.run(ctx)
 }
 
 // prepareVisits lets both ledgers open, and binds no directory to a database before the copy

@@ -89,8 +89,9 @@ func (s *side) setMeta(ctx context.Context, value []byte, txn abi.Txn) (err erro
 }
 
 // has reports whether any key is in the range.
-func (s *side) has(ctx context.Context, start, end string) (bool, error) {
-	page, err := s.Scan(ctx, abi.Scan{Start: []byte(start), End: []byte(end), Limit: 1})
+func (s *side) has(ctx context.Context, keys abi.Scan) (bool, error) {
+	keys.Limit = 1
+	page, err := s.Scan(ctx, keys)
 	return len(page.Entries) > 0, s.failed(err)
 }
 
@@ -98,10 +99,14 @@ func (s *side) checkNoHosts(ctx context.Context) error {
 	if !s.limits.Shared {
 		return nil
 	}
-	joined, err := s.has(ctx, "hm/", "hm0")
-	if joined {
-		return errors.New("the source still has hosts; stop them all. One that was killed counts until " +
-			"a host has been started on its data_dir and stopped cleanly")
+	joined, err := s.has(ctx, store.AllMembers())
+	if !joined {
+		return err
 	}
-	return err
+	const advice = "the source still has hosts; stop them all. One that was killed counts until " +
+		"a host has been started on its data_dir and stopped cleanly"
+	if s.notice != nil {
+		return errors.New(advice + ", for which the source needs `holdfast ledger revive` first")
+	}
+	return errors.New(advice)
 }

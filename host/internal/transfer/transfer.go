@@ -40,8 +40,8 @@ type Ledger interface {
 	Name() string
 }
 
-// A Job is one attempt at a move.
-type Job struct {
+// A mover has all that an attempt at a move needs.
+type mover struct {
 	From, To Ledger
 	// FromRoot and ToRoot are the root keys that a host of each would have.
 	FromRoot, ToRoot store.Root
@@ -57,16 +57,19 @@ type receipt struct {
 }
 
 type attempt struct {
-	Job
+	mover
 	from, to *side
 	notice   store.Notice
 	report   api.LedgerCopy
 }
 
-// Run moves the store. After any error it is safe to run again.
-func (j Job) Run(ctx context.Context) (_ api.LedgerCopy, err error) {
-	a := &attempt{Job: j, report: api.LedgerCopy{From: j.From.Name(), To: j.To.Name()}}
+func (j mover) run(ctx context.Context) (_ api.LedgerCopy, err error) {
+	a := &attempt{mover: j, report: api.LedgerCopy{From: j.From.Name(), To: j.To.Name()}}
 	if a.from, err = openSource(ctx, j.From); err != nil {
+		return api.LedgerCopy{}, err
+	}
+	// Opening the destination may leave files in the directory where such a host has to be started again.
+	if err := a.from.checkNoHosts(ctx); err != nil {
 		return api.LedgerCopy{}, err
 	}
 	if a.to, err = open(ctx, "destination", j.To); err != nil {

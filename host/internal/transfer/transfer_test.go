@@ -28,11 +28,11 @@ type pair struct {
 	t        *testing.T
 	from, to *ledgertest.Disk
 	// adjust may change each attempt.
-	adjust func(*Job)
+	adjust func(*mover)
 }
 
 func newPair(t *testing.T) *pair {
-	p := &pair{t: t, from: ledgertest.New(), to: ledgertest.New(), adjust: func(*Job) {}}
+	p := &pair{t: t, from: ledgertest.New(), to: ledgertest.New(), adjust: func(*mover) {}}
 	p.to.Limits.MaxValue, p.to.Limits.MaxBatch = 1024, 25_000
 	p.starts(p.from, "")
 	for i := range 300 {
@@ -42,9 +42,9 @@ func newPair(t *testing.T) *pair {
 }
 
 func (p *pair) copy() (api.LedgerCopy, error) {
-	job := Job{From: named{p.from.Connect()}, To: named{p.to.Connect()}, FromRoot: rootOf(1), ToRoot: rootOf(1), Carry: func() error { return nil }}
+	job := mover{From: named{p.from.Connect()}, To: named{p.to.Connect()}, FromRoot: rootOf(1), ToRoot: rootOf(1), Carry: func() error { return nil }}
 	p.adjust(&job)
-	return job.Run(p.t.Context())
+	return job.run(p.t.Context())
 }
 
 func (p *pair) write(d *ledgertest.Disk, txn abi.Txn) {
@@ -180,8 +180,8 @@ func TestALateCommitOfAnEarlierAttemptCannotLand(t *testing.T) {
 	p := newPair(t)
 	var want map[string]string
 	// A second attempt runs to its end while the first holds a page that is out of date.
-	p.adjust = func(j *Job) {
-		p.adjust = func(*Job) {}
+	p.adjust = func(j *mover) {
+		p.adjust = func(*mover) {}
 		p.to.AfterRead = func([]abi.Entry) {
 			if p.to.Commits() > 0 {
 				p.to.AfterRead = nil
@@ -204,7 +204,7 @@ func TestVerificationFindsEachKindOfDifference(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			p := newPair(t)
-			p.adjust = func(j *Job) {
+			p.adjust = func(j *mover) {
 				j.Progress = func(at api.CopyProgress) {
 					if at.Phase == api.CopyVerifying && at.Entries == 0 {
 						spoil(p)
@@ -215,7 +215,7 @@ func TestVerificationFindsEachKindOfDifference(t *testing.T) {
 			p.fails(err, "the two sides differ")
 			p.starts(p.from, "")
 			p.starts(p.to, "has not finished")
-			p.adjust = func(*Job) {}
+			p.adjust = func(*mover) {}
 			p.finishes(p.contents(p.from))
 		})
 	}
@@ -240,8 +240,8 @@ func TestRefusalsTouchNothing(t *testing.T) {
 		"not durable":               func(p *pair) { p.to.Limits.Durable = false },
 		"a value of 1025 bytes":     func(p *pair) { p.put(p.from, "zz", strings.Repeat("v", 1025)) },
 		"a key of 600 bytes":        func(p *pair) { p.from.Limits.MaxKey = 600; p.put(p.from, strings.Repeat("z", 600), "") },
-		"made with another root":    func(p *pair) { p.adjust = func(j *Job) { j.FromRoot = rootOf(2) } },
-		"a root key that does not ": func(p *pair) { p.adjust = func(j *Job) { j.ToRoot = rootOf(2) } },
+		"made with another root":    func(p *pair) { p.adjust = func(j *mover) { j.FromRoot = rootOf(2) } },
+		"a root key that does not ": func(p *pair) { p.adjust = func(j *mover) { j.ToRoot = rootOf(2) } },
 	} {
 		t.Run(words, func(t *testing.T) {
 			p := newPair(t)
@@ -275,12 +275,12 @@ func TestAFinishedCopyIsNotMadeAgain(t *testing.T) {
 func TestNeitherSideOpensUntilTheFilesAreCarried(t *testing.T) {
 	p := newPair(t)
 	want := p.contents(p.from)
-	p.adjust = func(j *Job) { j.Carry = func() error { return errors.New("the disk is full") } }
+	p.adjust = func(j *mover) { j.Carry = func() error { return errors.New("the disk is full") } }
 	_, err := p.copy()
 	p.fails(err, "the disk is full")
 	p.starts(p.from, "run that command again")
 	p.starts(p.to, "has not finished")
-	p.adjust = func(*Job) {}
+	p.adjust = func(*mover) {}
 	p.finishes(want)
 }
 
@@ -292,7 +292,7 @@ func TestAHostAndACopyThatBothFindTheDestinationEmpty(t *testing.T) {
 	})
 	t.Run("the host writes first", func(t *testing.T) {
 		p := newPair(t)
-		p.adjust = func(j *Job) { j.Progress = func(api.CopyProgress) { p.starts(p.to, "") } }
+		p.adjust = func(j *mover) { j.Progress = func(api.CopyProgress) { p.starts(p.to, "") } }
 		_, err := p.copy()
 		p.fails(err, "a host or another copy")
 		p.starts(p.from, "")
@@ -312,7 +312,7 @@ func TestASharedSourceMustHaveNoHosts(t *testing.T) {
 		p.remove(p.from, "hm/early")
 
 		// A host gets in behind the verification.
-		p.adjust = func(j *Job) {
+		p.adjust = func(j *mover) {
 			j.Progress = func(at api.CopyProgress) {
 				if at.Phase == api.CopyVerifying && at.Entries > 0 {
 					p.put(p.from, key, "")
@@ -323,8 +323,53 @@ func TestASharedSourceMustHaveNoHosts(t *testing.T) {
 		_, err := p.copy()
 		p.fails(err, words)
 		p.starts(p.to, "has not finished")
-		p.adjust = func(*Job) {}
+		p.adjust = func(*mover) {}
+		if key == "hm/late" {
+			_ = p.untouched("ledger revive")
+		}
 		p.remove(p.from, key)
 		p.finishes(want)
 	}
+}
+
+func TestASourcesHostsAreFoundBeforeTheDestinationIsOpened(t *testing.T) {
+	p := newPair(t)
+	p.from.Limits.Shared = true
+	p.put(p.from, "hm/killed", "")
+	p.adjust = func(j *mover) { j.To.(named).Kill() }
+	_ = p.untouched("still has hosts")
+}
+
+// It has opened the store, and so passed the notice's usual check, but is no member yet.
+func TestAHostThatIsStillStartingCannotJoinARetiredSource(t *testing.T) {
+	for _, retired := range []string{"before it reads the header", "after it has read the header"} {
+		p := newPair(t)
+		p.from.Limits.Shared = true
+		l := &interrupted{Ledger: p.from.Connect()}
+		st, err := store.Open(t.Context(), l, func(bool) (store.Root, error) { return rootOf(1), nil }, slog.New(slog.DiscardHandler))
+		p.fails(err, "")
+		defer st.Close(t.Context())
+
+		var copyErr error
+		move := func() { _, copyErr = p.copy() }
+		if l.beforeCommit = move; strings.HasPrefix(retired, "before") {
+			l.beforeCommit = nil
+			move()
+		}
+		_, err = st.Join(store.Member{Host: "late"})
+		p.fails(copyErr, "")
+		p.fails(err, "it was retired")
+	}
+}
+
+type interrupted struct {
+	*ledgertest.Ledger
+	beforeCommit func()
+}
+
+func (l *interrupted) Commit(ctx context.Context, txns []abi.Txn) ([]abi.TxnResult, error) {
+	if l.beforeCommit != nil {
+		l.beforeCommit()
+	}
+	return l.Ledger.Commit(ctx, txns)
 }
