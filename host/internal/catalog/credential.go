@@ -4,7 +4,6 @@ import (
 	"errors"
 	"fmt"
 
-	"github.com/holdfast/holdfast/abi"
 	"github.com/holdfast/holdfast/host/api"
 	"github.com/holdfast/holdfast/host/internal/egress"
 )
@@ -48,7 +47,7 @@ func (c *Catalog) credential(by api.Caller, name string) (string, api.Credential
 	}
 	fields, source, err := c.secret(by, name)
 	value := fields[api.DefaultField]
-	if err == nil && (value == "" || !egress.ValidHeader(abi.Header{Name: "Authorization", Value: value})) {
+	if err == nil && (value == "" || egress.CheckSecret(value) != nil) {
 		return "", "", fmt.Errorf("secret %q cannot go in a header; set it to a single value on one line", name)
 	}
 	return value, source, err

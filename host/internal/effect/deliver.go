@@ -56,10 +56,10 @@ func (d *Delivery) Send(ctx context.Context) DeliveryOutcome {
 	if status/100 == 2 {
 		return DeliveryOutcome{}
 	}
-	outcome := failed(withStatus(status, ""))
+	outcome := failed(WithStatus(status, ""))
 	// An operator can mend a credential or an address while the attempts go on.
 	mendable := status == http.StatusUnauthorized || status == http.StatusForbidden || status == http.StatusNotFound
-	outcome.Refused = status < 500 && !putsOff(status) && !mendable
+	outcome.Refused = status < 500 && !PutsOff(status) && !mendable
 	return outcome
 }
 

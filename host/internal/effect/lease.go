@@ -108,7 +108,7 @@ func (l *Lease) Send(ctx context.Context, r *abi.HTTPRequest) (reply ServiceRepl
 		case err != nil:
 			return l.unknown(err.Error())
 		case head.Status < 200 || head.Status >= 500:
-			return l.unknown(withStatus(head.Status, string(reply.Body)))
+			return l.unknown(WithStatus(head.Status, string(reply.Body)))
 		}
 		return nil
 	})

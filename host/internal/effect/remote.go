@@ -6,12 +6,12 @@ import (
 	"crypto/sha256"
 	"errors"
 	"fmt"
-	"math/rand/v2"
 	"strings"
 	"time"
 
 	"github.com/holdfast/holdfast/abi"
 	"github.com/holdfast/holdfast/host/api"
+	"github.com/holdfast/holdfast/host/internal/backoff"
 	"github.com/holdfast/holdfast/host/internal/redact"
 )
 
@@ -162,7 +162,7 @@ func (r *Remote) Stop(ctx context.Context, call ModelCall, run RemoteRun, progre
 // persist runs sessions until one ends with anything but an obstacle, or none has got anywhere for too long.
 func (r *Remote) persist(ctx context.Context, patience time.Duration, begin func() (*session, abi.Event)) (*session, *abi.Action, error) {
 	var since time.Time
-	for pause := minRemotePause; ; pause = min(2*pause, maxRemotePause) {
+	for failures := 0; ; failures++ {
 		began := time.Now()
 		s, first := begin()
 		end, err := s.runVerified(ctx, first)
@@ -172,7 +172,7 @@ func (r *Remote) persist(ctx context.Context, patience time.Duration, begin func
 		}
 		// Getting on is not enough: a service may answer each first read, and fail each second.
 		if s.lookup.gotOn && time.Since(began) > maxRemotePause {
-			pause = minRemotePause
+			failures = 0
 		}
 		if !ok || blocked.lasting || time.Since(since) > patience {
 			return s, end, err
@@ -182,7 +182,7 @@ func (r *Remote) persist(ctx context.Context, patience time.Duration, begin func
 				return s, nil, progressError{err}
 			}
 		}
-		if err := wait(ctx, pause-rand.N(pause/4)); err != nil {
+		if err := wait(ctx, backoff.Pause(minRemotePause, maxRemotePause, failures)); err != nil {
 			return s, nil, err
 		}
 	}

@@ -29,7 +29,7 @@ type ToolCall struct {
 	// InDoubt is set if an earlier attempt may have taken effect.
 	InDoubt  bool
 	Redactor *redact.Redactor
-	// Credential, if set, takes the place of the endpoint's.
+	// Credential is the caller's own, and empty if the tool has no secret.
 	Credential string
 
 	// The rest is for a tool in the host's own process. Seal seals the run's agent.
@@ -79,26 +79,27 @@ func (t *Tool) Call(ctx context.Context, call ToolCall) ToolOutcome {
 	text, masked := call.Redactor.JSON(string(body))
 	text = validUTF8(text)
 	switch {
-	case status < 200 || status >= 500 || call.InDoubt && putsOff(status):
-		return noResult(Lost, withStatus(status, text), masked)
+	case status < 200 || status >= 500 || call.InDoubt && PutsOff(status):
+		return noResult(Lost, WithStatus(status, text), masked)
 	case tooLarge:
 		return ToolOutcome{IsError: true, Text: fmt.Sprintf(
 			"the tool answered with HTTP %d, but its result is over limits.tool_result (%d bytes) and was dropped",
 			status, t.MaxResult)}
 	case status >= 300:
-		return ToolOutcome{IsError: true, Text: withStatus(status, text), Masked: masked}
+		return ToolOutcome{IsError: true, Text: WithStatus(status, text), Masked: masked}
 	}
 	return ToolOutcome{Text: text, Masked: masked}
 }
 
-// putsOff reports whether a status means "not now", which says nothing of an
+// PutsOff reports whether a status means "not now", which says nothing of an
 // earlier attempt. A keyed receiver answers 409 while the first is still running.
-func putsOff(status int) bool {
+func PutsOff(status int) bool {
 	return status == http.StatusRequestTimeout || status == http.StatusConflict ||
 		status == http.StatusTooEarly || status == http.StatusTooManyRequests
 }
 
-func withStatus(status int, body string) string {
+// WithStatus puts an HTTP status before a body, which may be empty.
+func WithStatus(status int, body string) string {
 	line := strings.TrimSpace(fmt.Sprintf("HTTP %d %s", status, http.StatusText(status)))
 	if body == "" {
 		return line

@@ -44,13 +44,22 @@ func (c *Client) Endpoint(rawURL, secret, secretHeader string, timeout time.Dura
 		return nil, errors.New("url must not have a #fragment: write # as %23")
 	case !fitsRequestLine(u.RawQuery):
 		return nil, errors.New("url has a space in its query: write it as %20")
-	case !validHeaderValue(secret):
-		return nil, errors.New("the secret holds a line break or another control character, which a header cannot carry")
 	case secretHeader != "" && (!validHeaderName(secretHeader) || transportHeader(secretHeader)):
 		return nil, fmt.Errorf("secret_header %q cannot carry a secret: give a header name such as X-Api-Key", secretHeader)
 	}
 	e := &Endpoint{client: c, url: u, credential: abi.Header{Name: cmp.Or(secretHeader, "Authorization")}, bearer: secretHeader == "", timeout: timeout}
+	if err := CheckSecret(secret); err != nil {
+		return nil, err
+	}
 	return e.With(secret), nil
+}
+
+// CheckSecret returns an error unless a header can carry a secret.
+func CheckSecret(secret string) error {
+	if !validHeaderValue(secret) {
+		return errors.New("the secret holds a line break or another control character, which a header cannot carry")
+	}
+	return nil
 }
 
 // With returns the endpoint with another secret, which a header can carry. With

@@ -14,6 +14,7 @@ import (
 	"sync"
 
 	"github.com/holdfast/holdfast/abi"
+	"github.com/holdfast/holdfast/host/internal/datadir"
 )
 
 const (
@@ -77,11 +78,7 @@ func (d *Dir) open(path string) error {
 		return errors.New("it must be a directory, not a file or a link; to keep it on another disk, move all of data_dir")
 	}
 	// Every time, since whoever made it may have been killed before this.
-	parent, err := os.Open(filepath.Dir(path))
-	if err != nil {
-		return err
-	}
-	if err := errors.Join(syncDir(parent), parent.Close()); err != nil {
+	if err := datadir.SyncDir(filepath.Dir(path)); err != nil {
 		return err
 	}
 

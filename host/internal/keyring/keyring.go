@@ -3,11 +3,6 @@
 package keyring
 
 import (
-	"context"
-	"crypto/aes"
-	"crypto/cipher"
-	"crypto/rand"
-	"crypto/sha256"
 	"encoding/base64"
 	"errors"
 	"fmt"
@@ -27,7 +22,6 @@ const (
 	oldKeyEnv = "HOLDFAST_OLD_KEY"
 	// The file has a key on each line, the current one first. It has a second only during a rotation.
 	fileName = "host.key"
-	keySize  = 32
 )
 
 // A Ring is the current root key, and any that it is taking over from. It is safe for concurrent use.
@@ -65,7 +59,7 @@ func Find(dataDir string) (r *Ring, err error) {
 	path := filepath.Join(dataDir, fileName)
 	text, err := config.Secret{File: path}.Read()
 	if errors.Is(err, fs.ErrNotExist) {
-		r.keys, r.unsaved = [][]byte{newKey()}, true
+		r.keys, r.unsaved = [][]byte{NewKey()}, true
 		return r, nil
 	} else if err != nil {
 		return nil, fmt.Errorf("cannot read the root key: %w", err)
@@ -80,19 +74,16 @@ func Find(dataDir string) (r *Ring, err error) {
 	return r, nil
 }
 
-func newKey() []byte {
-	key := make([]byte, keySize)
-	_, _ = rand.Read(key) // never fails
-	return key
-}
-
 func decode(source, text string) ([]byte, error) {
 	key, err := base64.StdEncoding.DecodeString(strings.TrimSpace(text))
-	if err != nil || len(key) != keySize {
-		return nil, fmt.Errorf("%s must hold %d bytes in base64 and nothing else, as from `openssl rand -base64 %[2]d`", source, keySize)
+	if err != nil || len(key) != KeySize {
+		return nil, fmt.Errorf("%s must hold %d bytes in base64 and nothing else, as from `openssl rand -base64 %[2]d`", source, KeySize)
 	}
 	return key, nil
 }
+
+// Missing reports whether [Find] found no key.
+func (r *Ring) Missing() bool { return r.unsaved }
 
 // Texts returns the keys as they would be written.
 func (r *Ring) Texts() (texts []string) {
@@ -154,79 +145,5 @@ func (r *Ring) save(keys [][]byte) error {
 	return nil
 }
 
-func aead(key []byte) (cipher.AEAD, error) {
-	block, err := aes.NewCipher(key)
-	if err != nil {
-		return nil, err
-	}
-	return cipher.NewGCMWithRandomNonce(block)
-}
-
-// Wrap encrypts under the current key.
-func (r *Ring) Wrap(_ context.Context, plain, bound []byte) ([]byte, error) {
-	gcm, err := aead(r.all()[0])
-	if err != nil {
-		return nil, err
-	}
-	return gcm.Seal(nil, nil, plain, bound), nil
-}
-
-// Unwrap decrypts under whichever key fits.
-func (r *Ring) Unwrap(_ context.Context, wrapped, bound []byte) ([]byte, error) {
-	for _, key := range r.all() {
-		gcm, err := aead(key)
-		if err != nil {
-			return nil, err
-		}
-		if plain, err := gcm.Open(nil, nil, wrapped, bound); err == nil {
-			return plain, nil
-		}
-	}
-	return nil, fmt.Errorf("it was made with another root key; put back that %s or %s, or give it as %s", fileName, keyEnv, oldKeyEnv)
-}
-
-// Print tells the current key from any other, and says nothing else of it.
-func (r *Ring) Print() string { return fmt.Sprintf("%.16x", sha256.Sum256(r.all()[0])) }
-
-// Current returns a ring without the old keys.
-func (r *Ring) Current() *Ring { return Of(r.all()[0]) }
-
-// CanShare returns an error unless the operator provides each new key, so that other hosts can have it too.
-func (r *Ring) CanShare() error {
-	if !r.fromEnv {
-		return fmt.Errorf("the hosts share a ledger, and a new key in one host's %s would lock out the others; give each its keys in %s and %s", fileName, keyEnv, oldKeyEnv)
-	}
-	return nil
-}
-
-// CanRotate returns an error if the operator has yet to provide a new key.
-func (r *Ring) CanRotate() error {
-	if keys := r.all(); r.fromEnv && slices.Equal(keys[0], keys[len(keys)-1]) {
-		return fmt.Errorf("the root key is from %s, which the host cannot change; start it with a new key there and the present one in %s, then rotate", keyEnv, oldKeyEnv)
-	}
-	return nil
-}
-
-// Advance makes a new key the current one, and keeps the others. With a key from the environment the operator has done that.
-func (r *Ring) Advance() error {
-	if r.fromEnv {
-		return nil
-	}
-	defer r.learn()
-	return r.save(append([][]byte{newKey()}, r.keys...))
-}
-
-// DropOld destroys all but the current key, as far as it can, and returns what is left for the operator to do.
-func (r *Ring) DropOld() (advice string, err error) {
-	if !r.fromEnv {
-		if err := r.save(r.keys[:1]); err != nil {
-			return "", err
-		}
-	}
-	r.mu.Lock()
-	defer r.mu.Unlock()
-	if r.spare != nil {
-		r.spare, advice = nil, "unset "+oldKeyEnv+", which only backups from before now need"
-	}
-	return advice, nil
-}
+// SaveIn gives another data directory the ring's keys, durably.
+func (r *Ring) SaveIn(dir anchor.Dir) error { return (&Ring{dir: dir}).save(r.keys) }

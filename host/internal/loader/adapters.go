@@ -12,16 +12,12 @@ import (
 	"github.com/holdfast/holdfast/host/api"
 	"github.com/holdfast/holdfast/host/config"
 	"github.com/holdfast/holdfast/host/internal/catalog"
-	"github.com/holdfast/holdfast/host/internal/redact"
 	"github.com/holdfast/holdfast/host/internal/signature"
 )
 
 func (o *offer) has(feature abi.Feature) bool {
 	return slices.Contains(o.info.Features, string(feature))
 }
-
-// CheckFiles returns an error unless a host would take these files from an adapter.
-func CheckFiles(files []abi.ClientFile) error { return checkFiles(files, redact.New(nil)) }
 
 func (b *build) mount(plugin catalog.Plugin, o *offer, spec config.Adapter) (a catalog.Adapter, err error) {
 	a = catalog.Adapter{Plugin: plugin, HTTP: o.has(abi.FeatureHTTP), ConfirmWrites: spec.ConfirmWrites, Agent: spec.Agent}
@@ -31,6 +27,8 @@ func (b *build) mount(plugin catalog.Plugin, o *offer, spec config.Adapter) (a c
 	if a.Deliver, err = b.endpoint(spec.Deliver); err != nil {
 		return a, fmt.Errorf("deliver: %w", err)
 	}
+	// A result goes to the operator's address, so no tenant's secret stands in for this one.
+	a.Deliver = a.Deliver.With(b.setup.secrets[spec.Deliver.Secret])
 	if spec.Signature != nil {
 		a.Signer = api.Caller{Tenant: spec.Tenant, Subject: spec.Subject, Role: api.RoleClient}
 		a.Signature, err = b.scheme(spec.Signature)

@@ -251,12 +251,15 @@ func (b *build) serveUnconfigured(o *offer) {
 	}
 }
 
-// endpoint returns nil if there is no URL.
+// endpoint returns nil if there is no URL. It has no credential, since the catalog finds each caller's.
 func (b *build) endpoint(e config.Endpoint) (*egress.Endpoint, error) {
 	if e.URL == "" {
 		return nil, nil
 	}
-	return b.egress.Endpoint(e.URL, b.setup.secrets[e.Secret], e.SecretHeader, time.Duration(e.Timeout))
+	if err := egress.CheckSecret(b.setup.secrets[e.Secret]); err != nil {
+		return nil, err
+	}
+	return b.egress.Endpoint(e.URL, "", e.SecretHeader, time.Duration(e.Timeout))
 }
 
 func (b *build) link(to *egress.Endpoint) effect.Model {

@@ -21,7 +21,7 @@ import (
 // Render loads one adapter, and no other part of the config, to have it write files.
 func Render(ctx context.Context, cfg config.Config, p config.Plugin, bindings []abi.Binding) ([]abi.ClientFile, error) {
 	l := &Loader{secrets: redact.NewSource(readableSecrets(cfg)...)}
-	// A plugin must not see a secret, and could write it in a form that checkFiles would miss.
+	// A plugin must not see a secret, and could write it in a form that CheckFiles would miss.
 	for _, b := range bindings {
 		if l.secrets.Redactor().Contains(fmt.Append(nil, b)) {
 			return nil, fmt.Errorf("the description or address of agent %s has one of the config's secrets in it; take that out", b.Agent.Name)
@@ -62,7 +62,7 @@ func Render(ctx context.Context, cfg config.Config, p config.Plugin, bindings []
 	if err != nil {
 		return nil, err
 	}
-	if err := checkFiles(reply.Render.Files, l.secrets.Redactor()); err != nil {
+	if err := CheckFiles(reply.Render.Files, l.secrets.Redactor()); err != nil {
 		return nil, fmt.Errorf("adapter %s %w", p.Source, err)
 	}
 	return reply.Render.Files, nil
@@ -84,7 +84,8 @@ func readableSecrets(cfg config.Config) (values []string) {
 	return values
 }
 
-func checkFiles(files []abi.ClientFile, secrets *redact.Redactor) error {
+// CheckFiles returns an error unless a host with these secrets would take these files from an adapter.
+func CheckFiles(files []abi.ClientFile, secrets *redact.Redactor) error {
 	seen := map[string]bool{}
 	for _, f := range files {
 		// Some file systems fold case.

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"iter"
 	"maps"
 	"os"
 	"slices"
@@ -40,7 +41,7 @@ type entry struct {
 func (e entry) String() string { return string(e.kind) + "s." + e.name }
 
 // entries yields the providers and adapters in a fixed order, so that errors come in one too.
-func entries(cfg config.Config) func(yield func(entry, config.Plugin) bool) {
+func entries(cfg config.Config) iter.Seq2[entry, config.Plugin] {
 	return func(yield func(entry, config.Plugin) bool) {
 		for _, name := range slices.Sorted(maps.Keys(cfg.Providers)) {
 			if !yield(entry{abi.KindProvider, name}, cfg.Providers[name].Plugin) {

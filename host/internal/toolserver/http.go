@@ -3,7 +3,6 @@ package toolserver
 import (
 	"context"
 	"errors"
-	"fmt"
 	"io"
 	"math"
 	"net/http"
@@ -15,6 +14,7 @@ import (
 	"github.com/tidwall/gjson"
 
 	"github.com/holdfast/holdfast/abi"
+	"github.com/holdfast/holdfast/host/internal/effect"
 	"github.com/holdfast/holdfast/host/internal/egress"
 )
 
@@ -109,11 +109,7 @@ func refusal(x *exchange, resp *http.Response) (*http.Response, error) {
 	defer resp.Body.Close()
 	body, _ := io.ReadAll(resp.Body) // it is in memory
 	x.note(func(f *facts) { f.body = strings.TrimSpace(string(body)) })
-	return nil, errors.New(statusLine(resp.StatusCode))
-}
-
-func statusLine(status int) string {
-	return strings.TrimSpace(fmt.Sprintf("HTTP %d %s", status, http.StatusText(status)))
+	return nil, errors.New(effect.WithStatus(resp.StatusCode, ""))
 }
 
 // watch looks for the response among the frames of an answer.

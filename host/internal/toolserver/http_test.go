@@ -68,7 +68,7 @@ func TestStatusesAreJudgedAndHarmNoOtherCall(t *testing.T) {
 			})
 			call := toolCall("{}")
 			call.InDoubt = c.inDoubt
-			r.expect(r.Call(t.Context(), "echo", call), c.want, statusLine(c.status)+": about [REDACTED]")
+			r.expect(r.Call(t.Context(), "echo", call), c.want, effect.WithStatus(c.status, "about [REDACTED]"))
 		}
 		r.add("go", "")
 		r.expect(<-other, result, "waited")

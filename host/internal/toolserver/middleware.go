@@ -24,10 +24,10 @@ func (l *link) sending(next mcp.MethodHandler) mcp.MethodHandler {
 			return l.listPages(ctx, params, func(ctx context.Context) (mcp.Result, error) { return next(ctx, method, req) })
 		case *mcp.SubscriptionsListenParams:
 			// The SDK would let the stream of change notices end for good.
-			for pause := (backoff{}); ctx.Err() == nil && l.usable.Err() == nil; {
+			for again := (retry{}); ctx.Err() == nil && l.usable.Err() == nil; {
 				began := time.Now()
 				_, _ = next(ctx, method, req) // however it ends, the remedy is the same
-				pause.wait(l.usable, began)
+				again.wait(l.usable, began)
 			}
 			return nil, context.Canceled
 		}

@@ -5,7 +5,6 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
-	"net/http"
 	"slices"
 	"strings"
 
@@ -32,7 +31,7 @@ func judge(call effect.ToolCall, seen facts, err error, maxResult int64) effect.
 	case seen.sessionGone:
 		reason = errSessionGone.Error() + ", and refused the call"
 	case seen.status >= 300:
-		reason = strings.TrimSuffix(statusLine(seen.status)+": "+seen.body, ": ")
+		reason = effect.WithStatus(seen.status, seen.body)
 	case err != nil:
 		reason = err.Error()
 	}
@@ -69,8 +68,7 @@ func refuses(code int64) bool {
 // putsOff reports whether a refusal means "not now", which says nothing of an
 // earlier attempt.
 func putsOff(seen facts, rpcErr *jsonrpc.Error) bool {
-	notNow := []int{http.StatusRequestTimeout, http.StatusConflict, http.StatusTooEarly, http.StatusTooManyRequests}
-	return seen.sessionGone || slices.Contains(notNow, seen.status) ||
+	return seen.sessionGone || effect.PutsOff(seen.status) ||
 		rpcErr != nil && (rpcErr.Code == mcp.CodeHeaderMismatch || rpcErr.Code == mcp.CodeUnsupportedProtocolVersion)
 }
 

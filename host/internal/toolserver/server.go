@@ -162,7 +162,7 @@ func (s *Server) supervise(tried func()) {
 	var closing sync.WaitGroup
 	defer close(s.done)
 	defer closing.Wait()
-	for pause := (backoff{}); s.life.Err() == nil; {
+	for again := (retry{}); s.life.Err() == nil; {
 		l := newLink(s.life, &s.opts)
 		tools, err := l.connect(s.grace)
 		began := time.Now()
@@ -178,7 +178,7 @@ func (s *Server) supervise(tried func()) {
 		} else {
 			closing.Go(func() { l.close(s.grace) })
 		}
-		pause.wait(s.life, began)
+		again.wait(s.life, began)
 	}
 }
 

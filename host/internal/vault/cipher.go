@@ -3,10 +3,8 @@ package vault
 import (
 	"cmp"
 	"context"
-	"crypto/aes"
 	"crypto/cipher"
 	"crypto/hkdf"
-	"crypto/rand"
 	"crypto/sha256"
 	"errors"
 	"fmt"
@@ -15,10 +13,9 @@ import (
 	"slices"
 
 	"github.com/holdfast/holdfast/host/api"
+	"github.com/holdfast/holdfast/host/internal/keyring"
 	"github.com/holdfast/holdfast/host/internal/store"
 )
-
-const keySize = 32
 
 // A value is encrypted with AES-256-GCM and a random nonce. Its key is derived from
 // the tenant's by HKDF-SHA256, and both that and the associated data are its
@@ -33,18 +30,14 @@ func valuePosition(tenant string, s *store.Stored[store.Secret], field string) s
 }
 
 func cipherAt(tenantKey []byte, position string) (cipher.AEAD, error) {
-	if len(tenantKey) != keySize {
+	if len(tenantKey) != keyring.KeySize {
 		return nil, errors.New("its key is missing")
 	}
-	key, err := hkdf.Key(sha256.New, tenantKey, nil, position, keySize)
+	key, err := hkdf.Key(sha256.New, tenantKey, nil, position, keyring.KeySize)
 	if err != nil {
 		return nil, err
 	}
-	block, err := aes.NewCipher(key)
-	if err != nil {
-		return nil, err
-	}
-	return cipher.NewGCMWithRandomNonce(block)
+	return keyring.Cipher(key)
 }
 
 func (t *tenant) generation() int {
@@ -84,12 +77,6 @@ func (t *tenant) decrypt(s store.Stored[store.Secret]) *secret {
 		s.Err, values = api.Errorf(api.CodeRecordDamaged, "secret %q cannot be decrypted: its record or its tenant's key is damaged", path.Base(s.Place)), nil
 	}
 	return &secret{s, values}
-}
-
-func newKey() []byte {
-	key := make([]byte, keySize)
-	_, _ = rand.Read(key) // never fails
-	return key
 }
 
 // wrapKeys returns only what it can unwrap again, since a faulty key service must not cost a vault.

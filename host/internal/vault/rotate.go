@@ -78,7 +78,7 @@ func (v *Vault) rotateTenant(ctx context.Context, t *tenant, r store.Rotation) e
 	// One that has begun has its key, unless the record of that was damaged since.
 	if t.rotation == nil || t.plain[r.Generation] == nil {
 		r.Generation = t.generation() + 1
-		both := map[int][]byte{r.Generation: newKey()}
+		both := map[int][]byte{r.Generation: keyring.NewKey()}
 		maps.Copy(both, t.plain)
 		if err := v.saveKeys(ctx, t, both, &r); err != nil {
 			return err

@@ -12,6 +12,7 @@ import (
 
 	"github.com/holdfast/holdfast/host/api"
 	"github.com/holdfast/holdfast/host/config"
+	"github.com/holdfast/holdfast/host/internal/keyring"
 	"github.com/holdfast/holdfast/host/internal/name"
 	"github.com/holdfast/holdfast/host/internal/redact"
 	"github.com/holdfast/holdfast/host/internal/store"
@@ -41,7 +42,7 @@ func (v *Vault) Set(ctx context.Context, by api.Caller, ref api.SecretRef, value
 			err = v.room(t, old, values)
 		}
 		if err == nil && t.generation() == 0 {
-			err = v.saveKeys(ctx, t, map[int][]byte{1: newKey()}, nil)
+			err = v.saveKeys(ctx, t, map[int][]byte{1: keyring.NewKey()}, nil)
 		}
 		if err != nil {
 			return api.Secret{}, err

@@ -10,6 +10,7 @@ import (
 
 	"github.com/holdfast/holdfast/abi"
 	"github.com/holdfast/holdfast/host/internal/loader"
+	"github.com/holdfast/holdfast/host/internal/redact"
 	"github.com/holdfast/holdfast/host/plugintest/internal/script"
 )
 
@@ -42,7 +43,7 @@ func (w *World) render(bindings []abi.Binding) error {
 		return err
 	}
 	w.rendered = reply.Render
-	if err := loader.CheckFiles(w.rendered.Files); err != nil {
+	if err := loader.CheckFiles(w.rendered.Files, redact.New(nil)); err != nil {
 		return fmt.Errorf("it %w", err)
 	}
 	for _, f := range w.rendered.Files {

@@ -2,8 +2,9 @@ package toolserver
 
 import (
 	"context"
-	"math/rand/v2"
 	"time"
+
+	"github.com/holdfast/holdfast/host/internal/backoff"
 )
 
 const (
@@ -11,17 +12,17 @@ const (
 	longestPause = 10 * time.Second
 )
 
-// A backoff is a pause that doubles while something keeps failing.
-type backoff struct{ last time.Duration }
+// A retry counts the failures of something that is tried without end.
+type retry struct{ failures int }
 
 // wait pauses after the end of what began at the given time. If that lasted, the
 // earlier failures are forgotten.
-func (b *backoff) wait(ctx context.Context, began time.Time) {
+func (r *retry) wait(ctx context.Context, began time.Time) {
 	if time.Since(began) > longestPause {
-		b.last = 0
+		r.failures = 0
 	}
-	b.last = min(max(2*b.last, firstPause), longestPause)
-	sleep(ctx.Done(), b.last-rand.N(b.last/4))
+	sleep(ctx.Done(), backoff.Pause(firstPause, longestPause, r.failures))
+	r.failures++
 }
 
 // sleep waits for d, or until wake is closed.
