@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"io"
 	"io/fs"
-	"log/slog"
 	"os"
 	"path/filepath"
 	"strings"
@@ -15,6 +14,7 @@ import (
 
 	"github.com/holdfast/holdfast/host"
 	"github.com/holdfast/holdfast/host/api"
+	"github.com/holdfast/holdfast/host/config"
 )
 
 func newBackupCommand(s *settings) *cobra.Command {
@@ -93,7 +93,7 @@ For a backup from before a root rotation, set HOLDFAST_OLD_KEY.`,
 }
 
 func restore(ctx context.Context, s *settings, path string) (api.Restore, error) {
-	cfg, _, err := s.load()
+	cfg, err := s.load()
 	if err != nil {
 		return api.Restore{}, err
 	}
@@ -102,19 +102,12 @@ func restore(ctx context.Context, s *settings, path string) (api.Restore, error)
 		return api.Restore{}, fmt.Errorf("cannot read the backup: %w", err)
 	}
 	defer file.Close()
-	// With this lock, other commands wait for the restore where they would fail.
-	own, err := claimDataDir(cfg)
-	if err != nil {
-		return api.Restore{}, err
-	}
-	if own == nil {
-		return api.Restore{}, exitError{exitFailed, fmt.Errorf("nothing was restored: %s: %w; stop that one first", cfg.DataDir, host.ErrLocked)}
-	}
-	report, err := host.Restore(ctx, cfg, host.Options{Logger: newLogger(slog.LevelWarn)}, file)
-	if err := errors.Join(err, own.close()); err != nil {
-		return report, exitError{exitFailed, err}
-	}
-	return report, nil
+	var report api.Restore
+	err = withDataDirs([]config.Config{cfg}, func() (err error) {
+		report, err = host.Restore(ctx, cfg, quietOptions(), file)
+		return err
+	})
+	return report, err
 }
 
 const forgottenLine = "Idempotency keys admitted after the backup are forgotten, with their runs: a repeat of such a request runs again."

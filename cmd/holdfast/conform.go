@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
+	"io"
 	"os"
 	"slices"
 	"strconv"
@@ -50,24 +51,24 @@ anything else failed, and 3 if the suite could not judge.`,
 		RunE: func(cmd *cobra.Command, args []string) error { return conform(cmd, f, args) },
 	}
 	flags := cmd.Flags()
-	flags.StringSliceVar(&f.Profiles, "profile", conformance.Profiles(), "the `profiles` to check; beyond these are agents, threads, clients, vault, retention, cluster and, for Holdfast alone, holdfast")
-	flags.StringSliceVar(&f.Claims, "claim", nil, "the optional `features` that the server has: all, or some of "+strings.Join(conformance.Claims(), ", "))
-	flags.StringVar(&f.Product, "product", "", "the server's `name` in the report")
-	flags.StringVar(&f.Filter, "run", "", "run only scenarios whose name or requirement matches this `regexp`")
-	flags.Uint64Var(&f.Seed, "seed", 0, "repeat the secrets and the faults of an earlier run")
-	flags.StringVar(&f.KnownFailures, "known-failures", "", "a `file` of scenarios that are expected to fail, each as NAME # REASON")
+	flags.StringSliceVar(&f.Profiles, "profile", conformance.Profiles(), "the `PROFILES` to check; beyond these are agents, threads, clients, vault, retention, cluster and, for Holdfast alone, holdfast")
+	flags.StringSliceVar(&f.Claims, "claim", nil, "the optional `FEATURES` that the server has: all, or some of "+strings.Join(conformance.Claims(), ", "))
+	flags.StringVar(&f.Product, "product", "", "the server's `NAME` in the report")
+	flags.StringVar(&f.Filter, "run", "", "run only scenarios whose name or requirement matches this `REGEXP`")
+	flags.Uint64Var(&f.Seed, "seed", 0, "repeat the secrets and the faults of the earlier run that had this `SEED`")
+	flags.StringVar(&f.KnownFailures, "known-failures", "", "a `FILE` of scenarios that are expected to fail, each as NAME # REASON")
 	flags.BoolVar(&f.NoDisk, "no-disk", false, "leave out the scenarios that need the simulated disk")
 	flags.BoolVar(&f.NoRestarts, "no-restarts", false, "leave out the scenarios that restart the server or need the disk")
-	flags.StringVar(&f.Listen, "listen", "", "the `host` that the server must listen on (default 127.0.0.1)")
-	flags.StringVar(&f.Advertise, "advertise", "", "the `host` at which the server reaches the kit (default 127.0.0.1)")
-	flags.StringVar(&f.KillCommand, "kill-command", "", "a shell `command` that sends $CONFORM_SIGNAL to a server in a container")
-	flags.StringVar(&f.ResetCommand, "reset-command", "", "a shell `command` that empties storage outside the data directory")
-	flags.StringVar(&f.DumpCommand, "dump-command", "", "a shell `command` that prints the store, for the leak scan")
-	flags.DurationVar(&f.Takeover, "takeover", 0, "how long copies may take to go on with the runs of one that is lost (default 15s)")
-	flags.StringVar(&f.postgresEnv, "postgres-env", "", "the `variable` with the URL of a PostgreSQL server, on which Holdfast's copies get databases of their own")
-	flags.IntVar(&f.Parallel, "parallel", 0, "how many scenarios run at once (default 4, or 1 with --reset-command)")
-	flags.DurationVar(&f.Patience, "patience", 0, "the longest wait for the server; a start gets four times this (default 30s)")
-	flags.StringVar(&f.reportDir, "report", "", "write report.json, junit.xml and report.html into this `directory`")
+	flags.StringVar(&f.Listen, "listen", "", "the `HOST` that the server must listen on (default 127.0.0.1)")
+	flags.StringVar(&f.Advertise, "advertise", "", "the `HOST` at which the server reaches the kit (default 127.0.0.1)")
+	flags.StringVar(&f.KillCommand, "kill-command", "", "a shell `COMMAND` that sends $CONFORM_SIGNAL to a server in a container")
+	flags.StringVar(&f.ResetCommand, "reset-command", "", "a shell `COMMAND` that empties storage outside the data directory")
+	flags.StringVar(&f.DumpCommand, "dump-command", "", "a shell `COMMAND` that prints the store, for the leak scan")
+	flags.DurationVar(&f.Takeover, "takeover", 0, "the `DURATION` that copies may take to go on with the runs of one that is lost (default 15s)")
+	flags.StringVar(&f.postgresEnv, "postgres-env", "", "the `VARIABLE` with the URL of a PostgreSQL server, on which Holdfast's copies get databases of their own")
+	flags.IntVar(&f.Parallel, "parallel", 0, "run `N` scenarios at once (default 4, or 1 with --reset-command)")
+	flags.DurationVar(&f.Patience, "patience", 0, "the longest `DURATION` to wait for the server; a start gets four times this (default 30s)")
+	flags.StringVar(&f.reportDir, "report", "", "write report.json, junit.xml and report.html into this `DIR`")
 	flags.BoolVar(&f.allowPartial, "allow-partial", false, "exit with 0 if the verdict is partial")
 	flags.BoolVar(&f.json, "json", false, "print the report as JSON, and progress on standard error")
 	return cmd
@@ -102,9 +103,7 @@ func conform(cmd *cobra.Command, f conformFlags, command []string) error {
 	if f.json {
 		out = cmd.ErrOrStderr()
 	}
-	f.Progress = func(s conformance.Scenario, done, total int) {
-		fmt.Fprintf(out, "%3d/%d  %-13s  %-7s  %s\n", done, total, s.Status, s.Requirements[0], s.Name)
-	}
+	f.Progress = printScenarios(out)
 	f.Repeat = func(seed uint64, filter string) []string {
 		return repeatCommand(cmd, command, "--seed", strconv.FormatUint(seed, 10), "--run", filter)
 	}
@@ -127,6 +126,12 @@ func conform(cmd *cobra.Command, f conformFlags, command []string) error {
 		return exitError{exitUnjudged, err}
 	}
 	return conformOutcome(report, itself || f.allowPartial)
+}
+
+func printScenarios(out io.Writer) func(s conformance.Scenario, done, total int) {
+	return func(s conformance.Scenario, done, total int) {
+		fmt.Fprintf(out, "%3d/%d  %-13s  %-7s  %s\n", done, total, s.Status, s.Requirements[0], s.Name)
+	}
 }
 
 // repeatCommand returns this command line with extra flags. It leaves out those

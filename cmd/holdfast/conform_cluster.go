@@ -56,6 +56,8 @@ func (f *conformFlags) usePostgres(ctx context.Context, itself bool) error {
 	return nil
 }
 
+var errNoVariable = errors.New("no variable of that name is set; give the name of one that holds the URL, not the URL itself")
+
 // A conformPostgres is a server on which each scenario gets a database of its own.
 // The database that the URL names is only connected to.
 type conformPostgres struct{ url *url.URL }
@@ -64,7 +66,7 @@ type conformPostgres struct{ url *url.URL }
 func conformPostgresAt(variable string) (conformPostgres, error) {
 	text := os.Getenv(variable)
 	if text == "" {
-		return conformPostgres{}, errors.New("no variable of that name is set; give the name of one that holds the URL, not the URL itself")
+		return conformPostgres{}, errNoVariable
 	}
 	u, err := url.Parse(text)
 	if err != nil || u.Scheme != "postgres" && u.Scheme != "postgresql" || u.Hostname() == "" && u.Query().Get("host") == "" {
@@ -80,15 +82,13 @@ func (p conformPostgres) newStore(ctx context.Context, name string) (env []strin
 	if err != nil {
 		return nil, nil, err
 	}
-	key := make([]byte, 32)
-	_, _ = rand.Read(key) // it never fails
 	// An interruption must not lose the news that the database is there.
 	ctx = context.WithoutCancel(ctx)
 	quoted := pgx.Identifier{name}.Sanitize()
 	if err := p.exec(ctx, "CREATE DATABASE "+quoted+" TEMPLATE template0"); err != nil {
 		return nil, nil, fmt.Errorf("make a database, for which the server must be up and the role must have CREATEDB: %w", err)
 	}
-	env = []string{conformURLEnv + "=" + own, "HOLDFAST_KEY=" + base64.StdEncoding.EncodeToString(key)}
+	env = []string{conformURLEnv + "=" + own, "HOLDFAST_KEY=" + newRootKey()}
 	return env, func() error {
 		if err := p.exec(ctx, "DROP DATABASE "+quoted+" WITH (FORCE)"); err != nil {
 			return fmt.Errorf("drop the database %s: %w", name, err)
@@ -121,4 +121,11 @@ func (p conformPostgres) exec(ctx context.Context, statement string) error {
 	defer conn.Close(ctx)
 	_, err = conn.Exec(ctx, statement)
 	return err
+}
+
+// newRootKey returns a value for HOLDFAST_KEY, since a host makes no key for a shared ledger.
+func newRootKey() string {
+	key := make([]byte, 32)
+	_, _ = rand.Read(key) // it never fails
+	return base64.StdEncoding.EncodeToString(key)
 }

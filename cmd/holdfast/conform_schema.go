@@ -1,8 +1,6 @@
 package main
 
 import (
-	"crypto/rand"
-	"encoding/base64"
 	"errors"
 	"fmt"
 	"net"
@@ -20,15 +18,13 @@ const conformSchemaPrefix = "conform_"
 // conformSchemas gives each server of the core profiles a schema in one PostgreSQL database.
 type conformSchemas struct{ database *url.URL }
 
-// newConformSchemas also sets a root key for the servers to inherit, since none is generated for a shared ledger.
+// newConformSchemas also sets a root key for the servers to inherit.
 func newConformSchemas(databaseURL string) (conformSchemas, error) {
 	database, err := url.Parse(databaseURL)
 	if err != nil || !strings.HasPrefix(database.Scheme, "postgres") || database.Query().Has("search_path") {
 		return conformSchemas{}, errors.New("the variable that --postgres-env names must hold a postgres:// URL, with no search_path")
 	}
-	key := make([]byte, 32)
-	_, _ = rand.Read(key) // it never fails
-	return conformSchemas{database}, os.Setenv("HOLDFAST_KEY", base64.StdEncoding.EncodeToString(key))
+	return conformSchemas{database}, os.Setenv("HOLDFAST_KEY", newRootKey())
 }
 
 // writeURL writes a server's URL to a file beside its config, and returns the path.

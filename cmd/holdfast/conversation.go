@@ -5,7 +5,6 @@ import (
 	"context"
 	"fmt"
 	"io"
-	"strings"
 	"unicode/utf8"
 
 	"github.com/spf13/cobra"
@@ -146,22 +145,4 @@ func outcome(run api.Run) error {
 // answerCommand is for a run that is waiting.
 func (s *settings) answerCommand(run *api.Run) string {
 	return s.command("runs", "resume", run.ID, "--question", run.Question.ID) + " --answer TEXT"
-}
-
-// readLine returns a line without the space around it. Its error is nil only if the line was ended.
-func readLine(ctx context.Context, in *bufio.Reader) (string, error) {
-	// A read cannot be interrupted, and Ctrl-C must still work.
-	var line string
-	read := make(chan error, 1)
-	go func() {
-		var err error
-		line, err = in.ReadString('\n')
-		read <- err
-	}()
-	select {
-	case err := <-read:
-		return strings.TrimSpace(line), err
-	case <-ctx.Done():
-		return "", ctx.Err()
-	}
 }

@@ -63,8 +63,8 @@ func (d *diagnosis) note(check string, err error, format string, args ...any) bo
 }
 
 func (d *diagnosis) examine(ctx context.Context, s *settings) {
-	cfg, source, err := s.load()
-	if !d.note("config", err, "%s: agents %d, providers %d, tools %d", source, len(cfg.Agents), len(cfg.Providers), len(cfg.Tools)) {
+	cfg, err := s.load()
+	if !d.note("config", err, "%s: agents %d, providers %d, tools %d", cmp.Or(s.source(), "built in"), len(cfg.Agents), len(cfg.Providers), len(cfg.Tools)) {
 		return
 	}
 	d.note("tokens", checkTokens(cfg), "%d", len(cfg.Tokens))

@@ -19,7 +19,7 @@ func newLeaseCommand(s *settings) *cobra.Command {
 			return report(cmd, s, get(runPath(args[0])+"/leases"), printLeases)
 		},
 	}
-	return s.newGroup("lease", "See and revoke a run's access to secrets and services", list, newRevokeCommand(s))
+	return s.newHostGroup("lease", "See and revoke a run's access to secrets and services", list, newRevokeCommand(s))
 }
 
 func newRevokeCommand(s *settings) *cobra.Command {

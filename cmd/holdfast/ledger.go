@@ -1,32 +1,22 @@
 package main
 
 import (
-	"bufio"
 	"errors"
 	"fmt"
 	"io"
-	"log/slog"
-	"os"
 	"strings"
 	"time"
 
 	"github.com/spf13/cobra"
 
-	"github.com/holdfast/holdfast/cmd/holdfast/internal/private"
 	"github.com/holdfast/holdfast/host"
 	"github.com/holdfast/holdfast/host/api"
 	"github.com/holdfast/holdfast/host/config"
 )
 
 func newLedgerCommand(s *settings) *cobra.Command {
-	cmd := &cobra.Command{
-		Use:   "ledger",
-		Short: "Move a stopped host's data to another ledger",
-		Args:  arguments(),
-		RunE:  func(cmd *cobra.Command, _ []string) error { return cmd.Help() },
-	}
+	cmd := newGroup("ledger", "Move a stopped host's data to another ledger", newLedgerCopyCommand(s), newLedgerReviveCommand(s))
 	s.addJSONFlag(cmd)
-	cmd.AddCommand(newLedgerCopyCommand(s), newLedgerReviveCommand(s))
 	return cmd
 }
 
@@ -44,17 +34,17 @@ Stop every host first. If the copy is cut short, run the same command again.`,
 			if destination.configFile == "" {
 				return errors.New("holdfast ledger copy needs --to FILE, the config of the destination")
 			}
-			from, _, err := s.load()
+			from, err := s.load()
 			if err != nil {
 				return err
 			}
-			to, _, err := destination.load()
+			to, err := destination.load()
 			if err != nil {
 				return err
 			}
 			var report api.LedgerCopy
 			err = withDataDirs([]config.Config{from, to}, func() (err error) {
-				report, err = host.CopyLedger(cmd.Context(), from, to, host.Options{Logger: newLogger(slog.LevelWarn)}, printProgress(cmd.ErrOrStderr()))
+				report, err = host.CopyLedger(cmd.Context(), from, to, quietOptions(), printProgress(cmd.ErrOrStderr()))
 				if err != nil {
 					return err
 				}
@@ -71,43 +61,6 @@ Stop every host first. If the copy is cut short, run the same command again.`,
 	}
 	cmd.Flags().StringVar(&destination.configFile, "to", "", "the destination's config `FILE`")
 	return cmd
-}
-
-// withDataDirs keeps other commands waiting, where they would fail, and gives f's error its exit status.
-func withDataDirs(configs []config.Config, f func() error) (err error) {
-	var held os.FileInfo
-	for _, cfg := range configs {
-		if dir, _ := os.Stat(cfg.DataDir); os.SameFile(dir, held) {
-			continue
-		}
-		own, err := claimDataDir(cfg)
-		if err != nil {
-			return err
-		}
-		if own == nil {
-			return exitError{exitFailed, fmt.Errorf("%s: %w; stop that one first", cfg.DataDir, host.ErrLocked)}
-		}
-		defer own.close() //nolint:errcheck // it has only the lock, which ends with the process anyway
-		held, _ = os.Stat(cfg.DataDir)
-	}
-	if err = f(); err != nil && !errors.Is(err, host.ErrCopyRefused) {
-		return exitError{exitFailed, err}
-	}
-	return err
-}
-
-// carryToken lets the clients of a config with no tokens keep the one that serve made.
-func carryToken(from, to config.Config) error {
-	if _, err := os.Lstat(defaultTokenFile(to)); err == nil || !usesDefaultToken(from) || !usesDefaultToken(to) {
-		return nil
-	}
-	token, err := os.ReadFile(defaultTokenFile(from))
-	if errors.Is(err, os.ErrNotExist) {
-		return nil
-	} else if err != nil {
-		return err
-	}
-	return private.Keep(defaultTokenFile(to), token)
 }
 
 // printProgress prints a line as each phase begins, and then one a second.
@@ -153,21 +106,18 @@ forgotten: its keys and the runs that were unfinished at the copy run again.
 To keep that, copy the destination to a new ledger instead.`,
 		Args: arguments(),
 		RunE: func(cmd *cobra.Command, _ []string) error {
-			cfg, _, err := s.load()
+			cfg, err := s.load()
 			if err != nil {
 				return err
 			}
-			if !yes {
-				fmt.Fprint(cmd.ErrOrStderr(), "All that happened after the copy is forgotten, and may run again. Type revive to go on: ")
-				if word, _ := readLine(cmd.Context(), bufio.NewReader(cmd.InOrStdin())); word != "revive" {
-					return errors.New("nothing was revived, as the word was not typed; in a script, pass --yes")
-				}
+			if !yes && !confirmed(cmd, "All that happened after the copy is forgotten, and may run again. Type revive to go on: ", "revive") {
+				return errors.New("nothing was revived, as the word was not typed; in a script, pass --yes")
 			}
 			var result struct {
 				Revived bool `json:"revived"`
 			}
 			err = withDataDirs([]config.Config{cfg}, func() (err error) {
-				result.Revived, err = host.ReviveLedger(cmd.Context(), cfg, host.Options{Logger: newLogger(slog.LevelWarn)})
+				result.Revived, err = host.ReviveLedger(cmd.Context(), cfg, quietOptions())
 				return err
 			})
 			switch {

@@ -6,7 +6,6 @@ import (
 	"crypto/tls"
 	"errors"
 	"fmt"
-	"log/slog"
 	"net/http"
 	"net/url"
 	"os"
@@ -42,18 +41,18 @@ type link struct {
 
 // connect makes a link. With standby, a host that it opens sends no model or tool call.
 func (s *settings) connect(standby bool) (*link, error) {
-	l := &link{tenant: cmp.Or(s.tenant, defaultTenant), http: &http.Transport{}}
+	l := &link{tenant: cmp.Or(s.tenant, defaultTenant), opts: quietOptions(), http: &http.Transport{}}
 	var err error
-	if l.cfg, _, err = s.load(); err != nil {
+	if l.cfg, err = s.load(); err != nil {
 		return nil, err
 	}
-	l.opts = host.Options{Logger: newLogger(slog.LevelWarn), Standby: standby}
+	l.opts.Standby = standby
 	if s.url == "" {
 		return l, nil
 	}
 
 	u, err := url.Parse(s.url)
-	token := strings.TrimSpace(os.Getenv("HOLDFAST_TOKEN"))
+	token := strings.TrimSpace(os.Getenv(tokenEnv))
 	switch {
 	case err != nil || u.Scheme != "http" && u.Scheme != "https" || u.Host == "" || u.User != nil || u.RawQuery != "":
 		return nil, errors.New("--url must be a server's address, such as http://127.0.0.1:7420")

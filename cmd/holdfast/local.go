@@ -10,7 +10,6 @@ import (
 	"fmt"
 	"io/fs"
 	"log"
-	"maps"
 	"net"
 	"net/http"
 	"os"
@@ -116,12 +115,8 @@ func (l *localHost) open(ctx context.Context, opts host.Options) error {
 	return private.Write(filepath.Join(l.cfg.DataDir, serverFile), text)
 }
 
-// withToken makes the local token one of a config's secrets, so that it is masked like them.
 func (l *localHost) withToken(cfg config.Config) config.Config {
-	secrets := map[string]config.Secret{"holdfast.local-token": {Value: l.Token}}
-	maps.Copy(secrets, cfg.Secrets)
-	cfg.Secrets = secrets
-	return cfg
+	return withMasked(cfg, "holdfast.local-token", config.Secret{Value: l.Token})
 }
 
 func (l *localHost) serveLocal(w http.ResponseWriter, r *http.Request) {
@@ -191,4 +186,28 @@ func (l *localHost) close() error {
 		return errors.Join(unpublishErr, hostErr)
 	}
 	return errors.Join(unpublishErr, l.lock.Close())
+}
+
+// withDataDirs is for work on a stopped host. It keeps other commands waiting, where
+// they would fail, and gives f's error its exit status.
+func withDataDirs(configs []config.Config, f func() error) (err error) {
+	var held os.FileInfo
+	for _, cfg := range configs {
+		if dir, _ := os.Stat(cfg.DataDir); os.SameFile(dir, held) {
+			continue
+		}
+		own, err := claimDataDir(cfg)
+		if err != nil {
+			return err
+		}
+		if own == nil {
+			return exitError{exitFailed, fmt.Errorf("%s: %w; stop that one first", cfg.DataDir, host.ErrLocked)}
+		}
+		defer own.close() //nolint:errcheck // it has only the lock, which ends with the process anyway
+		held, _ = os.Stat(cfg.DataDir)
+	}
+	if err = f(); err != nil && !errors.Is(err, host.ErrCopyRefused) {
+		return exitError{exitFailed, err}
+	}
+	return err
 }

@@ -9,7 +9,6 @@ import (
 	"os"
 	"os/signal"
 	"runtime/debug"
-	"slices"
 	"syscall"
 
 	"github.com/spf13/cobra"
@@ -68,6 +67,8 @@ crash, a sealed agent never runs again, and no secret is left behind.`,
 		Version:       version(),
 		SilenceErrors: true,
 		SilenceUsage:  true,
+		// These say which host a command acts on.
+		PersistentPreRunE: func(cmd *cobra.Command, _ []string) error { return notEmpty(cmd, "config", "url", "tenant") },
 	}
 	root.SetFlagErrorFunc(func(cmd *cobra.Command, err error) error {
 		return fmt.Errorf("%w; see %s --help", err, cmd.CommandPath())
@@ -95,48 +96,6 @@ crash, a sealed agent never runs again, and no secret is left behind.`,
 		newConformCommand(),
 	)
 	return root
-}
-
-// arguments checks a command's arguments against their names.
-func arguments(names ...string) cobra.PositionalArgs {
-	return func(cmd *cobra.Command, args []string) error {
-		switch {
-		case len(args) < len(names):
-			return fmt.Errorf("%s needs %s; see %[1]s --help", cmd.CommandPath(), names[len(args)])
-		case len(args) > len(names) && len(names) > 0:
-			return fmt.Errorf("%s takes one %s; put it in quotes if it has spaces", cmd.CommandPath(), names[len(names)-1])
-		case len(args) > len(names):
-			return fmt.Errorf("%s does not take %q; see %[1]s --help", cmd.CommandPath(), args[0])
-		case slices.Contains(args, ""):
-			return fmt.Errorf("%s was given an empty %s", cmd.CommandPath(), names[slices.Index(args, "")])
-		}
-		return nil
-	}
-}
-
-// notEmpty refuses flags that were given with no text, as by a variable that is
-// not set. Taken as left out, they would have the command act on something else.
-func notEmpty(cmd *cobra.Command, names ...string) error {
-	for _, name := range names {
-		if flag := cmd.Flag(name); flag.Changed && flag.Value.String() == "" {
-			return fmt.Errorf("--%s is empty; give it a value, or leave it out", name)
-		}
-	}
-	return nil
-}
-
-// newGroup returns a command that holds others, all of which act on a host and print data.
-func (s *settings) newGroup(use, short string, commands ...*cobra.Command) *cobra.Command {
-	cmd := &cobra.Command{
-		Use:   use,
-		Short: short,
-		Args:  arguments(),
-		RunE:  func(cmd *cobra.Command, _ []string) error { return cmd.Help() },
-	}
-	s.addHostFlags(cmd)
-	s.addJSONFlag(cmd)
-	cmd.AddCommand(commands...)
-	return cmd
 }
 
 func version() string {

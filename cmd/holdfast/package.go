@@ -33,10 +33,10 @@ func newPackageCommand(s *settings) *cobra.Command {
   holdfast package --url https://agents.example.com/chatgpt/clerk --dir clerk-plugin`,
 		Args: arguments(),
 		RunE: func(cmd *cobra.Command, _ []string) error {
-			if err := cmp.Or(notEmpty(cmd, "app", "url", "dir", "connection-id"), p.checkFlags()); err != nil {
+			if err := cmp.Or(notEmpty(cmd, "app", "dir", "connection-id"), p.checkFlags()); err != nil {
 				return err
 			}
-			cfg, _, err := s.load()
+			cfg, err := s.load()
 			if err != nil {
 				return err
 			}
@@ -53,8 +53,8 @@ func newPackageCommand(s *settings) *cobra.Command {
 	}
 	flags := cmd.Flags()
 	flags.StringVar(&p.app, "app", "", "the config's `APP` (default: its only one)")
-	flags.StringVar(&p.url, "url", "", "package what the server publishes for this MCP `ENDPOINT`")
-	flags.StringVar(&p.dir, "dir", "", "the `FOLDER` to make, which must not exist (default: the app's name)")
+	flags.StringVar(&p.url, "url", "", "package what the server publishes for the MCP endpoint at this `URL`")
+	flags.StringVar(&p.dir, "dir", "", "the `DIR` to make, which must not exist (default: the app's name)")
 	flags.StringVar(&p.connectionID, "connection-id", "", "the `ID` that ChatGPT gave the endpoint when it was registered")
 	flags.BoolVar(&p.check, "check", false, "check everything, and write no folder")
 	flags.BoolVar(&p.offline, "offline", false, "use the config alone, and contact no server")

@@ -56,20 +56,15 @@ or cases, and 3 if the suite could not judge.`,
 		Example: `  holdfast plugin test
   holdfast plugin test my.wasm --plugin-config '{"model": "small"}' --run cancel
   holdfast plugin test sqlite --quick`,
-		Args: func(cmd *cobra.Command, args []string) error {
-			if len(args) == 0 {
-				return nil
-			}
-			return arguments("FILE")(cmd, args)
-		},
+		Args: optionalArgument("FILE"),
 		RunE: func(cmd *cobra.Command, args []string) error {
-			cfg, _, err := s.load()
+			cfg, err := s.load()
 			if err != nil {
 				return err
 			}
 			c.Limits, c.CacheDir, c.out = cfg.Limits, cfg.CacheDir, cmd.OutOrStdout()
 			if c.DatabaseURL = os.Getenv(c.postgresEnv); c.postgresEnv != "" && c.DatabaseURL == "" {
-				return errors.New("--postgres-env: no variable of that name is set; give the name of one that holds the URL, not the URL itself")
+				return fmt.Errorf("--postgres-env: %w", errNoVariable)
 			}
 			if len(args) > 0 {
 				c.Module = args[0]
@@ -92,11 +87,11 @@ or cases, and 3 if the suite could not judge.`,
 	flags.StringArrayVar(&c.Cases, "cases", nil, "a feature file or a directory of them, in place of those beside the module; give each `PATH` its own flag")
 	flags.StringVar(&c.Plugin, "plugin", "", "test only this plugin of the module: `NAME` or KIND/NAME")
 	flags.StringVar(&c.Config, "plugin-config", "", "the plugin's config, as `JSON` (default made from its schema)")
-	flags.StringVar(&c.Filter, "run", "", "run only scenarios whose name matches this `regexp`")
-	flags.StringVar(&c.postgresEnv, "postgres-env", "", "the `variable` with the URL of a database, in which a ledger on PostgreSQL gets scratch schemas")
+	flags.StringVar(&c.Filter, "run", "", "run only scenarios whose name matches this `REGEXP`")
+	flags.StringVar(&c.postgresEnv, "postgres-env", "", "the `VARIABLE` with the URL of a database, in which a ledger on PostgreSQL gets scratch schemas")
 	flags.BoolVar(&c.quick, "quick", false, "leave out a ledger's conformance profiles")
 	flags.BoolVar(&c.allowPartial, "allow-partial", false, "exit with 0 even if some conformance scenarios cannot be judged here")
-	flags.Uint64Var(&c.seed, "seed", 0, "repeat the secrets and the faults of an earlier run of the conformance profiles")
+	flags.Uint64Var(&c.seed, "seed", 0, "repeat the secrets and the faults of the earlier run of the conformance profiles that had this `SEED`")
 	s.addJSONFlag(cmd)
 	return cmd
 }

@@ -90,9 +90,7 @@ func (c *pluginCheck) conformOptions(cmd *cobra.Command, file string, p *checked
 		},
 		Product: "Holdfast with the ledger " + p.Name, Claims: conformance.Claims(),
 		Filter: c.Filter, Seed: c.seed, NoRestarts: p.Volatile,
-		Progress: func(s conformance.Scenario, done, total int) {
-			fmt.Fprintf(c.out, "%3d/%d  %-13s  %-7s  %s\n", done, total, s.Status, s.Requirements[0], s.Name)
-		},
+		Progress: printScenarios(c.out),
 		Repeat: func(seed uint64, filter string) []string {
 			words := []string{os.Args[0], "plugin", "test", cmp.Or(file, p.Name), "--plugin", "ledger/" + p.Name}
 			for _, flag := range []string{"config", "plugin-config", "postgres-env"} {

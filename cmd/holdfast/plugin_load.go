@@ -9,7 +9,6 @@ import (
 	"os"
 	"slices"
 	"strings"
-	"text/tabwriter"
 
 	"github.com/spf13/cobra"
 
@@ -27,7 +26,7 @@ func newPluginInspectCommand(s *settings) *cobra.Command {
 		Short: "Print what a Wasm file holds, and its digest",
 		Args:  arguments("FILE"),
 		RunE: func(cmd *cobra.Command, args []string) error {
-			cfg, _, err := s.load()
+			cfg, err := s.load()
 			if err != nil {
 				return err
 			}
@@ -122,18 +121,10 @@ func newPluginUnloadCommand(s *settings) *cobra.Command {
 // pluginCommand completes a command that acts on a host and prints plugins.
 func pluginCommand(s *settings, cmd *cobra.Command, do func(context.Context, *link, []string) ([]api.Plugin, error)) *cobra.Command {
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
-		var plugins []api.Plugin
-		err := s.withLink(true, func(l *link) (err error) {
-			plugins, err = do(cmd.Context(), l, args)
-			return err
-		})
-		if err != nil {
-			return err
-		}
-		if s.json {
-			return printJSON(cmd.OutOrStdout(), api.PluginList{Plugins: plugins})
-		}
-		return printPlugins(cmd.OutOrStdout(), plugins)
+		return reportFrom(cmd, s, func(l *link) (list api.PluginList, err error) {
+			list.Plugins, err = do(cmd.Context(), l, args)
+			return list, err
+		}, printPlugins)
 	}
 	s.addHostFlags(cmd)
 	s.addJSONFlag(cmd)
@@ -146,10 +137,9 @@ func (l *link) plugins(ctx context.Context, r request) ([]api.Plugin, error) {
 	return list.Plugins, err
 }
 
-func printPlugins(out io.Writer, plugins []api.Plugin) error {
-	w := tabwriter.NewWriter(out, 0, 0, 2, ' ', 0)
-	fmt.Fprintln(w, "KIND\tNAME\tVERSION\tDIGEST\tSOURCE\tSERVES")
-	for _, p := range plugins {
+func printPlugins(out io.Writer, list api.PluginList) error {
+	rows := []string{"KIND\tNAME\tVERSION\tDIGEST\tSOURCE\tSERVES"}
+	for _, p := range list.Plugins {
 		serves := strings.Join(p.Serves, ", ")
 		switch {
 		case p.Error != "":
@@ -157,9 +147,9 @@ func printPlugins(out io.Writer, plugins []api.Plugin) error {
 		case serves == "" && p.Source == api.SourceLoaded:
 			serves = fmt.Sprintf("nothing, until the config has plugin = %q", p.Name)
 		}
-		fmt.Fprintf(w, "%s\t%s\t%s\t%.12s\t%s\t%s\n", brief(p.Kind), brief(p.Name), brief(p.Version), strings.TrimPrefix(p.Digest, "sha256:"), brief(p.Source), serves)
+		rows = append(rows, fmt.Sprintf("%s\t%s\t%s\t%.12s\t%s\t%s", brief(p.Kind), brief(p.Name), brief(p.Version), strings.TrimPrefix(p.Digest, "sha256:"), brief(p.Source), serves))
 	}
-	return w.Flush()
+	return printTable(out, rows, "")
 }
 
 // readModule reads a file or pulls an oci:// reference, within limits.plugin_file.
@@ -178,3 +168,5 @@ func readModule(ctx context.Context, cfg config.Config, source, pin string) ([]b
 	}
 	return os.ReadFile(source)
 }
+
+func refuseEmptyPin(cmd *cobra.Command, _ []string) error { return notEmpty(cmd, "sha256") }

@@ -22,7 +22,7 @@ func TestPluginLoadListAndUnload(t *testing.T) {
 	w.start("plugin", "load", "text.wasm").exits(exitUsage, "nothing has changed")
 	w.start("plugin", "load", ".").exits(exitUsage, "plugin.wasm")
 	w.start("plugin", "load", "all.wasm", "--sha256", strings.Repeat("0", 64)).exits(exitUsage, "the pin is 000")
-	w.start("plugin", "load", "all.wasm", "--sha256", "").exits(exitUsage, "empty pin")
+	w.start("plugin", "load", "all.wasm", "--sha256", "").exits(exitUsage, "--sha256 is empty")
 	mentions(t, w.run("plugin", "load", "all.wasm"), "providers.p", "adapters.mcp", `nothing, until the config has plugin = "openai"`)
 
 	sourceOfEcho := func() string {

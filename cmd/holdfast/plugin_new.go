@@ -40,12 +40,7 @@ func newPluginBuildCommand() *cobra.Command {
 	return &cobra.Command{
 		Use:   "build [DIR]",
 		Short: "Compile the Go or Rust plugin in a folder to plugin.wasm",
-		Args: func(cmd *cobra.Command, args []string) error {
-			if len(args) == 0 {
-				return nil
-			}
-			return arguments("DIR")(cmd, args)
-		},
+		Args:  optionalArgument("DIR"),
 		RunE: func(cmd *cobra.Command, args []string) error {
 			dir := "."
 			if len(args) > 0 {

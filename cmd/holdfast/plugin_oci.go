@@ -106,16 +106,8 @@ The plugin is cached too, so that a host whose config pins it needs no registry.
 	return cmd
 }
 
-// refuseEmptyPin keeps an unset shell variable from turning the check off.
-func refuseEmptyPin(cmd *cobra.Command, _ []string) error {
-	if pin := cmd.Flag("sha256"); pin.Changed && pin.Value.String() == "" {
-		return errors.New("--sha256 was given an empty pin")
-	}
-	return nil
-}
-
 func (s *settings) registryOptions() (oci.Options, error) {
-	cfg, _, err := s.load()
+	cfg, err := s.load()
 	return oci.Options{CacheDir: cfg.CacheDir, MaxSize: int64(cfg.Limits.PluginFile)}, err
 }
 

@@ -26,7 +26,7 @@ func TestPushAndPull(t *testing.T) {
 	// No refusal costs the user a file, or leaves one behind.
 	w.write("shout.wasm", "mine")
 	w.start("plugin", "pull", ref, "-o", "shout.wasm", "--sha256", strings.Repeat("0", 64)).exits(exitFailed, hash)
-	w.start("plugin", "pull", ref, "-o", "shout.wasm", "--sha256", "").exits(exitUsage, "empty pin")
+	w.start("plugin", "pull", ref, "-o", "shout.wasm", "--sha256", "").exits(exitUsage, "--sha256 is empty")
 	w.start("plugin", "pull", ref, "-o", "cache").exits(exitUsage, "not a regular file")
 	w.start("plugin", "pull", ref).exits(exitUsage, "-o shout.wasm")
 	equal(t, "the user's file", w.read("shout.wasm"), "mine")

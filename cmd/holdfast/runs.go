@@ -11,7 +11,7 @@ import (
 )
 
 func newRunsCommand(s *settings) *cobra.Command {
-	return s.newGroup("runs", "List, inspect and steer runs",
+	return s.newHostGroup("runs", "List, inspect and steer runs",
 		newListCommand(s),
 		newShowCommand(s),
 		newSteerCommand(s, "cancel", "End a run and its children"),

@@ -1,9 +1,9 @@
 package main
 
 import (
-	"bufio"
 	"errors"
 	"fmt"
+	"io"
 
 	"github.com/spf13/cobra"
 
@@ -22,35 +22,23 @@ func newSealCommand(s *settings) *cobra.Command {
 Their history stays readable. There is no undo.`,
 		Args: arguments("AGENT"),
 		RunE: func(cmd *cobra.Command, args []string) error {
-			if !yes {
-				if err := confirmName(cmd, args[0]); err != nil {
-					return err
-				}
+			if !yes && !confirmed(cmd, fmt.Sprintf("Sealing %q cannot be undone. Type its name to go on: ", args[0]), args[0]) {
+				return errors.New("nothing was sealed, as the name was not typed again; in a script, pass --yes")
 			}
-			return s.withLink(true, func(l *link) error {
-				var agent api.Agent
-				if err := l.call(cmd.Context(), post(agentPath(args[0])+"/seal", body), &agent); err != nil {
-					return err
-				}
-				if s.json || agent.Seal == nil {
-					return printJSON(cmd.OutOrStdout(), agent)
-				}
-				fmt.Fprintf(cmd.OutOrStdout(), "%s is sealed, since %s\n", agent.Name, localTime(agent.Seal.At))
-				return nil
-			})
+			return report(cmd, s, post(agentPath(args[0])+"/seal", body), printSeal)
 		},
 	}
 	cmd.Flags().StringVar(&body.Reason, "reason", "", "record this `TEXT` with the seal")
-	cmd.Flags().BoolVar(&yes, "yes", false, "do not ask for the name again")
+	cmd.Flags().BoolVar(&yes, "yes", false, "do not ask first")
 	s.addHostFlags(cmd)
 	s.addJSONFlag(cmd)
 	return cmd
 }
 
-func confirmName(cmd *cobra.Command, agent string) error {
-	fmt.Fprintf(cmd.ErrOrStderr(), "Sealing %q cannot be undone. Type its name to go on: ", agent)
-	if name, _ := readLine(cmd.Context(), bufio.NewReader(cmd.InOrStdin())); name == agent {
-		return nil
+func printSeal(out io.Writer, agent api.Agent) error {
+	if agent.Seal == nil {
+		return printJSON(out, agent)
 	}
-	return errors.New("nothing was sealed, as the name was not typed again; in a script, pass --yes")
+	_, err := fmt.Fprintf(out, "%s is sealed, since %s\n", agent.Name, localTime(agent.Seal.At))
+	return err
 }

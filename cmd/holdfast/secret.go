@@ -1,7 +1,6 @@
 package main
 
 import (
-	"bufio"
 	"cmp"
 	"crypto/rand"
 	"errors"
@@ -18,7 +17,7 @@ import (
 )
 
 func newSecretCommand(s *settings) *cobra.Command {
-	return s.newGroup("secret", "Keep a tenant's credentials in its vault",
+	return s.newHostGroup("secret", "Keep a tenant's credentials in its vault",
 		newSecretSetCommand(s), newSecretListCommand(s), newSecretDeleteCommand(s), newRotateCommand(s), newShredCommand(s))
 }
 
@@ -125,7 +124,7 @@ func newShredCommand(s *settings) *cobra.Command {
 		Short: "Destroy a tenant's vault for good",
 		Long: `Destroy a tenant's secrets and its key. Its vault takes no more, even if an old
 ledger is put back. There is no undo. With --url, TENANT must be the token's.`,
-		Args: cobra.MaximumNArgs(1),
+		Args: optionalArgument("TENANT"),
 		RunE: func(cmd *cobra.Command, args []string) error {
 			switch {
 			case len(args) > 0:
@@ -138,17 +137,15 @@ ledger is put back. There is no undo. With --url, TENANT must be the token's.`,
 			if s.url == "" {
 				s.tenant = cmp.Or(s.tenant, body.Tenant)
 			}
-			if !yes {
-				fmt.Fprintf(cmd.ErrOrStderr(), "Shredding the vault of tenant %q cannot be undone. Type the tenant's name to go on: ", body.Tenant)
-				if name, _ := readLine(cmd.Context(), bufio.NewReader(cmd.InOrStdin())); name != body.Tenant {
-					return errors.New("nothing was shredded, as the name was not typed again; in a script, pass --yes")
-				}
+			question := fmt.Sprintf("Shredding the vault of tenant %q cannot be undone. Type the tenant's name to go on: ", body.Tenant)
+			if !yes && !confirmed(cmd, question, body.Tenant) {
+				return errors.New("nothing was shredded, as the name was not typed again; in a script, pass --yes")
 			}
 			return report(cmd, s, post("/v1/secrets/shred", body), printVault)
 		},
 	}
 	cmd.Flags().StringVar(&body.Reason, "reason", "", "record this `TEXT` with the shred")
-	cmd.Flags().BoolVar(&yes, "yes", false, "do not ask for the tenant's name")
+	cmd.Flags().BoolVar(&yes, "yes", false, "do not ask first")
 	return cmd
 }
 

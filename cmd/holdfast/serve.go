@@ -3,14 +3,11 @@ package main
 import (
 	"cmp"
 	"context"
-	"errors"
 	"fmt"
 	"log/slog"
-	"maps"
 	"net"
 	"os"
 	"os/signal"
-	"slices"
 	"syscall"
 	"time"
 
@@ -25,13 +22,11 @@ func newServeCommand(s *settings) *cobra.Command {
 	var listen string
 	var logging logFlags
 	load := func() (config.Config, error) {
-		cfg, source, err := s.load()
+		// A file that has gone by the next reload is an error, and not a way to the built-in config.
+		s.configFile = s.source()
+		cfg, err := s.load()
 		if err != nil {
 			return cfg, err
-		}
-		// A file that has gone by the next reload is an error, and not a way to the built-in config.
-		if source == defaultConfigFile {
-			s.configFile = source
 		}
 		cfg.Listen = cmp.Or(listen, cfg.Listen)
 		return cfg, checkTokens(cfg)
@@ -144,17 +139,6 @@ func reload(ctx context.Context, l *localHost, cert *certificate, load func() (c
 	return l.ceremony.Reload(ctx, l.withToken(cfg))
 }
 
-func provideToken(cfg config.Config, log *slog.Logger) error {
-	if !usesDefaultToken(cfg) {
-		return nil
-	}
-	if err := makeDefaultToken(cfg); err != nil {
-		return fmt.Errorf("cannot save the access token: %w", err)
-	}
-	log.Info("the config has no tokens, so one is kept in a file", "file", defaultTokenFile(cfg))
-	return nil
-}
-
 // claimAlone takes the data directory, waiting only for a holder that is starting, stopping or brief.
 func claimAlone(ctx context.Context, cfg config.Config) (*localHost, error) {
 	for deadline := time.Now().Add(time.Duration(cfg.Limits.ShutdownGrace)); ctx.Err() == nil; time.Sleep(retryPause) {
@@ -169,15 +153,4 @@ func claimAlone(ctx context.Context, cfg config.Config) (*localHost, error) {
 		}
 	}
 	return nil, ctx.Err()
-}
-
-// checkTokens is for a server, which would lock out the owner of a token that it cannot read.
-func checkTokens(cfg config.Config) error {
-	var errs []error
-	for _, name := range slices.Sorted(maps.Keys(cfg.Tokens)) {
-		if _, err := cfg.Tokens[name].Read(); err != nil && (name != defaultToken || !usesDefaultToken(cfg)) {
-			errs = append(errs, fmt.Errorf("tokens.%s: %w", name, err))
-		}
-	}
-	return errors.Join(errs...)
 }

@@ -1,19 +1,17 @@
 package main
 
 import (
-	"crypto/rand"
 	"errors"
 	"io/fs"
 	"log/slog"
+	"maps"
 	"os"
-	"path/filepath"
 	"regexp"
 	"strings"
 
 	"github.com/spf13/cobra"
 
-	"github.com/holdfast/holdfast/cmd/holdfast/internal/private"
-	"github.com/holdfast/holdfast/host/api"
+	"github.com/holdfast/holdfast/host"
 	"github.com/holdfast/holdfast/host/config"
 )
 
@@ -22,6 +20,8 @@ const (
 	defaultTenant     = "default"
 	// defaultToken names the token of a config that has none.
 	defaultToken = "default"
+	// tokenEnv is where commands, and the clients that sync sets up, find the token for --url.
+	tokenEnv = "HOLDFAST_TOKEN"
 )
 
 // settings are the flags that commands share.
@@ -61,44 +61,37 @@ func (s *settings) command(args ...string) string {
 	return printable(strings.Join(words, " "))
 }
 
-// load reads the config, and says where from.
-func (s *settings) load() (cfg config.Config, source string, err error) {
-	source = s.configFile
+// source returns the path of the config file, or "" for the built-in config.
+func (s *settings) source() string {
+	if s.configFile != "" {
+		return s.configFile
+	}
+	if _, err := os.Lstat(defaultConfigFile); errors.Is(err, fs.ErrNotExist) {
+		return ""
+	}
+	return defaultConfigFile
+}
+
+func (s *settings) load() (config.Config, error) {
+	source := s.source()
 	if source == "" {
-		source = defaultConfigFile
-		if _, err := os.Lstat(source); errors.Is(err, fs.ErrNotExist) {
-			return withDefaultToken(config.Default()), "built in", nil
-		}
+		return withDefaultToken(config.Default()), nil
 	}
-	cfg, err = config.Load(source)
-	return withDefaultToken(cfg), source, err
+	cfg, err := config.Load(source)
+	return withDefaultToken(cfg), err
 }
 
-// withDefaultToken is applied for every command, not only serve, so that each
-// host masks the token and lets the runs that it started go on.
-func withDefaultToken(cfg config.Config) config.Config {
-	if len(cfg.Tokens) == 0 {
-		cfg.Tokens = map[string]config.Token{defaultToken: {
-			Secret: config.Secret{File: defaultTokenFile(cfg)}, Tenant: defaultTenant, Role: string(api.RoleAdmin),
-		}}
-	}
+// withMasked makes a value one of a config's secrets, so that it is masked like them.
+func withMasked(cfg config.Config, name string, value config.Secret) config.Config {
+	secrets := map[string]config.Secret{name: value}
+	maps.Copy(secrets, cfg.Secrets)
+	cfg.Secrets = secrets
 	return cfg
-}
-
-func defaultTokenFile(cfg config.Config) string { return filepath.Join(cfg.DataDir, "token") }
-
-func usesDefaultToken(cfg config.Config) bool {
-	return cfg.Tokens[defaultToken].File == defaultTokenFile(cfg)
-}
-
-// makeDefaultToken makes the token unless it is there.
-func makeDefaultToken(cfg config.Config) error {
-	if _, err := cfg.Tokens[defaultToken].Read(); err == nil {
-		return nil
-	}
-	return private.Keep(defaultTokenFile(cfg), []byte(rand.Text()+"\n"))
 }
 
 func newLogger(level slog.Level) *slog.Logger {
 	return slog.New(slog.NewTextHandler(os.Stderr, &slog.HandlerOptions{Level: level}))
 }
+
+// quietOptions are for the host of any command but serve.
+func quietOptions() host.Options { return host.Options{Logger: newLogger(slog.LevelWarn)} }

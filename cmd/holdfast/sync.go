@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"io"
 	"io/fs"
-	"maps"
 	"os"
 	"path/filepath"
 
@@ -25,16 +24,13 @@ func newSyncCommand(s *settings) *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "sync CLIENT --dir DIR",
 		Short: "Write the files that give Claude Code or Codex these agents",
-		Long: `Writes a client's agent files into a project, and keeps them up to date.
+		Long: `Write a client's agent files into a project, and keep them up to date.
 CLIENT is claude, codex, or an adapter of the config that writes files.
 A file that sync did not write, or that you have edited, is never replaced.`,
 		Example: `  holdfast sync claude --dir .
   holdfast sync codex --dir . --url https://agents.example.com --dry-run`,
 		Args: arguments("CLIENT"),
 		RunE: func(cmd *cobra.Command, args []string) error {
-			if err := notEmpty(cmd, "url", "tenant", "config"); err != nil {
-				return err
-			}
 			if info, err := os.Stat(dir); err != nil || !info.IsDir() {
 				return errors.New("sync needs --dir to name the root of a project that exists")
 			}
@@ -69,7 +65,7 @@ type unavailableAgent struct {
 }
 
 func (s *settings) sync(ctx context.Context, client, dir string, dryRun bool) (report syncReport, err error) {
-	cfg, _, err := s.load()
+	cfg, err := s.load()
 	if err != nil {
 		return report, err
 	}
@@ -96,7 +92,9 @@ func (s *settings) sync(ctx context.Context, client, dir string, dryRun bool) (r
 	for _, b := range report.Bindings {
 		bindings = append(bindings, abi.Binding{Name: b.Name, Agent: b.Agent, Server: serverOf(b)})
 	}
-	files, err := host.Render(ctx, withClientToken(cfg), adapter, bindings)
+	// No file may have the token for --url.
+	cfg = withMasked(cfg, "holdfast.client-token", config.Secret{Env: tokenEnv})
+	files, err := host.Render(ctx, cfg, adapter, bindings)
 	if err != nil {
 		return report, err
 	}
@@ -127,7 +125,7 @@ func (s *settings) agentsFor(ctx context.Context, dir string) (list api.AgentLis
 	defer os.RemoveAll(scratch)
 	err = s.withLink(true, func(l *link) error {
 		l.opts.ListTools = true // a policy has its tools' schemas in it
-		if s.configFile == "" && !exists(defaultConfigFile) {
+		if s.source() == "" {
 			l.cfg = config.Default()
 			l.cfg.DataDir = filepath.Join(dir, l.cfg.DataDir)
 			l.cfg = withDefaultToken(l.cfg)
@@ -153,14 +151,6 @@ func clientAdapter(cfg config.Config, client string) (config.Plugin, error) {
 		return config.Plugin{}, fmt.Errorf("there is no client %q; name claude, codex, or an entry of the config's [adapters]", client)
 	}
 	return config.Plugin{Source: client}, nil
-}
-
-// withClientToken makes the token for --url one of the secrets that no file may have.
-func withClientToken(cfg config.Config) config.Config {
-	secrets := map[string]config.Secret{"holdfast.client-token": {Env: clientTokenEnv}}
-	maps.Copy(secrets, cfg.Secrets)
-	cfg.Secrets = secrets
-	return cfg
 }
 
 func (r syncReport) print(out io.Writer) error {

@@ -15,14 +15,11 @@ import (
 	"github.com/holdfast/holdfast/host/config"
 )
 
-// clientTokenEnv is where a client finds the token for a server, as commands do.
-const clientTokenEnv = "HOLDFAST_TOKEN"
-
 // servers returns how a client in dir reaches each binding, on the host that these settings name.
 func (s *settings) servers(cfg config.Config, dir string) (func(project.Binding) abi.Server, error) {
 	if s.url != "" {
 		return func(b project.Binding) abi.Server {
-			return abi.Server{URL: strings.TrimRight(s.url, "/") + "/mcp/" + segment(b.Agent.Name) + "?policy=" + url.QueryEscape(b.Policy), TokenEnv: clientTokenEnv}
+			return abi.Server{URL: strings.TrimRight(s.url, "/") + "/mcp/" + segment(b.Agent.Name) + "?policy=" + url.QueryEscape(b.Policy), TokenEnv: tokenEnv}
 		}, nil
 	}
 	program, err := ownProgram()
@@ -75,6 +72,11 @@ func hostVariables(cfg config.Config) []string {
 	names := []string{
 		"HOLDFAST_KEY", "HOLDFAST_OLD_KEY", "XDG_CACHE_HOME", "SSL_CERT_FILE", "SSL_CERT_DIR",
 		"HTTP_PROXY", "HTTPS_PROXY", "NO_PROXY", "http_proxy", "https_proxy", "no_proxy",
+	}
+	if source, ok := cfg.Ledger.DatabaseURL(); ok {
+		// PostgreSQL's own fill in what the URL leaves out.
+		names = append(names, source.Env, "PGHOST", "PGPORT", "PGDATABASE", "PGUSER", "PGPASSWORD", "PGPASSFILE",
+			"PGSERVICE", "PGSERVICEFILE", "PGSSLMODE", "PGSSLROOTCERT", "PGSSLCERT", "PGSSLKEY")
 	}
 	for _, secret := range cfg.Secrets {
 		names = append(names, secret.Env)

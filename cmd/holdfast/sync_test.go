@@ -14,6 +14,7 @@ import (
 	"github.com/pelletier/go-toml/v2"
 
 	"github.com/holdfast/holdfast/host/api"
+	"github.com/holdfast/holdfast/host/config"
 )
 
 // awkwardDescription is in a form that both JSON and TOML take.
@@ -173,4 +174,11 @@ func TestSyncWithNoConfigReadsTheProjectsData(t *testing.T) {
 	w, elsewhere := newWorkspace(t, ""), newWorkspace(t, "")
 	w.run("fork", "echo", "copy")
 	mentions(t, elsewhere.run("sync", "claude", "--dir", w.dir), "holdfast-copy.md")
+}
+
+func TestAClientPassesOnTheVariablesOfALedgersDatabase(t *testing.T) {
+	cfg := config.Default()
+	equal(t, "whether SQLite asks for any", strings.Contains(strings.Join(hostVariables(cfg), " "), "PG"), false)
+	cfg.Ledger.URLEnv = "DATABASE_URL"
+	mentions(t, strings.Join(hostVariables(cfg), " "), "DATABASE_URL", "PGPASSWORD")
 }

@@ -18,7 +18,7 @@ func newThreadsCommand(s *settings) *cobra.Command {
 	action := func(verb string) func(string) request {
 		return func(path string) request { return post(path+"/"+verb, nil) }
 	}
-	cmd := s.newGroup("threads", "Begin, inspect and steer threads",
+	cmd := s.newHostGroup("threads", "Begin, inspect and steer threads",
 		newThreadNewCommand(s),
 		newThreadListCommand(s),
 		newThreadShowCommand(s),
@@ -53,12 +53,7 @@ func newThreadNewCommand(s *settings) *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "new [NAME]",
 		Short: "Begin a thread, and print its id",
-		Args: func(cmd *cobra.Command, args []string) error {
-			if len(args) == 0 {
-				return nil
-			}
-			return arguments("NAME")(cmd, args)
-		},
+		Args:  optionalArgument("NAME"),
 		RunE: func(cmd *cobra.Command, args []string) error {
 			// Named here, the thread is made once even if the request is sent again.
 			if body.Name = strings.ToLower(rand.Text()[:16]); len(args) > 0 {
