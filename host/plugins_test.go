@@ -355,9 +355,15 @@ func TestRemovedAgentDoesNotComeBackAsItsPlugin(t *testing.T) {
 // It counts the process's goroutines and memory, so it does not run in parallel.
 func TestThousandReplacementsUnderLoad(t *testing.T) {
 	cfg := config.Default()
-	cfg.DataDir, cfg.CacheDir = t.TempDir(), t.TempDir()
+	cfg.DataDir, cfg.CacheDir = t.TempDir(), filepath.Join(t.TempDir(), "cache")
+	// The shared cache is lent for the start, and spared the thousand versions. Without links, the start compiles.
+	must(t, os.MkdirAll(wasmtest.CacheDir(t), 0o700))
+	lent := os.Symlink(wasmtest.CacheDir(t), cfg.CacheDir) == nil
 	f := &fixture{t: t, cfg: cfg}
 	c := f.open()
+	if lent {
+		must(t, os.Remove(cfg.CacheDir))
+	}
 
 	// Each version has 64 KiB to say, so one that is kept shows, in memory or in the ledger.
 	padding := strings.Repeat(" ", 64<<10)

@@ -24,12 +24,9 @@ const (
 
 func TestConform(t *testing.T) {
 	if testing.Short() {
-		t.Skip("builds the binary and starts it some hundred times")
+		t.Skip("starts the binary some hundred times")
 	}
-	binary := filepath.Join(t.TempDir(), "holdfast.exe") // Windows needs the suffix, and the others bear it
-	if out, err := exec.CommandContext(t.Context(), "go", "build", "-o", binary, ".").CombinedOutput(); err != nil {
-		t.Fatalf("build: %v\n%s", err, out)
-	}
+	binary := builtBinary(t)
 	t.Run("Holdfast conforms", func(t *testing.T) { testHoldfastConforms(t, binary) })
 	t.Run("a weakened Holdfast does not", func(t *testing.T) { testWeakenedHoldfastFails(t, binary) })
 	t.Run("exit statuses", func(t *testing.T) { testConformExitStatuses(t, binary) })
@@ -64,23 +61,13 @@ func conformReport(t *testing.T, binary, dir string, args ...string) (r conforma
 	return r, status, output
 }
 
-// conformNeeds skips a test that this machine cannot run, except in CI.
-func conformNeeds(t *testing.T, what string, err error) {
-	t.Helper()
-	if err != nil && os.Getenv("CI") == "true" {
-		t.Fatalf("needs %s: %v", what, err)
-	} else if err != nil {
-		t.Skipf("needs %s: %v", what, err)
-	}
-}
-
 // conformPython returns the command that runs a script of the kit's Python servers.
 func conformPython(t *testing.T, script string, args ...string) []string {
 	t.Helper()
 	if runtime.GOOS == "windows" {
 		t.Skip("the Python servers do not run on Windows")
 	}
-	conformNeeds(t, "Python 3.11", exec.Command("python3", "-c", "import sys; sys.exit(sys.version_info < (3, 11))").Run())
+	skipWithout(t, "Python 3.11", exec.Command("python3", "-c", "import sys; sys.exit(sys.version_info < (3, 11))").Run())
 	path, err := filepath.Abs(filepath.Join("../../conformance", script))
 	if err != nil {
 		t.Fatal(err)

@@ -23,8 +23,8 @@ func mcpPackages(t *testing.T) string {
 	const variable = "HOLDFAST_TEST_MCP_MODULES"
 	modules := os.Getenv(variable)
 	_, err := os.Stat(filepath.Join(modules, "@modelcontextprotocol"))
-	conformNeeds(t, variable+` to be the node_modules that "npm ci" makes of testdata/mcpclients`, err)
-	conformNeeds(t, "Node.js 22.18 or later", exec.Command("node", "-e", "process.exit(process.features.typescript ? 0 : 1)").Run())
+	skipWithout(t, variable+` to be the node_modules that "npm ci" makes of testdata/mcpclients`, err)
+	skipWithout(t, "Node.js 22.18 or later", exec.Command("node", "-e", "process.exit(process.features.typescript ? 0 : 1)").Run())
 	return modules
 }
 

@@ -2,12 +2,9 @@ package main
 
 import (
 	"encoding/json"
-	"errors"
 	"os"
 	"os/exec"
-	"path/filepath"
 	"strings"
-	"sync"
 	"testing"
 
 	"github.com/holdfast/holdfast/conformance"
@@ -21,25 +18,12 @@ const (
 	checkAdmission = "^A new key admits a run$"
 )
 
-var buildSamples = sync.OnceValues(func() (string, error) {
-	path := filepath.Join(buildDir, "samples", "samples.wasm")
-	cmd := exec.Command("go", "build", "-buildmode=c-shared", "-trimpath", "-buildvcs=false", "-ldflags=-s -w -buildid=",
-		"-o", path, "../../host/plugintest/testdata/samples")
-	cmd.Env = append(os.Environ(), "GOOS=wasip1", "GOARCH=wasm", "CGO_ENABLED=0")
-	if out, err := cmd.CombinedOutput(); err != nil {
-		return "", errors.Join(err, errors.New(string(out)))
-	}
-	return path, nil
-})
+var buildSamples = guestBuilder("../../host/plugintest/testdata/samples")
 
 // samplesWorkspace has the sample plugins as plugin.wasm.
 func samplesWorkspace(t *testing.T) *workspace {
 	t.Helper()
-	path, err := buildSamples()
-	if err != nil {
-		t.Fatal(err)
-	}
-	wasm, err := os.ReadFile(path)
+	wasm, err := buildSamples()
 	if err != nil {
 		t.Fatal(err)
 	}

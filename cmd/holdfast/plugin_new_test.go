@@ -119,16 +119,6 @@ func (w *workspace) tryTool(program string, args ...string) (string, error) {
 	return string(out), err
 }
 
-// skipWithout skips a test for want of a program, except in CI.
-func skipWithout(t *testing.T, what string, err error) {
-	t.Helper()
-	if err != nil && os.Getenv("CI") == "true" {
-		t.Fatalf("CI must have %s: %v", what, err)
-	} else if err != nil {
-		t.Skipf("this needs %s: %v", what, err)
-	}
-}
-
 func needRust(t *testing.T) {
 	t.Helper()
 	libraries, err := exec.Command("rustc", "--print", "target-libdir", "--target", "wasm32-unknown-unknown").Output()

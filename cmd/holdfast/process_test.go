@@ -62,6 +62,19 @@ func builtBinary(t *testing.T) string {
 	return path
 }
 
+// guestBuilder returns a function that builds a plugin module once.
+func guestBuilder(dir string) func() ([]byte, error) {
+	return sync.OnceValues(func() ([]byte, error) {
+		path := filepath.Join(buildDir, filepath.Base(dir)+".wasm")
+		cmd := exec.Command("go", "build", "-buildmode=c-shared", "-trimpath", "-buildvcs=false", "-ldflags=-s -w -buildid=", "-o", path, dir)
+		cmd.Env = append(os.Environ(), "GOOS=wasip1", "GOARCH=wasm", "CGO_ENABLED=0")
+		if out, err := cmd.CombinedOutput(); err != nil {
+			return nil, fmt.Errorf("%w\n%s", err, out)
+		}
+		return os.ReadFile(path)
+	})
+}
+
 // userEnv is the environment without the developer's own Holdfast settings.
 func userEnv() []string {
 	return slices.DeleteFunc(os.Environ(), func(v string) bool { return strings.HasPrefix(v, "HOLDFAST_") })
@@ -256,5 +269,15 @@ func mentions(t *testing.T, text string, parts ...string) {
 		if !strings.Contains(text, part) {
 			t.Errorf("%q is missing from:\n%s", part, text)
 		}
+	}
+}
+
+// skipWithout skips a test for want of a program, except in CI.
+func skipWithout(t *testing.T, what string, err error) {
+	t.Helper()
+	if err != nil && os.Getenv("CI") == "true" {
+		t.Fatalf("CI must have %s: %v", what, err)
+	} else if err != nil {
+		t.Skipf("this needs %s: %v", what, err)
 	}
 }

@@ -7,7 +7,6 @@ import (
 	"path/filepath"
 	"regexp"
 	"strconv"
-	"sync"
 	"testing"
 
 	"github.com/rogpeppe/go-internal/testscript"
@@ -48,16 +47,7 @@ func scriptUncomment(ts *testscript.TestScript, _ bool, args []string) {
 	ts.Check(os.WriteFile(ts.MkAbs(args[0]), []byte(text), 0o600))
 }
 
-var buildRogue = sync.OnceValues(func() ([]byte, error) {
-	path := filepath.Join(buildDir, "rogue.wasm")
-	cmd := exec.Command("go", "build", "-buildmode=c-shared", "-trimpath", "-buildvcs=false", "-ldflags=-s -w -buildid=",
-		"-o", path, "../../host/internal/wasmtest/testdata/rogue")
-	cmd.Env = append(os.Environ(), "GOOS=wasip1", "GOARCH=wasm", "CGO_ENABLED=0")
-	if out, err := cmd.CombinedOutput(); err != nil {
-		return nil, errors.Join(err, errors.New(string(out)))
-	}
-	return os.ReadFile(path)
-})
+var buildRogue = guestBuilder("../../host/internal/wasmtest/testdata/rogue")
 
 func scriptRogue(ts *testscript.TestScript, _ bool, args []string) {
 	wasm, err := buildRogue()

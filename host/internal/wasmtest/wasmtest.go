@@ -2,10 +2,13 @@
 package wasmtest
 
 import (
+	"bytes"
+	"fmt"
 	"os"
 	"os/exec"
 	"path/filepath"
 	"runtime/metrics"
+	"sync"
 	"testing"
 )
 
@@ -16,24 +19,31 @@ const Rogue = "github.com/holdfast/holdfast/host/internal/wasmtest/testdata
 // Crooked is the import path of a guest that holds ledgers which misbehave.
 const Crooked = "github.com/holdfast/holdfast/host/internal/wasmtest/testdata/crooked"
 
+// builds has a function for each package that was asked for, which builds it once.
+var builds sync.Map
+
 // Build compiles a main package, given by import path or by a path relative to
 // the test's directory, into a plugin module.
 func Build(t testing.TB, pkgPath string) []byte {
 	t.Helper()
-	file := filepath.Join(t.TempDir(), "plugin.wasm")
-	// With no commit or build id in it, the module keeps its digest, and so its
-	// place in CacheDir, until its own sources change.
-	cmd := exec.CommandContext(t.Context(), "go", "build", "-buildmode=c-shared", "-trimpath",
-		"-buildvcs=false", "-ldflags=-s -w -buildid=", "-o", file, pkgPath)
-	cmd.Env = append(os.Environ(), "GOOS=wasip1", "GOARCH=wasm", "CGO_ENABLED=0", "GOFLAGS=-mod=readonly")
-	if out, err := cmd.CombinedOutput(); err != nil {
-		t.Fatalf("building %s: %v\n%s", pkgPath, err, out)
-	}
-	wasm, err := os.ReadFile(file)
+	once, _ := builds.LoadOrStore(pkgPath, sync.OnceValues(func() ([]byte, error) { return build(t.TempDir(), pkgPath) }))
+	wasm, err := once.(func() ([]byte, error))()
 	if err != nil {
 		t.Fatal(err)
 	}
-	return wasm
+	return bytes.Clone(wasm)
+}
+
+func build(dir, pkgPath string) ([]byte, error) {
+	file := filepath.Join(dir, "plugin.wasm")
+	// With no commit or build id in it, the module keeps its digest, and so its
+	// place in CacheDir, until its own sources change.
+	cmd := exec.Command("go", "build", "-buildmode=c-shared", "-trimpath", "-buildvcs=false", "-ldflags=-s -w -buildid=", "-o", file, pkgPath)
+	cmd.Env = append(os.Environ(), "GOOS=wasip1", "GOARCH=wasm", "CGO_ENABLED=0", "GOFLAGS=-mod=readonly")
+	if out, err := cmd.CombinedOutput(); err != nil {
+		return nil, fmt.Errorf("building %s: %w\n%s", pkgPath, err, out)
+	}
+	return os.ReadFile(file)
 }
 
 // Allocated returns how many bytes the process allocates while f runs. It may be
