@@ -3,11 +3,11 @@ package engine
 import (
 	"context"
 	"fmt"
-	"math/rand/v2"
 	"time"
 
 	"github.com/holdfast/holdfast/abi"
 	"github.com/holdfast/holdfast/host/api"
+	"github.com/holdfast/holdfast/host/internal/backoff"
 	"github.com/holdfast/holdfast/host/internal/catalog"
 	"github.com/holdfast/holdfast/host/internal/effect"
 	"github.com/holdfast/holdfast/host/internal/run"
@@ -83,6 +83,5 @@ func (e *Engine) attemptDelivery(t *tree, m *member, grants *catalog.Catalog) ti
 	if !delivery.MayStillSend() {
 		return minDeliveryPause
 	}
-	pause := min(minDeliveryPause<<min(parcel.Run.Delivery.Attempts-1, 20), maxDeliveryPause)
-	return pause - rand.N(pause/4)
+	return backoff.Pause(minDeliveryPause, maxDeliveryPause, parcel.Run.Delivery.Attempts-1)
 }

@@ -2,16 +2,16 @@ package engine
 
 import (
 	"context"
-	"math/rand/v2"
 	"time"
 
+	"github.com/holdfast/holdfast/host/internal/backoff"
 	"github.com/holdfast/holdfast/host/internal/catalog"
 	"github.com/holdfast/holdfast/host/internal/effect"
 	"github.com/holdfast/holdfast/host/internal/run"
 )
 
-// toolBackoff is about the pause after a tool call's first failure. It doubles after each.
-const toolBackoff = 250 * time.Millisecond
+// The pause after a tool call's failure doubles between these.
+const minToolPause, maxToolPause = 250 * time.Millisecond, time.Second
 
 // send starts the effects of a change that is durable, and ends a model call
 // that the run no longer wants. It needs t.mu.
@@ -70,9 +70,8 @@ func (e *Engine) callTool(t *tree, m *member, call run.ToolCall) {
 	// The pause comes before the report, because the report commits the next
 	// intent, and that must be checked against a seal at the last moment.
 	if call.WillRetry(unsent) {
-		pause := toolBackoff << call.Failures
 		select {
-		case <-time.After(pause - rand.N(pause/4)):
+		case <-time.After(backoff.Pause(minToolPause, maxToolPause, call.Failures)):
 		case <-e.closing.Done():
 		}
 	}

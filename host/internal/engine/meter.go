@@ -4,11 +4,11 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"math/rand/v2"
 	"runtime/debug"
 	"time"
 
 	"github.com/holdfast/holdfast/host/api"
+	"github.com/holdfast/holdfast/host/internal/backoff"
 	"github.com/holdfast/holdfast/host/internal/run"
 )
 
@@ -155,7 +155,7 @@ func (e *Engine) tell(ctx context.Context, m *member, charge run.Charge, reservi
 	}
 	call := m.modelCall(charge.Key, charge.Credential)
 	tokens := api.Tokens{Input: charge.InputTokens, Output: charge.OutputTokens, Unknown: charge.InputTokens == 0 && charge.OutputTokens == 0}
-	for pause := minMeterPause; ctx.Err() == nil; pause = min(2*pause, maxMeterPause) {
+	for failures := 0; ctx.Err() == nil; failures++ {
 		err := e.callMeter(call, func() error {
 			ctx, cancel := context.WithTimeout(ctx, hookWait)
 			defer cancel()
@@ -170,7 +170,7 @@ func (e *Engine) tell(ctx context.Context, m *member, charge run.Charge, reservi
 		e.Logger.Warn("the usage hook has not acknowledged a model call, and will be told again",
 			"tenant", m.origin.Tenant, "run", m.origin.ID, "call", charge.Key, "verdict", string(charge.Verdict), "error", err)
 		select {
-		case <-time.After(pause - rand.N(pause/4)):
+		case <-time.After(backoff.Pause(minMeterPause, maxMeterPause, failures)):
 		case <-e.closing.Done():
 			return false
 		case <-ctx.Done():
