@@ -33,6 +33,7 @@ func TestConform(t *testing.T) {
 	t.Run("a vendor's failure", func(t *testing.T) { testConformVendorFailure(t, binary) })
 	t.Run("signals", func(t *testing.T) { testConformSignals(t, binary) })
 	t.Run("outside storage", func(t *testing.T) { testConformOutside(t, binary) })
+	t.Run("the core on PostgreSQL", func(t *testing.T) { testConformOnPostgres(t, binary) })
 	t.Run("copies on PostgreSQL", func(t *testing.T) { testConformCluster(t, binary) })
 }
 
