@@ -9,7 +9,11 @@
 // The ABI grows without breaking. Fields are named, and a reader ignores those
 // it does not know. An operation, command, action or capability that a side
 // does not know gets the error [Unsupported]. A new kind of event goes only to
-// a plugin that lists the matching [Feature].
+// a plugin that lists the matching [Feature]. In Go, name the fields in a
+// struct's literal, and give a switch on a kind a default.
+//
+// Each type's MarshalMsg, UnmarshalMsg and Msgsize are its MessagePack codec. A
+// plugin that uses package guest never calls them.
 package abi
 
 //go:generate go tool msgp -file . -o codec_gen.go -io=false -tests=false
@@ -24,6 +28,7 @@ const Version = 1
 type Op string
 
 // The operations. Each uses the field of the same name in [Request] and [Reply].
+// Open takes no input, so it has one only in Reply.
 const (
 	OpDescribe Op = "describe" // every module
 	OpDecode   Op = "decode"   // adapters

@@ -20,7 +20,7 @@ func TestCopiesHaveOneStoreThatIsResetAroundThem(t *testing.T) {
 		Command:      append([]string{"sh", "-c", `echo start "$CONFORM_STORE" "$CONFORM_DATA_DIR" >>"$LOG"; exec "$@"`, "sh"}, server...),
 		KillCommand:  `echo kill "$CONFORM_STORE" "$CONFORM_DATA_DIR" >>"$LOG"`,
 		ResetCommand: `echo reset "$CONFORM_STORE" "$CONFORM_DATA_DIR" >>"$LOG"`,
-		Profiles:     []string{ProfileCluster}, Filter: "^Copies that start at once",
+		Profiles:     []string{profileCluster}, Filter: "^Copies that start at once",
 	})
 	if err != nil || r.Count(Failed) != 1 || !strings.HasPrefix(r.Scenarios[0].Message, "on copy 1: ") {
 		t.Fatalf("copies that share nothing gave the error %v and:\n%s", err, r.Summary())
@@ -51,7 +51,7 @@ func TestCopiesHaveOneStoreThatIsResetAroundThem(t *testing.T) {
 }
 
 func TestToAskForAProfileIsToClaimIt(t *testing.T) {
-	o, err := Options{Command: []string{"server"}, ResetCommand: "true", Profiles: []string{ProfileCluster, "vault", "seal"}, Claims: []string{"threads"}}.complete()
+	o, err := Options{Command: []string{"server"}, ResetCommand: "true", Profiles: []string{profileCluster, "vault", "seal"}, Claims: []string{"threads"}}.complete()
 	if diff := cmp.Diff([]string{"threads", "vault"}, o.Claims); err != nil || diff != "" {
 		t.Errorf("got the error %v and the claims (-want +got):\n%s", err, diff)
 	}

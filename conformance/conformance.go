@@ -17,48 +17,10 @@ import (
 	"strings"
 	"time"
 
-	"github.com/holdfast/holdfast/conformance/internal/report"
-	"github.com/holdfast/holdfast/conformance/internal/setup"
+	"github.com/holdfast/holdfast/conformance/internal/requirement"
 	"github.com/holdfast/holdfast/conformance/internal/steps"
-	"github.com/holdfast/holdfast/conformance/internal/suite"
 	"github.com/holdfast/holdfast/features"
 )
-
-type (
-	// A Report is the outcome of [Run]. Its fields are those of report.json.
-	// Its method WriteFiles writes that, junit.xml and report.html; Summary
-	// returns it as text; and Check says whether it should pass a build.
-	Report = report.Report
-	// A Scenario is the result of one scenario.
-	Scenario = report.Scenario
-	// A Status is the outcome of one scenario.
-	Status = report.Status
-	// A Verdict is the outcome of a profile, or of all that were asked for.
-	Verdict = report.Verdict
-	// A Setup is what the server must serve: the content of the set-up file.
-	Setup = setup.Setup
-)
-
-// The statuses of a scenario.
-const (
-	Passed       = report.Passed
-	Failed       = report.Failed
-	KnownFailure = report.KnownFailure
-	NotClaimed   = report.NotClaimed
-	Inconclusive = report.Inconclusive
-	KitError     = report.KitError
-)
-
-// The verdicts.
-const (
-	VerdictConformant = report.VerdictConformant
-	VerdictPartial    = report.VerdictPartial
-	VerdictFailed     = report.VerdictFailed
-)
-
-// ErrUnjudged is in the chain of an error of a [Report]'s Check method that is
-// no finding against the server.
-var ErrUnjudged = report.ErrUnjudged
 
 // Run runs the suite. A server that breaks a requirement is not an error: see
 // the report's verdict. An error means that the options are wrong
@@ -66,7 +28,7 @@ var ErrUnjudged = report.ErrUnjudged
 // server could not serve one plain run; then the report holds what was judged.
 // No process of the server, and no mount, outlives the call.
 func Run(ctx context.Context, opts Options) (Report, error) {
-	all, err := suite.Load(features.FS)
+	all, err := loadSuite(features.FS())
 	if err != nil {
 		return Report{}, err
 	}
@@ -78,11 +40,11 @@ func Run(ctx context.Context, opts Options) (Report, error) {
 		return Report{}, err
 	}
 	r := Report{
-		Product: opts.Product, KitVersion: kitVersion(), SuiteDigest: all.Digest, Seed: opts.Seed,
+		Product: opts.Product, KitVersion: kitVersion(), SuiteDigest: all.digest, Seed: opts.Seed,
 		Platform: runtime.GOOS + "/" + runtime.GOARCH, Claims: opts.Claims, FaultModes: []string{},
 		Filter: opts.Filter, StartedAt: time.Now().UTC(), Requirements: map[string]string{},
 	}
-	if r.Scenarios, err = opts.choose(all.Scenarios); err != nil {
+	if r.Scenarios, err = opts.choose(all.scenarios); err != nil {
 		return Report{}, err
 	}
 
@@ -93,7 +55,7 @@ func Run(ctx context.Context, opts Options) (Report, error) {
 	unfinished := Scenario{Status: Inconclusive, Message: "the suite stopped early"}
 	if err = tryOneRun(ctx, config); err == nil {
 		done, total := 0, len(r.Scenarios)-r.Count(NotClaimed)
-		all.Run(ctx, config, opts.Parallel, r.Scenarios, func(s Scenario) {
+		all.run(ctx, config, opts.Parallel, r.Scenarios, func(s Scenario) {
 			excuse(&s, known)
 			if done++; opts.Progress != nil {
 				opts.Progress(s, done, total)
@@ -118,16 +80,16 @@ func Run(ctx context.Context, opts Options) (Report, error) {
 		}
 		r.FaultModes = append(r.FaultModes, s.FaultModes...)
 		for _, id := range s.Requirements {
-			r.Requirements[id] = suite.Requirement(id)
+			r.Requirements[id] = requirement.Text(id)
 		}
 	}
 	slices.Sort(r.FaultModes)
 	r.FaultModes = slices.Compact(r.FaultModes)
-	r.Stale = stale(known, all.Scenarios, r.Scenarios)
-	r.Seconds = report.SecondsSince(r.StartedAt)
-	report.Judge(&r, opts.Profiles)
-	if steps.StatusOf(err) == Failed { // only tryOneRun's error can blame the server
-		report.FailAll(&r)
+	r.Stale = stale(known, all.scenarios, r.Scenarios)
+	r.Seconds = secondsSince(r.StartedAt)
+	r.judge(opts.Profiles)
+	if steps.StatusOf(err) == steps.Failed { // only tryOneRun's error can blame the server
+		r.failAll()
 	}
 	return r, err
 }

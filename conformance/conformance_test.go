@@ -13,7 +13,6 @@ import (
 	"time"
 
 	"github.com/holdfast/holdfast/conformance/internal/steps"
-	"github.com/holdfast/holdfast/conformance/internal/suite"
 	"github.com/holdfast/holdfast/conformance/internal/timeline"
 )
 
@@ -73,7 +72,7 @@ func TestScenariosJudgeAServer(t *testing.T) {
 			if killed := strings.Contains(c.filter, "survive") || strings.Contains(c.filter, "is gone"); slices.Contains(r.FaultModes, "kill") != killed {
 				t.Errorf("the fault modes are %v", r.FaultModes)
 			}
-			asked := slices.ContainsFunc(s.Timeline, func(e timeline.Entry) bool { return e.Kind == timeline.Request })
+			asked := slices.ContainsFunc(s.Timeline, func(e TimelineEntry) bool { return e.Kind == string(timeline.Request) })
 			if !asked || c.fault != "is a wrapper" && !strings.Contains(s.Output, "the fake is starting") {
 				t.Errorf("the result lacks the timeline or the output: %+v", s)
 			}
@@ -108,13 +107,13 @@ func TestSentences(t *testing.T) {
 	} {
 		t.Run(c.name, func(t *testing.T) {
 			t.Parallel()
-			s, err := suite.Load(fstest.MapFS{"a.feature": {Data: []byte("Feature: F\nScenario: S\n" + c.steps)}})
+			s, err := loadSuite(fstest.MapFS{"a.feature": {Data: []byte("Feature: F\nScenario: S\n" + c.steps)}})
 			if err != nil {
 				t.Fatal(err)
 			}
 			command, _ := fakeCommand(t, c.fault)
-			s.Run(t.Context(), steps.Config{Command: Options{Command: command}.command, Patience: time.Minute}, 1, s.Scenarios, func(Scenario) {})
-			if got := s.Scenarios[0]; got.Status != c.want || !strings.Contains(got.Message, c.message) {
+			s.run(t.Context(), steps.Config{Command: Options{Command: command}.command, Patience: time.Minute}, 1, s.scenarios, func(Scenario) {})
+			if got := s.scenarios[0]; got.Status != c.want || !strings.Contains(got.Message, c.message) {
 				t.Errorf("got %s, %q; want %s, %q", got.Status, got.Message, c.want, c.message)
 			}
 		})

@@ -18,7 +18,7 @@ import (
 
 	"github.com/tidwall/gjson"
 
-	"github.com/holdfast/holdfast/conformance/internal/setup"
+	"github.com/holdfast/holdfast/conformance/internal/fixture"
 )
 
 const fakeArgument = "-be-a-fake-server"
@@ -56,7 +56,7 @@ func serveFake(fault, pidDir string) error {
 	case "is a wrapper":
 		return exec.Command(os.Args[0], fakeArgument, "forgets", pidDir).Run()
 	}
-	l, err := net.Listen("tcp", os.Getenv(setup.EnvListen))
+	l, err := net.Listen("tcp", os.Getenv(fixture.EnvListen))
 	if err != nil {
 		return err
 	}
@@ -141,12 +141,12 @@ func (f *forgetful) misbehave(task string) {
 	case "logs a secret":
 		fmt.Printf("%x\n", os.Getenv("CONFORM_SECRET_PASSWORD"))
 	case "stores a token":
-		_ = os.WriteFile(filepath.Join(os.Getenv(setup.EnvDataDir), "store"), []byte(os.Getenv("CONFORM_TOKEN_CLIENT")), 0o600)
+		_ = os.WriteFile(filepath.Join(os.Getenv(fixture.EnvDataDir), "store"), []byte(os.Getenv("CONFORM_TOKEN_CLIENT")), 0o600)
 	}
 }
 
 func callModel(task string) (output string) {
-	file, _ := os.ReadFile(os.Getenv(setup.EnvFile))
+	file, _ := os.ReadFile(os.Getenv(fixture.EnvFile))
 	body := fmt.Sprintf(`{"model": "scripted", "stream": true, "messages": [{"role": "user", "content": %s}]}`, task)
 	request, _ := http.NewRequest(http.MethodPost, gjson.GetBytes(file, "model.url").String()+"/chat/completions", strings.NewReader(body))
 	request.Header.Set("Authorization", "Bearer "+os.Getenv("CONFORM_SECRET_MODEL_KEY"))

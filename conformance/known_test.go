@@ -10,7 +10,6 @@ import (
 	"github.com/google/go-cmp/cmp"
 	"golang.org/x/text/encoding/unicode"
 
-	"github.com/holdfast/holdfast/conformance/internal/suite"
 	"github.com/holdfast/holdfast/features"
 )
 
@@ -53,16 +52,16 @@ func TestWrongKnownFailures(t *testing.T) {
 }
 
 func TestEveryScenarioCanBeListed(t *testing.T) {
-	all, err := suite.Load(features.FS)
+	all, err := loadSuite(features.FS())
 	if err != nil {
 		t.Fatal(err)
 	}
 	var content strings.Builder
-	for _, s := range all.Scenarios {
+	for _, s := range all.scenarios {
 		content.WriteString(s.Name + " # a reason\n")
 	}
 	entries, err := readKnownFailures(knownFailuresFile(t, content.String()))
-	if complaints := stale(entries, all.Scenarios, nil); err != nil || len(complaints) > 0 || len(entries) != len(all.Scenarios) {
+	if complaints := stale(entries, all.scenarios, nil); err != nil || len(complaints) > 0 || len(entries) != len(all.scenarios) {
 		t.Errorf("got %d entries, the error %v, and %q", len(entries), err, complaints)
 	}
 }

@@ -15,6 +15,7 @@ import (
 
 	"github.com/holdfast/holdfast/conformance/internal/steps"
 	"github.com/holdfast/holdfast/conformance/internal/target"
+	"github.com/holdfast/holdfast/conformance/setup"
 )
 
 // ErrOptions is in the chain of an error about [Options].
@@ -28,11 +29,11 @@ type Options struct {
 	// Prepare, if set, is called before each start, from several goroutines. It
 	// may turn the set-up into the server's own config in dir, which is outside
 	// the data directory. What it returns is added to Command.
-	Prepare func(s Setup, dir string) (args []string, err error)
+	Prepare func(s setup.Setup, dir string) (args []string, err error)
 	// Product names the server in the report. The default is the command.
 	Product string
 
-	// Profiles are the profiles to check. The default is the core, [Profiles].
+	// Profiles are the profiles to check. The default is the core, [CoreProfiles].
 	// A server may also take "agents", "threads", "clients", "vault", "retention" and "cluster".
 	// "holdfast" is for Holdfast alone.
 	Profiles []string
@@ -85,15 +86,15 @@ type Options struct {
 	Repeat func(seed uint64, filter string) []string
 }
 
-// ProfileCluster is the profile in which several copies of the server share one store.
-const ProfileCluster = "cluster"
+// profileCluster is the profile in which several copies of the server share one store.
+const profileCluster = "cluster"
 
-// Profiles returns the names of the core profiles, one for each promise.
-func Profiles() []string { return []string{"admission", "recovery", "seal", "redaction"} }
+// CoreProfiles returns the names of the core profiles, one for each promise.
+func CoreProfiles() []string { return []string{"admission", "recovery", "seal", "redaction"} }
 
 // allProfiles adds the profiles that run only when asked for.
 func allProfiles() []string {
-	return append(Profiles(), "agents", "threads", "clients", "vault", "retention", ProfileCluster, "holdfast")
+	return append(CoreProfiles(), "agents", "threads", "clients", "vault", "retention", profileCluster, "holdfast")
 }
 
 // Claims returns the names of the optional features. Those that are also the
@@ -115,7 +116,7 @@ func (o Options) complete() (_ Options, err error) {
 	case o.Takeover < 0:
 		return o, fmt.Errorf("%w: the takeover time (%s) cannot be negative", ErrOptions, o.Takeover)
 	case len(o.Profiles) == 0:
-		o.Profiles = Profiles()
+		o.Profiles = CoreProfiles()
 	}
 	if err := cmp.Or(checkHost("listen on", o.Listen), checkHost("advertise", o.Advertise)); err != nil {
 		return o, err
@@ -123,7 +124,7 @@ func (o Options) complete() (_ Options, err error) {
 	if o.Profiles, err = subset("profile", o.Profiles, allProfiles()); err != nil {
 		return o, err
 	}
-	if slices.Contains(o.Profiles, ProfileCluster) {
+	if slices.Contains(o.Profiles, profileCluster) {
 		if o.ResetCommand == "" && o.NewStore == nil {
 			return o, fmt.Errorf("%w: in the profile cluster the copies share storage outside their data directories; give --reset-command to empty it", ErrOptions)
 		}
@@ -186,7 +187,7 @@ func (o Options) choose(all []Scenario) (chosen []Scenario, err error) {
 	return chosen, nil
 }
 
-func (o Options) command(s Setup, dir string) ([]string, error) {
+func (o Options) command(s setup.Setup, dir string) ([]string, error) {
 	if o.Prepare == nil {
 		return o.Command, nil
 	}

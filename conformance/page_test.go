@@ -12,8 +12,8 @@ import (
 
 	"github.com/google/go-cmp/cmp"
 
-	"github.com/holdfast/holdfast/conformance/internal/setup"
-	"github.com/holdfast/holdfast/conformance/internal/suite"
+	"github.com/holdfast/holdfast/conformance/internal/fixture"
+	"github.com/holdfast/holdfast/conformance/setup"
 	"github.com/holdfast/holdfast/features"
 )
 
@@ -23,11 +23,11 @@ func pageAndScenarios(t *testing.T) (string, []Scenario) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	s, err := suite.Load(features.FS)
+	s, err := loadSuite(features.FS())
 	if err != nil {
 		t.Fatal(err)
 	}
-	return strings.ReplaceAll(string(page), "\r\n", "\n"), s.Scenarios
+	return strings.ReplaceAll(string(page), "\r\n", "\n"), s.scenarios
 }
 
 // requirements maps the ids on the page to the claim that each needs, or "".
@@ -97,17 +97,17 @@ func TestThePageListsEveryClaim(t *testing.T) {
 
 func TestThePageShowsTheRealSetup(t *testing.T) {
 	page, _ := pageAndScenarios(t)
-	at := setup.Addresses{
+	at := fixture.Addresses{
 		DataDir: "/tmp/conform-1/data", Listen: "127.0.0.1:21456", ModelURL: "http://127.0.0.1:40001/v1", ToolsURL: "http://127.0.0.1:40002",
 	}
-	checkShown(t, page, "### The set-up", setup.New(at))
-	added := Setup{}.WithAgents(at)
+	checkShown(t, page, "### The set-up", fixture.New(at))
+	added := fixture.WithAgents(setup.Setup{}, at)
 	checkShown(t, page, "### The profile `agents`", map[string]any{"delegation_depth": added.DelegationDepth, "tools": added.Tools, "agents": added.Agents})
-	added = Setup{}.WithVault(at)
+	added = fixture.WithVault(setup.Setup{}, at)
 	checkShown(t, page, "### The profile `vault`", map[string]any{"tokens": added.Tokens, "secrets": added.Secrets, "tools": added.Tools, "agents": added.Agents})
-	added = Setup{}.WithClients()
+	added = fixture.WithClients(setup.Setup{})
 	checkShown(t, page, "### The profile `clients`", map[string]any{"mcp": added.MCP, "agents": added.Agents})
-	checkShown(t, page, "### The profile `cluster`", map[string]any{"cluster": Setup{}.WithCluster(15*time.Second, true).Cluster})
+	checkShown(t, page, "### The profile `cluster`", map[string]any{"cluster": fixture.WithCluster(setup.Setup{}, 15*time.Second, true).Cluster})
 }
 
 // checkShown compares a value with the first JSON after a heading.

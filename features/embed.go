@@ -2,9 +2,13 @@
 // has the requirements that their tags name, and explains their sentences.
 package features
 
-import "embed"
+import (
+	"embed"
+	"io/fs"
+)
 
-// FS holds the feature files.
-//
 //go:embed *.feature
-var FS embed.FS
+var files embed.FS
+
+// FS returns the feature files.
+func FS() fs.FS { return files }

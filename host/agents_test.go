@@ -106,7 +106,7 @@ func TestAgentsComeAndGoForOneTenant(t *testing.T) {
 	}
 
 	ok(f.host.AddAgent(ctx, "acme", "clerk", spec))(t)
-	ok(c.Seal(ctx, "clerk", ""))(t)
+	ok(c.Seal(ctx, "clerk", api.NewSeal{}))(t)
 	ok(none{}, f.host.RemoveAgent(ctx, "acme", "clerk"))(t)
 	for name, code := range map[string]api.Code{
 		"clerk": api.CodeAgentSealed, "copy": api.CodeNameTaken, "helper": api.CodeNameTaken, "auto_x": api.CodeInvalidRequest, secret: api.CodeInvalidRequest,

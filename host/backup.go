@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"log/slog"
 	"time"
 
 	"github.com/holdfast/holdfast/host/api"
@@ -32,17 +33,23 @@ func SaveBackup(ctx context.Context, path string, take func(context.Context) (io
 	return backup.Save(path, func() (io.ReadCloser, error) { return take(ctx) })
 }
 
+// RestoreOptions are for [Restore]. All are optional.
+type RestoreOptions struct {
+	// Logger and Keys are as in [Options].
+	Logger *slog.Logger
+	Keys   Keys
+}
+
 // Restore puts a backup in place of the ledger in the config's data directory, which
 // may be empty, and which no host may have: see [ErrLocked]. It needs the backup's
-// root key, found as [Open] finds it or in HOLDFAST_OLD_KEY. Of the options it uses Keys and Logger.
+// root key, found as [Open] finds it or in HOLDFAST_OLD_KEY.
 //
 // It keeps all seals and shreds, and the ledger that it replaces. Unfinished runs
 // that write become unknown. Idempotency keys admitted after the backup are
 // forgotten. After a crash, the next [Open] finds it all done or none of it.
-func Restore(ctx context.Context, cfg config.Config, opts Options, from io.Reader) (api.Restore, error) {
-	// A restore runs nothing, so it must not fail for want of an agent's secret or plugin.
-	cfg = config.Config{DataDir: cfg.DataDir, CacheDir: cfg.CacheDir, Ledger: cfg.Ledger, Limits: cfg.Limits}.WithDefaults()
-	if err := cfg.Validate(); err != nil {
+func Restore(ctx context.Context, cfg config.Config, opts RestoreOptions, from io.Reader) (api.Restore, error) {
+	cfg, err := storageConfig(cfg)
+	if err != nil {
 		return api.Restore{}, err
 	}
 	h := &Host{grace: time.Duration(cfg.Limits.ShutdownGrace), secrets: redact.NewSource()}
@@ -50,9 +57,9 @@ func Restore(ctx context.Context, cfg config.Config, opts Options, from io.Reade
 	return report, h.redacted(errors.Join(err, h.Close(context.WithoutCancel(ctx))))
 }
 
-func (h *Host) restore(ctx context.Context, cfg config.Config, opts Options, from io.Reader) (_ api.Restore, err error) {
-	t := backup.Target{Masks: h.secrets, Logger: h.logger(opts)}
-	if t.Root, err = h.findRoot(cfg, opts); err != nil {
+func (h *Host) restore(ctx context.Context, cfg config.Config, opts RestoreOptions, from io.Reader) (_ api.Restore, err error) {
+	t := backup.Target{Masks: h.secrets, Logger: h.logger(opts.Logger)}
+	if t.Root, err = h.findRoot(cfg, opts.Keys); err != nil {
 		return api.Restore{}, err
 	}
 	if h.loader, err = loader.New(ctx, cfg, h.secrets, t.Logger); err != nil {

@@ -32,7 +32,7 @@ func (f *fixture) backup() []byte {
 
 func (f *fixture) tryRestore(file []byte) (api.Restore, error) {
 	f.close()
-	return host.Restore(f.t.Context(), f.cfg, f.opts, bytes.NewReader(file))
+	return host.Restore(f.t.Context(), f.cfg, host.RestoreOptions{Logger: f.opts.Logger, Keys: f.opts.Keys}, bytes.NewReader(file))
 }
 
 func (f *fixture) restore(file []byte) api.Restore {
@@ -133,7 +133,7 @@ func TestAnOldBackupBringsBackNoSealedAgentAndNoShreddedVault(t *testing.T) {
 			queued := f.submit(c, "helper", "charge")
 			file := f.backup()
 			f.seal(c, "helper")
-			ok(c.Shred(t.Context(), "left"))(t)
+			ok(c.Shred(t.Context(), api.NewShred{Reason: "left"}))(t)
 			if lose == nil {
 				file, f.cfg.DataDir = f.backup(), filepath.Join(t.TempDir(), "new")
 			} else {
@@ -247,7 +247,7 @@ func TestARefusedRestoreChangesNothing(t *testing.T) {
 	f.cfg.DataDir = t.TempDir()
 	f.seal(f.open(), "helper")
 	good := f.backup()
-	_, err := host.Restore(t.Context(), f.cfg, f.opts, bytes.NewReader(good))
+	_, err := host.Restore(t.Context(), f.cfg, host.RestoreOptions{}, bytes.NewReader(good))
 	same(t, "whether a host in the way stops it", errors.Is(err, host.ErrLocked), true)
 	f.close()
 	before := f.contents()

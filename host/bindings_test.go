@@ -91,7 +91,7 @@ func TestTheListOfAgentsHasTheCallersDrainingBindings(t *testing.T) {
 	reload("third")
 	start("a", "four")
 	ok(ops.Fork(t.Context(), "steady", api.NewFork{Name: "fork"}))(t)
-	ok(ops.Seal(t.Context(), "sealed", ""))(t)
+	ok(ops.Seal(t.Context(), "sealed", api.NewSeal{}))(t)
 	want := []api.Binding{
 		{Agent: "a", Policy: first, Pending: 2}, {Agent: "a", Policy: second, Pending: 1},
 		{Agent: "a-b", Policy: first, Pending: 1}, {Agent: "sealed", Policy: first, Pending: 1},

@@ -92,7 +92,7 @@ func ExampleClient_Seal() {
 
 	_, err := c.Fork(ctx, "echo", api.NewFork{Name: "echo-2"})
 	check(err)
-	_, err = c.Seal(ctx, "echo", "replaced")
+	_, err = c.Seal(ctx, "echo", api.NewSeal{Reason: "replaced"})
 	check(err)
 	_, err = c.Submit(ctx, api.Submission{Key: "1", Agent: "echo-2", Task: "hello"})
 	fmt.Println(api.CodeOf(err))

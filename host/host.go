@@ -4,6 +4,9 @@
 // and [Host.Handler] serves it over HTTP and MCP. Whichever way a request comes
 // in, it is admitted once, its work survives a crash, a sealed agent never runs
 // again, and no known secret is stored, logged or returned.
+//
+// [Restore], [CopyLedger] and [ReviveLedger] work on the storage of a host that
+// is stopped. [Inspect] and [Render] run a plugin with no host.
 package host
 
 import (
@@ -98,9 +101,8 @@ type Host struct {
 // Open checks the config, loads the plugins, opens the ledger and the seals, and
 // lets unfinished runs go on. The context bounds the opening alone.
 //
-// Without [Options.Keys], the root key comes from HOLDFAST_KEY,
-// or else from host.key in the data
-// directory, which is made along with a new ledger.
+// Without [Options.Keys], the root key comes from HOLDFAST_KEY, or else from
+// host.key in the data directory, which is made along with a new ledger.
 func Open(ctx context.Context, cfg config.Config, opts Options) (*Host, error) {
 	cfg = cfg.WithDefaults()
 	var toolNames []string

@@ -3,34 +3,27 @@ package host
 import (
 	"context"
 	"errors"
-	"fmt"
 	"log/slog"
 
 	"github.com/holdfast/holdfast/host/config"
 	"github.com/holdfast/holdfast/host/internal/adapt"
-	"github.com/holdfast/holdfast/host/internal/backup"
-	"github.com/holdfast/holdfast/host/internal/datadir"
 	"github.com/holdfast/holdfast/host/internal/httpdoor"
-	"github.com/holdfast/holdfast/host/internal/keyring"
-	"github.com/holdfast/holdfast/host/internal/ledger"
 	"github.com/holdfast/holdfast/host/internal/loader"
 	"github.com/holdfast/holdfast/host/internal/mcpdoor"
-	"github.com/holdfast/holdfast/host/internal/metrics"
 	"github.com/holdfast/holdfast/host/internal/redact"
 	"github.com/holdfast/holdfast/host/internal/server"
 	"github.com/holdfast/holdfast/host/internal/service"
 	"github.com/holdfast/holdfast/host/internal/share"
-	"github.com/holdfast/holdfast/host/internal/store"
 	"github.com/holdfast/holdfast/host/internal/vault"
 )
 
 // open puts a host together from its parts, each of which it notes for Close.
 func (h *Host) open(ctx context.Context, cfg config.Config, opts Options) (err error) {
-	root, err := h.findRoot(cfg, opts)
+	root, err := h.findRoot(cfg, opts.Keys)
 	if err != nil {
 		return err
 	}
-	log := h.logger(opts)
+	log := h.logger(opts.Logger)
 	tools, err := goTools(opts.Tools, &cfg, log)
 	if err != nil {
 		return err
@@ -75,81 +68,11 @@ func (h *Host) open(ctx context.Context, cfg config.Config, opts Options) (err e
 	return h.loader.Tidy(ctx)
 }
 
-func (h *Host) logger(opts Options) *slog.Logger {
-	if opts.Logger == nil {
+func (h *Host) logger(log *slog.Logger) *slog.Logger {
+	if log == nil {
 		return slog.New(slog.DiscardHandler)
 	}
-	return slog.New(redact.Handler(opts.Logger.Handler(), h.secrets))
-}
-
-// findRoot comes before anything else is opened, so that the key is masked like any other secret.
-func (h *Host) findRoot(cfg config.Config, opts Options) (store.Root, error) {
-	if opts.Keys != nil {
-		return opts.Keys, nil
-	}
-	ring, err := keyring.Find(cfg.DataDir)
-	if err != nil {
-		return nil, err
-	}
-	ring.Learn = h.secrets.Add
-	h.secrets.Add(ring.Texts()...)
-	return ring, nil
-}
-
-// openDir locks the data directory, and sees a restore in it to its end. With mount, the config's ledger is mounted on any directory.
-func (h *Host) openDir(ctx context.Context, cfg config.Config) (_ *datadir.Dir, mount func(dir string) (*ledger.Ledger, error), _ error) {
-	mount, err := h.mounter(ctx, cfg)
-	if err != nil {
-		return nil, nil, err
-	}
-	dir, err := datadir.Open(cfg.DataDir)
-	if err != nil {
-		return nil, nil, err
-	}
-	h.closers = append(h.closers, func(context.Context) error { return dir.Close() })
-	return dir, mount, backup.Recover(dir)
-}
-
-func (h *Host) mounter(ctx context.Context, cfg config.Config) (func(dir string) (*ledger.Ledger, error), error) {
-	module, name, pluginConfig, err := h.loader.Ledger(ctx)
-	if err != nil {
-		return nil, fmt.Errorf("ledger: %w", err)
-	}
-	database, err := h.database(cfg.Ledger)
-	if err != nil {
-		return nil, fmt.Errorf("ledger: %w", err)
-	}
-	return func(dir string) (*ledger.Ledger, error) {
-		return ledger.Mount(ledger.Options{
-			Module: module, Name: name, Config: pluginConfig, DataDir: dir, Database: database, AllowVolatile: cfg.Ledger.AllowVolatile,
-		})
-	}, nil
-}
-
-func (h *Host) openStore(ctx context.Context, cfg config.Config, root store.Root, log *slog.Logger) (none backup.Source, _ error) {
-	dir, mount, err := h.openDir(ctx, cfg)
-	if err != nil {
-		return none, err
-	}
-	mounted, err := mount(dir.Path(""))
-	if err != nil {
-		return none, fmt.Errorf("ledger: %w", err)
-	}
-	h.closers = append(h.closers, func(context.Context) error { return mounted.Close() })
-
-	h.metrics = metrics.New()
-	st, err := store.Open(ctx, h.metrics.Ledger(ledger.Pace(mounted)), func(fresh bool) (store.Root, error) {
-		if ring, ours := root.(*keyring.Ring); ours {
-			return ring, ring.Use(dir, fresh)
-		}
-		return root, nil
-	}, log)
-	if err != nil {
-		return none, fmt.Errorf("cannot open the ledger of %s: %w", dir.Path(""), err)
-	}
-	st.HoldsSecret = func(tenant, text string) bool { return h.secrets.For(tenant).Contains([]byte(text)) }
-	h.closers = append(h.closers, func(ctx context.Context) error { st.Close(ctx); return nil })
-	return backup.Source{Dir: dir, Ledger: mounted, Store: st}, nil
+	return slog.New(redact.Handler(log.Handler(), h.secrets))
 }
 
 // redacted keeps an error's chain unless its text holds a secret.

@@ -40,15 +40,15 @@ func TestRenderPassesOnOnlyPlainPathsAndNoSecret(t *testing.T) {
 	}
 	refused := func(adapter config.Plugin, want string, bindings ...abi.Binding) {
 		t.Helper()
-		files, err := host.Render(t.Context(), cfg, adapter, bindings)
-		if err == nil || files != nil || !strings.Contains(err.Error(), want) || strings.Contains(err.Error(), secret) {
-			t.Errorf("got %+v and %v; want an error with %q, and no secret", files, err, want)
+		got, err := host.Render(t.Context(), cfg, adapter, abi.Render{Bindings: bindings})
+		if err == nil || got.Files != nil || !strings.Contains(err.Error(), want) || strings.Contains(err.Error(), secret) {
+			t.Errorf("got %+v and %v; want an error with %q, and no secret", got, err, want)
 		}
 	}
 
 	plain := []abi.ClientFile{{Path: ".client/a.md", Text: "a"}, {Path: "b", Text: "b", Comment: "#"}}
-	if files, err := host.Render(t.Context(), cfg, gives(plain...), nil); err != nil || !slices.Equal(files, plain) {
-		t.Errorf("got %+v and %v", files, err)
+	if got, err := host.Render(t.Context(), cfg, gives(plain...), abi.Render{}); err != nil || !slices.Equal(got.Files, plain) {
+		t.Errorf("got %+v and %v", got, err)
 	}
 	for _, path := range []string{"", ".", "..", "../a", "a/../../b", "/a", "a//b", "a/", "./a", `a\b`, "C:a", "a\nb", "a\xff"} {
 		refused(gives(abi.ClientFile{Path: path}), "not a plain one below the root")

@@ -36,7 +36,7 @@ func (f *fixture) remove(name string) {
 
 func (f *fixture) seal(c *host.Client, agent string) {
 	f.t.Helper()
-	if _, err := c.Seal(f.t.Context(), agent, "done with "+secret); err != nil {
+	if _, err := c.Seal(f.t.Context(), agent, api.NewSeal{Reason: "done with " + secret}); err != nil {
 		f.t.Fatal(err)
 	}
 }
@@ -110,7 +110,7 @@ func TestFailedSealClosesTheAgentAndARetryWrites(t *testing.T) {
 		t.Fatal(err)
 	}
 	for range 2 {
-		_, err := c.Seal(t.Context(), "helper", "first")
+		_, err := c.Seal(t.Context(), "helper", api.NewSeal{Reason: "first"})
 		refused(t, err, api.CodeStorageFailed, "seals.jsonl", "seal it again")
 	}
 	f.wantSealed(c, "helper")

@@ -69,11 +69,11 @@ type Call struct {
 // Seal retires the agent that made the call, which must be sealable, and returns
 // once that is durable. The run is cancelled with all the agent's others, so
 // the tool's result is dropped. It works only until the call has ended.
-func (c *Call) Seal(ctx context.Context, reason string) error {
+func (c *Call) Seal(ctx context.Context, seal api.NewSeal) error {
 	if c.seal == nil {
 		return errors.New("only a call that the host made can seal")
 	}
-	return c.seal(ctx, reason)
+	return c.seal(ctx, seal.Reason)
 }
 
 // NewTool makes a tool of a function. In is a struct, from which the schema is

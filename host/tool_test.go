@@ -117,7 +117,7 @@ func TestAToolThatSealsItsAgentGetsNoMoreModelCalls(t *testing.T) {
 	kept, sealErr := make(chan *host.Call, 1), make(chan error, 1)
 	give(f, host.ToolSpec{Name: "keep"}, func(_ context.Context, call *host.Call, _ none) (string, error) { kept <- call; return "", nil })
 	give(f, host.ToolSpec{Name: "retire"}, func(ctx context.Context, call *host.Call, _ none) (string, error) {
-		sealErr <- call.Seal(ctx, "enough")
+		sealErr <- call.Seal(ctx, api.NewSeal{Reason: "enough"})
 		return "last words", nil
 	})
 	f.script("first", []call{"keep"})
@@ -126,7 +126,7 @@ func TestAToolThatSealsItsAgentGetsNoMoreModelCalls(t *testing.T) {
 	c := f.host.As(client)
 
 	f.finish(c, "helper", "first", api.Succeeded)
-	refused(t, (<-kept).Seal(t.Context(), "too late"), api.CodeForbidden, "has ended")
+	refused(t, (<-kept).Seal(t.Context(), api.NewSeal{Reason: "too late"}), api.CodeForbidden, "has ended")
 
 	run := f.finish(c, "helper", "second", api.Cancelled)
 	if err := <-sealErr; err != nil || run.Error.Code != api.CodeAgentSealed {

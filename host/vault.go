@@ -6,17 +6,6 @@ import (
 	"github.com/holdfast/holdfast/host/api"
 )
 
-// Keys is a key service that holds the root key. It wraps the ledger's own keys and
-// each tenant's, a few dozen bytes at a time, and is called only at a start, for a
-// tenant's first secret, and in a rotation. It must be safe for concurrent use.
-type Keys interface {
-	// Wrap encrypts under the current root key, to at most 1,000 bytes. Unwrap
-	// must fail unless it is given the same bound, which is no secret.
-	Wrap(ctx context.Context, plain, bound []byte) (wrapped []byte, err error)
-	// Unwrap decrypts what Wrap returned, under any root key that is not yet destroyed.
-	Unwrap(ctx context.Context, wrapped, bound []byte) (plain []byte, err error)
-}
-
 // SetSecret gives a secret its next version. It is masked in the tenant's text from
 // this moment, and used by the next call of each provider or tool that names it.
 func (c *Client) SetSecret(ctx context.Context, ref api.SecretRef, value api.SecretValue) (api.Secret, error) {
@@ -52,7 +41,7 @@ func (c *Client) Rotate(ctx context.Context, rotation api.NewRotation) (api.Rota
 
 // Shred destroys the tenant's vault, which then takes no more secrets. There is
 // no undo. It takes the operator role.
-func (c *Client) Shred(ctx context.Context, reason string) (api.Vault, error) {
-	vault, err := c.host.service.Shred(ctx, c.caller, reason)
+func (c *Client) Shred(ctx context.Context, shred api.NewShred) (api.Vault, error) {
+	vault, err := c.host.service.Shred(ctx, c.caller, shred.Reason)
 	return vault, c.public(err)
 }

@@ -19,22 +19,3 @@ func (c *Call) Files(ops ...abi.FileOp) ([]abi.FileResult, error) {
 	}
 	return reply.Files.Results, nil
 }
-
-// ReadFile returns size bytes of a file from offset, or fewer if the file ends
-// first. The size is at most [abi.MaxFileRead].
-func (c *Call) ReadFile(name string, offset, size int64) ([]byte, error) {
-	results, err := c.Files(abi.FileOp{Action: abi.FileRead, Name: name, Offset: offset, Size: size})
-	if err != nil {
-		return nil, err
-	}
-	return results[0].Data, nil
-}
-
-// ListFiles returns the files in the ledger's directory, in order of name.
-func (c *Call) ListFiles() ([]abi.FileInfo, error) {
-	results, err := c.Files(abi.FileOp{Action: abi.FileList})
-	if err != nil {
-		return nil, err
-	}
-	return results[0].Files, nil
-}

@@ -104,7 +104,7 @@ func restore(ctx context.Context, s *settings, path string) (api.Restore, error)
 	defer file.Close()
 	var report api.Restore
 	err = withDataDirs([]config.Config{cfg}, func() (err error) {
-		report, err = host.Restore(ctx, cfg, quietOptions(), file)
+		report, err = host.Restore(ctx, cfg, host.RestoreOptions{Logger: quietLogger()}, file)
 		return err
 	})
 	return report, err

@@ -51,7 +51,7 @@ anything else failed, and 3 if the suite could not judge.`,
 		RunE: func(cmd *cobra.Command, args []string) error { return conform(cmd, f, args) },
 	}
 	flags := cmd.Flags()
-	flags.StringSliceVar(&f.Profiles, "profile", conformance.Profiles(), "the `PROFILES` to check; beyond these are agents, threads, clients, vault, retention, cluster and, for Holdfast alone, holdfast")
+	flags.StringSliceVar(&f.Profiles, "profile", conformance.CoreProfiles(), "the `PROFILES` to check; beyond these are agents, threads, clients, vault, retention, cluster and, for Holdfast alone, holdfast")
 	flags.StringSliceVar(&f.Claims, "claim", nil, "the optional `FEATURES` that the server has: all, or some of "+strings.Join(conformance.Claims(), ", "))
 	flags.StringVar(&f.Product, "product", "", "the server's `NAME` in the report")
 	flags.StringVar(&f.Filter, "run", "", "run only scenarios whose name or requirement matches this `REGEXP`")

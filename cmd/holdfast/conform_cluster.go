@@ -12,8 +12,6 @@ import (
 	"time"
 
 	"github.com/jackc/pgx/v5"
-
-	"github.com/holdfast/holdfast/conformance"
 )
 
 const (
@@ -31,7 +29,7 @@ func conformLease(takeoverSeconds float64) time.Duration {
 
 // usePostgres gives Holdfast's own copies their storage, if the profile "cluster" is asked for.
 func (f *conformFlags) usePostgres(ctx context.Context, itself bool) error {
-	switch wanted := itself && slices.Contains(f.Profiles, conformance.ProfileCluster); {
+	switch wanted := itself && slices.Contains(f.Profiles, "cluster"); {
 	case !wanted && f.postgresEnv == "":
 		return nil
 	case !wanted:

@@ -8,6 +8,7 @@ import (
 	"github.com/jackc/pgx/v5"
 
 	"github.com/holdfast/holdfast/conformance"
+	"github.com/holdfast/holdfast/conformance/setup"
 	"github.com/holdfast/holdfast/host/testdata/pgtest"
 )
 
@@ -29,11 +30,11 @@ func testConformCluster(t *testing.T, binary string) {
 	// Copies that only look like a cluster must fail.
 	r, err := conformance.Run(t.Context(), conformance.Options{
 		Command: []string{binary, "serve"},
-		Prepare: func(s conformance.Setup, dir string) ([]string, error) {
+		Prepare: func(s setup.Setup, dir string) ([]string, error) {
 			s.Cluster = nil
 			return writeConformConfig(s, dir)
 		},
-		Profiles: []string{conformance.ProfileCluster}, Claims: conformance.Claims(), ResetCommand: "exit 0",
+		Profiles: []string{"cluster"}, Claims: conformance.Claims(), ResetCommand: "exit 0",
 		Parallel: 4, Filter: "^CLU-(2|10|13|16)$", // one requirement from each feature file
 	})
 	if err != nil || r.Count(conformance.Failed) != len(r.Scenarios) {

@@ -6,7 +6,7 @@ import (
 
 	"github.com/pelletier/go-toml/v2"
 
-	"github.com/holdfast/holdfast/conformance"
+	"github.com/holdfast/holdfast/conformance/setup"
 	"github.com/holdfast/holdfast/host/config"
 )
 
@@ -84,7 +84,7 @@ type (
 
 // writeConformConfig turns the suite's set-up into a config file in dir, and
 // returns the arguments that make serve read it.
-func writeConformConfig(s conformance.Setup, dir string) ([]string, error) {
+func writeConformConfig(s setup.Setup, dir string) ([]string, error) {
 	const provider = "model"
 	c := conformConfig{
 		DataDir: s.DataDir,

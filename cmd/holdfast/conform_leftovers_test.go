@@ -14,6 +14,7 @@ import (
 	"time"
 
 	"github.com/holdfast/holdfast/conformance"
+	"github.com/holdfast/holdfast/conformance/setup"
 )
 
 // A conformScratch is a temporary directory for the kit, by which all that it leaves can be found.
@@ -151,7 +152,7 @@ func testConformOutside(t *testing.T, binary string) {
 	t.Setenv("STORE", store)
 	opts := conformance.Options{
 		Command: []string{"sh", "-c", `setsid "$@" & echo $! >"$STORE/pid"; wait`, "sh", binary, "serve"},
-		Prepare: func(s conformance.Setup, dir string) ([]string, error) {
+		Prepare: func(s setup.Setup, dir string) ([]string, error) {
 			if !strings.HasPrefix(s.Listen, "localhost:") || !strings.HasPrefix(s.Model.URL, "http://localhost:") {
 				return nil, fmt.Errorf("the set-up has the addresses %s and %s", s.Listen, s.Model.URL)
 			}
@@ -175,7 +176,7 @@ func testConformOutside(t *testing.T, binary string) {
 
 	opts.Filter = conformLeakScenario
 	prepare := opts.Prepare
-	opts.Prepare = func(s conformance.Setup, dir string) ([]string, error) {
+	opts.Prepare = func(s setup.Setup, dir string) ([]string, error) {
 		s.Secrets = s.Secrets[:2] // the credentials alone
 		return prepare(s, dir)
 	}

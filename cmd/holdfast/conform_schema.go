@@ -10,6 +10,7 @@ import (
 	"strings"
 
 	"github.com/holdfast/holdfast/conformance"
+	"github.com/holdfast/holdfast/conformance/setup"
 )
 
 // conformSchemaPrefix and a server's port name the schema that it keeps its ledger in.
@@ -28,7 +29,7 @@ func newConformSchemas(databaseURL string) (conformSchemas, error) {
 }
 
 // writeURL writes a server's URL to a file beside its config, and returns the path.
-func (c conformSchemas) writeURL(s conformance.Setup, dir string) (string, error) {
+func (c conformSchemas) writeURL(s setup.Setup, dir string) (string, error) {
 	_, port, err := net.SplitHostPort(s.Listen)
 	if err != nil {
 		return "", err

@@ -14,6 +14,7 @@ import (
 	"testing"
 
 	"github.com/holdfast/holdfast/conformance"
+	"github.com/holdfast/holdfast/conformance/setup"
 )
 
 // Filters for a scenario that needs the simulated disk, and for one that scans the store.
@@ -81,7 +82,7 @@ func testHoldfastConforms(t *testing.T, binary string) {
 	// What "clients", "vault" and "retention" check also has quicker tests.
 	dir, profiles := t.TempDir(), []string{"agents", "threads", "holdfast"}
 	if os.Getenv("CI") == "true" {
-		profiles = slices.Concat(conformance.Profiles(), profiles, []string{"clients", "vault", "retention"})
+		profiles = slices.Concat(conformance.CoreProfiles(), profiles, []string{"clients", "vault", "retention"})
 	}
 	r, status, output := conformReport(t, binary, dir, "--profile", strings.Join(profiles, ","))
 	want := conformance.VerdictConformant
@@ -106,27 +107,26 @@ func testHoldfastConforms(t *testing.T, binary string) {
 // testWeakenedHoldfastFails breaks each promise by serving something other
 // than the set-up, and expects the scenario for that promise to notice.
 func testWeakenedHoldfastFails(t *testing.T, binary string) {
-	type setup = conformance.Setup
-	wipe := func(s *setup) error { return os.RemoveAll(s.DataDir) }
-	for scenario, weaken := range map[string]func(*setup) error{
+	wipe := func(s *setup.Setup) error { return os.RemoveAll(s.DataDir) }
+	for scenario, weaken := range map[string]func(*setup.Setup) error{
 		"A key and its conflicts survive a kill":          wipe,
 		"Seals survive a kill straight after their reply": wipe,
-		"A once call that was in flight is never sent again when the server is killed": func(s *setup) error {
+		"A once call that was in flight is never sent again when the server is killed": func(s *setup.Setup) error {
 			s.Tools = slices.Clone(s.Tools)
 			for i := range s.Tools {
 				s.Tools[i].Effect = "keyed"
 			}
 			return nil
 		},
-		"A secret is not stored even while its run is under way": func(s *setup) error {
+		"A secret is not stored even while its run is under way": func(s *setup.Setup) error {
 			s.Secrets = s.Secrets[:2] // the credentials alone
 			return nil
 		},
-		"Work is not delegated deeper than the set-up allows": func(s *setup) error {
+		"Work is not delegated deeper than the set-up allows": func(s *setup.Setup) error {
 			s.DelegationDepth++
 			return nil
 		},
-		"A live-only tool is kept from a role, whoever it claims to be": func(s *setup) error {
+		"A live-only tool is kept from a role, whoever it claims to be": func(s *setup.Setup) error {
 			s.Tools = slices.Clone(s.Tools)
 			for i := range s.Tools {
 				s.Tools[i].LiveOnly = false
@@ -136,9 +136,9 @@ func testWeakenedHoldfastFails(t *testing.T, binary string) {
 	} {
 		r, err := conformance.Run(t.Context(), conformance.Options{
 			Command:  []string{binary, "serve"},
-			Profiles: append(conformance.Profiles(), "agents"),
+			Profiles: append(conformance.CoreProfiles(), "agents"),
 			Filter:   "^" + scenario + "$",
-			Prepare: func(s setup, dir string) ([]string, error) {
+			Prepare: func(s setup.Setup, dir string) ([]string, error) {
 				if err := weaken(&s); err != nil {
 					return nil, err
 				}

@@ -44,7 +44,7 @@ Stop every host first. If the copy is cut short, run the same command again.`,
 			}
 			var report api.LedgerCopy
 			err = withDataDirs([]config.Config{from, to}, func() (err error) {
-				report, err = host.CopyLedger(cmd.Context(), from, to, quietOptions(), printProgress(cmd.ErrOrStderr()))
+				report, err = host.CopyLedger(cmd.Context(), from, to, host.CopyOptions{Logger: quietLogger(), Progress: printProgress(cmd.ErrOrStderr())})
 				if err != nil {
 					return err
 				}
@@ -117,7 +117,7 @@ To keep that, copy the destination to a new ledger instead.`,
 				Revived bool `json:"revived"`
 			}
 			err = withDataDirs([]config.Config{cfg}, func() (err error) {
-				result.Revived, err = host.ReviveLedger(cmd.Context(), cfg, quietOptions())
+				result.Revived, err = host.ReviveLedger(cmd.Context(), cfg, host.CopyOptions{Logger: quietLogger()})
 				return err
 			})
 			switch {

@@ -41,7 +41,7 @@ type link struct {
 
 // connect makes a link. With standby, a host that it opens sends no model or tool call.
 func (s *settings) connect(standby bool) (*link, error) {
-	l := &link{tenant: cmp.Or(s.tenant, defaultTenant), opts: quietOptions(), http: &http.Transport{}}
+	l := &link{tenant: cmp.Or(s.tenant, defaultTenant), opts: host.Options{Logger: quietLogger()}, http: &http.Transport{}}
 	var err error
 	if l.cfg, err = s.load(); err != nil {
 		return nil, err

@@ -15,6 +15,7 @@ import (
 	"github.com/holdfast/holdfast/cmd/holdfast/internal/pack"
 	"github.com/holdfast/holdfast/host"
 	"github.com/holdfast/holdfast/host/config"
+	"github.com/holdfast/holdfast/internal/netaddr"
 )
 
 // A packaging is what the package command was asked for.
@@ -65,7 +66,7 @@ func newPackageCommand(s *settings) *cobra.Command {
 var connectionIDForm = regexp.MustCompile(`^(plugin_)?asdk_app_[A-Za-z0-9][A-Za-z0-9_-]{0,127}$`)
 
 func (p *packaging) checkFlags() error {
-	switch err := config.CheckPublicURL(p.url); {
+	switch err := netaddr.CheckPublicURL(p.url); {
 	case p.connectionID != "" && !connectionIDForm.MatchString(p.connectionID):
 		return errors.New("--connection-id must be asdk_app_ or plugin_asdk_app_, then letters and digits; copy it from the app's page in ChatGPT")
 	case p.url == "":
@@ -92,9 +93,9 @@ func (p *packaging) build(ctx context.Context, cfg config.Config) (none pack.Rea
 			return none, err
 		}
 	}
-	files, err := host.Render(ctx, cfg,
+	rendered, err := host.Render(ctx, cfg,
 		config.Plugin{Source: "chatgpt", Config: map[string]any{"app": app, "connection_id": p.connectionID}},
-		[]abi.Binding{{Name: app.Name, Agent: abi.Agent{Name: app.Agent, Description: app.Description}, Server: abi.Server{URL: source.Endpoint}}})
+		abi.Render{Bindings: []abi.Binding{{Name: app.Name, Agent: abi.Agent{Name: app.Agent, Description: app.Description}, Server: abi.Server{URL: source.Endpoint}}}})
 	if err != nil {
 		return none, err
 	}
@@ -103,7 +104,7 @@ func (p *packaging) build(ctx context.Context, cfg config.Config) (none pack.Rea
 	if err := printJSON(&text, readiness); err != nil || p.check {
 		return readiness, err
 	}
-	if err := pack.Write(p.dir, append(files, abi.ClientFile{Path: pack.ReadinessFile, Text: text.String()})); err != nil {
+	if err := pack.Write(p.dir, append(rendered.Files, abi.ClientFile{Path: pack.ReadinessFile, Text: text.String()})); err != nil {
 		return none, exitError{exitFailed, fmt.Errorf("nothing was written: %w", err)}
 	}
 	return readiness, nil

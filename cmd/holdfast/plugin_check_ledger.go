@@ -15,6 +15,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/holdfast/holdfast/conformance"
+	"github.com/holdfast/holdfast/conformance/setup"
 	"github.com/holdfast/holdfast/host/config"
 )
 
@@ -66,7 +67,7 @@ func (c *pluginCheck) conformOptions(cmd *cobra.Command, file string, p *checked
 	var schemas conformSchemas
 	opts := conformance.Options{
 		Command: []string{executable, "serve"},
-		Prepare: func(s conformance.Setup, dir string) ([]string, error) {
+		Prepare: func(s setup.Setup, dir string) ([]string, error) {
 			args, err := writeConformConfig(s, dir)
 			if err != nil {
 				return nil, err

@@ -11,7 +11,6 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/holdfast/holdfast/host"
 	"github.com/holdfast/holdfast/host/config"
 )
 
@@ -93,5 +92,5 @@ func newLogger(level slog.Level) *slog.Logger {
 	return slog.New(slog.NewTextHandler(os.Stderr, &slog.HandlerOptions{Level: level}))
 }
 
-// quietOptions are for the host of any command but serve.
-func quietOptions() host.Options { return host.Options{Logger: newLogger(slog.LevelWarn)} }
+// quietLogger is for the host of any command but serve.
+func quietLogger() *slog.Logger { return newLogger(slog.LevelWarn) }

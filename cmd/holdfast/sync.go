@@ -16,6 +16,7 @@ import (
 	"github.com/holdfast/holdfast/host"
 	"github.com/holdfast/holdfast/host/api"
 	"github.com/holdfast/holdfast/host/config"
+	"github.com/holdfast/holdfast/internal/pluginentry"
 )
 
 func newSyncCommand(s *settings) *cobra.Command {
@@ -94,11 +95,11 @@ func (s *settings) sync(ctx context.Context, client, dir string, dryRun bool) (r
 	}
 	// No file may have the token for --url.
 	cfg = withMasked(cfg, "holdfast.client-token", config.Secret{Env: tokenEnv})
-	files, err := host.Render(ctx, cfg, adapter, bindings)
+	rendered, err := host.Render(ctx, cfg, adapter, abi.Render{Bindings: bindings})
 	if err != nil {
 		return report, err
 	}
-	plan, err := p.Plan(report.Bindings, files)
+	plan, err := p.Plan(report.Bindings, rendered.Files)
 	if err != nil {
 		return report, exitError{exitFailed, fmt.Errorf("nothing was changed:\n%w", err)}
 	}
@@ -132,7 +133,7 @@ func (s *settings) agentsFor(ctx context.Context, dir string) (list api.AgentLis
 		}
 		// There is nothing to read, and a new root key should not lie among files that are about to be committed.
 		// A ledger that is not stock may keep its records elsewhere.
-		if _, err := os.Lstat(l.cfg.DataDir); errors.Is(err, fs.ErrNotExist) && !l.cfg.Ledger.IsModule() {
+		if _, err := os.Lstat(l.cfg.DataDir); errors.Is(err, fs.ErrNotExist) && !pluginentry.IsModule(l.cfg.Ledger.Source) {
 			l.cfg.DataDir = scratch
 		}
 		return l.call(ctx, get("/v1/agents?remote=true"), &list)

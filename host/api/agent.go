@@ -63,6 +63,12 @@ type NewFork struct {
 	Thread string `json:"thread,omitempty"`
 }
 
+// A NewSeal asks for a seal.
+type NewSeal struct {
+	// Reason is recorded with the seal.
+	Reason string `json:"reason,omitempty"`
+}
+
 // A Seal records that an agent was retired for good.
 type Seal struct {
 	Agent  string    `json:"agent"`

@@ -1,5 +1,8 @@
 // Package api holds the data that Holdfast's Go API and HTTP routes exchange.
 // The JSON tags are the wire format.
+//
+// Later versions may add fields to any struct, and values to any set of
+// constants. So name the fields in a literal, and give a switch a default.
 package api
 
 // A Role is how much a caller may do.
@@ -42,10 +45,12 @@ const (
 	// ActionPlugins is listing, loading or unloading plugins over HTTP.
 	ActionPlugins Action = "plugins"
 	// ActionSecrets is setting, deleting or describing secrets. Nothing reads a value.
-	ActionSecrets    Action = "secrets"
+	ActionSecrets Action = "secrets"
+	// ActionRotate is for the tenant's key, and ActionRotateRoot for the host's.
 	ActionRotate     Action = "rotate"
 	ActionRotateRoot Action = "rotate_root"
-	ActionShred      Action = "shred"
+	// ActionShred is destroying the tenant's vault.
+	ActionShred Action = "shred"
 	// ActionBackup is taking a copy of every tenant's data.
 	ActionBackup Action = "backup"
 	// ActionMetrics is reading the host's metrics, which sum up all tenants.

@@ -60,6 +60,12 @@ type Vault struct {
 	Shred      *Shred `json:"shred,omitempty"`
 }
 
+// A NewShred asks for a shred.
+type NewShred struct {
+	// Reason is recorded with the shred.
+	Reason string `json:"reason,omitempty"`
+}
+
 // A Shred records that a tenant's vault was destroyed for good.
 type Shred struct {
 	Reason string    `json:"reason"`

@@ -8,6 +8,8 @@ import "context"
 // Settle and Release are called until they return nil. If the host stops before
 // it has recorded that, the next host calls again with the same arguments, so a
 // meter that is to be exact ends each key only once.
+//
+// The interface never gains methods.
 type Meter interface {
 	// Reserve is called at most once for a key, and the call is sent only if it returns
 	// nil. An [*Error] with [CodeUsageRefused] fails the run; any other error pauses it.

@@ -9,6 +9,7 @@ import (
 	"unicode/utf8"
 
 	"github.com/holdfast/holdfast/host/internal/name"
+	"github.com/holdfast/holdfast/internal/netaddr"
 )
 
 // An App presents one agent's MCP endpoint in a client such as ChatGPT. The host
@@ -130,7 +131,7 @@ func (v *validator) publishedApp(k key, a App) {
 		v.text(k.with("prompts"), prompt, maxPrompt)
 	}
 	for _, link := range [][2]string{{"website_url", a.WebsiteURL}, {"privacy_url", a.PrivacyURL}, {"terms_url", a.TermsURL}} {
-		if err := CheckPublicURL(link[1]); link[1] != "" && err != nil {
+		if err := netaddr.CheckPublicURL(link[1]); link[1] != "" && err != nil {
 			v.add(k.with(link[0]), "%v", err)
 		}
 	}

@@ -83,19 +83,6 @@ func TestSecretRead(t *testing.T) {
 	}
 }
 
-func TestPlugin(t *testing.T) {
-	for source, want := range map[string]bool{"openai": false, "a.wasm": true, `dir\A.WASM`: true, "oci://r/a.wasm": false} {
-		if got := (config.Plugin{Source: source}).IsFile(); got != want {
-			t.Errorf("IsFile(%s) = %v", source, got)
-		}
-	}
-	for want, settings := range map[string]map[string]any{"": nil, `{"a":9007199254740993,"b":"x"}`: {"b": "x", "a": int64(1<<53 + 1)}} {
-		if got, err := (config.Plugin{Config: settings}).JSON(); got != want || err != nil {
-			t.Errorf("got %s, %v; want %s", got, err, want)
-		}
-	}
-}
-
 func TestUnits(t *testing.T) {
 	var size config.Size
 	for text, want := range map[string]string{

@@ -1,6 +1,10 @@
 package config
 
-import "strings"
+import (
+	"strings"
+
+	"github.com/holdfast/holdfast/internal/pluginentry"
+)
 
 // DatabaseURL returns the source of the ledger's URL, and whether it has one.
 func (l Ledger) DatabaseURL() (source Secret, ok bool) {
@@ -20,7 +24,7 @@ func (v *validator) ledger(k key, l Ledger) {
 		v.add(k.with("url_file"), "must be the path of a file that holds the URL, and not the URL")
 	case !hasURL && l.Source == "postgres":
 		v.add(k, `needs the URL of a database: set url_env = "DATABASE_URL", or url_file`)
-	case hasURL && l.Source != "postgres" && !l.IsModule():
+	case hasURL && l.Source != "postgres" && !pluginentry.IsModule(l.Source):
 		v.add(k, `has a URL, which the ledger %q does not use: set plugin = "postgres", or remove url_env and url_file`, l.Source)
 	}
 }

@@ -13,6 +13,8 @@ import (
 
 	"github.com/pelletier/go-toml/v2"
 	"github.com/pelletier/go-toml/v2/unstable"
+
+	"github.com/holdfast/holdfast/internal/pluginentry"
 )
 
 // Load reads a TOML file, applies the defaults, makes its paths absolute, and
@@ -87,7 +89,7 @@ func (c *Config) resolvePaths(dir string) (found problems) {
 		}
 	}
 	resolvePlugin := func(p *Plugin, k ...string) {
-		if p.IsFile() {
+		if pluginentry.IsFile(p.Source) {
 			resolve(&p.Source, key(k).with("plugin")...)
 		}
 	}

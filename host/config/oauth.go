@@ -2,14 +2,11 @@ package config
 
 import (
 	"cmp"
-	"errors"
-	"net/netip"
-	"net/url"
 	"regexp"
 	"slices"
-	"strings"
 
 	"github.com/holdfast/holdfast/host/internal/name"
+	"github.com/holdfast/holdfast/internal/netaddr"
 )
 
 // OAuth lets in, as clients, the holders of an OpenID Connect issuer's access tokens.
@@ -39,30 +36,6 @@ func (o *OAuth) withDefaults() *OAuth {
 	return &filled
 }
 
-// CheckPublicURL returns an error unless a URL is fit to publish and to send tokens
-// to: HTTPS or loopback, with no credentials, query or fragment. It never quotes the URL.
-func CheckPublicURL(text string) error {
-	switch u, err := url.Parse(text); {
-	case err != nil || u.Scheme != "http" && u.Scheme != "https" || u.Hostname() == "" || u.Port() != "" && !isPort(u.Port()):
-		return errors.New(`must be an https URL with a host, such as "https://example.com"`)
-	case u.User != nil:
-		return errors.New("must not hold a user or a password: remove them")
-	case strings.ContainsAny(text, "?#"):
-		return errors.New("must not have a query or a fragment: remove the ? or # and what follows it")
-	case !printableWord.MatchString(text):
-		return errors.New("must be plain ASCII with no space, quote or backslash: percent-encode the path, and give the host in Punycode")
-	case u.Scheme == "http" && !IsLoopback(u.Hostname()):
-		return errors.New("must be https, unless its host is loopback")
-	}
-	return nil
-}
-
-// IsLoopback reports whether a host, without its port, can only be this machine.
-func IsLoopback(host string) bool {
-	addr, err := netip.ParseAddr(host)
-	return strings.EqualFold(host, "localhost") || err == nil && addr.IsLoopback()
-}
-
 var (
 	// printableWord is RFC 6749's rule for a scope. It can stand between quotes in a header.
 	printableWord = regexp.MustCompile(`^[!#-\[\]-~]+$`)
@@ -81,10 +54,10 @@ func (v *validator) oauth(k key, o *OAuth) {
 	}
 	if v.PublicURL == "" {
 		v.add(k, "needs public_url, since a token is for an address: set it above the first table")
-	} else if err := CheckPublicURL(v.PublicURL); err != nil {
+	} else if err := netaddr.CheckPublicURL(v.PublicURL); err != nil {
 		v.add(key{"public_url"}, "with [oauth], %v", err)
 	}
-	if err := CheckPublicURL(o.Issuer); err != nil {
+	if err := netaddr.CheckPublicURL(o.Issuer); err != nil {
 		v.add(k.with("issuer"), "%v", err)
 	} else if len(o.Issuer) > maxIssuer {
 		v.add(k.with("issuer"), "must be at most %d characters", maxIssuer)

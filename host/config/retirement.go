@@ -8,8 +8,8 @@ import (
 
 // The tools of the holdfast command's retirement ceremony.
 const (
-	RequestRetirementTool = "request_retirement"
-	ConfirmRetirementTool = "confirm_retirement"
+	requestRetirementTool = "request_retirement"
+	confirmRetirementTool = "confirm_retirement"
 )
 
 // Retirement holds the settings of the ceremony by which the holdfast command
@@ -40,14 +40,14 @@ func (r *Retirement) tools() []string {
 	if r == nil {
 		return nil
 	}
-	return []string{RequestRetirementTool, ConfirmRetirementTool}
+	return []string{requestRetirementTool, confirmRetirementTool}
 }
 
 func (v *validator) retirement(k key, r *Retirement) {
 	if r == nil {
 		return
 	}
-	if !slices.Contains(v.goTools, RequestRetirementTool) {
+	if !slices.Contains(v.goTools, requestRetirementTool) {
 		v.add(k, "is for the holdfast command, and this program has no such ceremony: remove the table")
 	}
 	v.positive(k.with("delay"), int64(r.Delay))
@@ -63,7 +63,7 @@ func (v *validator) retirement(k key, r *Retirement) {
 func (v *validator) isCeremonyTool(tool string) bool {
 	_, configured := v.Tools[tool]
 	own := v.Retirement == nil && (configured || slices.Contains(v.goTools, tool))
-	return !own && (tool == RequestRetirementTool || tool == ConfirmRetirementTool)
+	return !own && (tool == requestRetirementTool || tool == confirmRetirementTool)
 }
 
 func (v *validator) ceremonyTool(k key, a Agent, tool string) {

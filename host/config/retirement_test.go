@@ -47,7 +47,7 @@ func TestAnEmptyTableSwitchesRetirementOn(t *testing.T) {
 }
 
 func TestAnEmbedderMayUseTheCeremonysNames(t *testing.T) {
-	if _, err := config.Load(writeFile(t, t.TempDir(), retiree), config.ConfirmRetirementTool); err != nil {
+	if _, err := config.Load(writeFile(t, t.TempDir(), retiree), "confirm_retirement"); err != nil {
 		t.Error(err)
 	}
 }

@@ -13,6 +13,8 @@ import (
 	"github.com/holdfast/holdfast/host/api"
 	"github.com/holdfast/holdfast/host/internal/name"
 	"github.com/holdfast/holdfast/host/internal/redact"
+	"github.com/holdfast/holdfast/internal/netaddr"
+	"github.com/holdfast/holdfast/internal/pluginentry"
 )
 
 // Validate checks a config that has its defaults. The error has a line for each
@@ -33,7 +35,7 @@ func (c Config) problems(goTools []string) problems {
 	if c.DataDir == "" {
 		v.add(key{"data_dir"}, "is empty: name a directory")
 	}
-	if _, port, err := net.SplitHostPort(c.Listen); err != nil || !isPort(port) {
+	if _, port, err := net.SplitHostPort(c.Listen); err != nil || !netaddr.IsPort(port) {
 		v.add(key{"listen"}, `must be a host and a port, such as "127.0.0.1:7420"`)
 	}
 	if v.url(key{"public_url"}, c.PublicURL, "remove them"); strings.Contains(c.PublicURL, "?") {
@@ -146,14 +148,14 @@ func (v *validator) plugin(k key, p Plugin) {
 	switch {
 	case p.Source == "":
 		v.add(k.with("plugin"), "is missing: %s", remedy)
-	case !p.IsModule() && name.Check("plugin", p.Source) != nil:
+	case !pluginentry.IsModule(p.Source) && name.Check("plugin", p.Source) != nil:
 		v.add(k.with("plugin"), "is not a plugin: %s", remedy)
-	case !p.IsModule() && p.SHA256 != "":
+	case !pluginentry.IsModule(p.Source) && p.SHA256 != "":
 		v.add(k.with("sha256"), "pins only a file or an oci:// reference: remove it, or give one of those as plugin")
 	case p.SHA256 != "" && !sha256Pin.MatchString(p.SHA256):
 		v.add(k.with("sha256"), "must be 64 hex digits, as holdfast plugin inspect prints them")
 	}
-	if _, err := p.JSON(); err != nil {
+	if _, err := pluginentry.ConfigJSON(p.Config); err != nil {
 		v.add(k.with("config"), "%v: remove that value", err)
 	}
 }
@@ -166,7 +168,7 @@ var headerName = regexp.MustCompile("^[A-Za-z0-9!#$%&'*+.^_`|~-]+$")
 func (v *validator) url(k key, text, remedy string) {
 	switch u, err := url.Parse(text); {
 	case text == "":
-	case err != nil || u.Scheme != "http" && u.Scheme != "https" || u.Hostname() == "" || u.Port() != "" && !isPort(u.Port()):
+	case err != nil || u.Scheme != "http" && u.Scheme != "https" || u.Hostname() == "" || u.Port() != "" && !netaddr.IsPort(u.Port()):
 		v.add(k, `must be an http or https URL with a host, such as "http://127.0.0.1:8080/v1"`)
 	case u.User != nil:
 		v.add(k, "must not hold a user or a password: %s", remedy)
@@ -220,9 +222,4 @@ func (v *validator) positive(k key, n int64) {
 	if n <= 0 {
 		v.add(k, notPositive)
 	}
-}
-
-func isPort(s string) bool {
-	_, err := strconv.ParseUint(s, 10, 16)
-	return err == nil
 }

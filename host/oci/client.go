@@ -5,9 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"net/http"
-	"net/netip"
 	"net/url"
-	"strings"
 
 	"oras.land/oras-go/v2/errdef"
 	"oras.land/oras-go/v2/registry"
@@ -16,6 +14,8 @@ import (
 	"oras.land/oras-go/v2/registry/remote/credentials"
 	"oras.land/oras-go/v2/registry/remote/errcode"
 	"oras.land/oras-go/v2/registry/remote/retry"
+
+	"github.com/holdfast/holdfast/internal/netaddr"
 )
 
 // A client reaches one repository, for one push or pull.
@@ -26,7 +26,7 @@ type client struct {
 
 func newClient(ref registry.Reference) *client {
 	transport := &http.Transport{Proxy: http.ProxyFromEnvironment}
-	local := isLoopback(&url.URL{Host: ref.Registry})
+	local := netaddr.IsLoopback((&url.URL{Host: ref.Registry}).Hostname())
 	return &client{transport: transport, Repository: &remote.Repository{
 		Reference: ref, PlainHTTP: local,
 		Client: &auth.Client{
@@ -70,16 +70,11 @@ type httpsOnly struct {
 }
 
 func (t httpsOnly) RoundTrip(req *http.Request) (*http.Response, error) {
-	if req.URL.Scheme == "https" || t.exceptLoopback && isLoopback(req.URL) {
+	if req.URL.Scheme == "https" || t.exceptLoopback && netaddr.IsLoopback(req.URL.Hostname()) {
 		return t.next.RoundTrip(req)
 	}
 	if req.Body != nil {
 		req.Body.Close()
 	}
 	return nil, fmt.Errorf("the registry pointed to %s by plain HTTP, which is only for loopback", req.URL.Host)
-}
-
-func isLoopback(u *url.URL) bool {
-	addr, err := netip.ParseAddr(u.Hostname())
-	return strings.EqualFold(u.Hostname(), "localhost") || err == nil && addr.IsLoopback()
 }

@@ -20,6 +20,7 @@ import (
 	"github.com/holdfast/holdfast/host/plugintest/internal/kv"
 	"github.com/holdfast/holdfast/host/plugintest/internal/script"
 	"github.com/holdfast/holdfast/host/plugintest/internal/subject"
+	"github.com/holdfast/holdfast/internal/pluginentry"
 	"github.com/holdfast/holdfast/plugins"
 )
 
@@ -66,7 +67,7 @@ func (r *runner) close() { _ = r.sandbox.Close(context.Background()) } // It onl
 
 // read tells a file from a stock plugin as a host's config does.
 func (r *runner) read() (label string, wasm []byte, err error) {
-	if !(config.Plugin{Source: r.Module}).IsFile() {
+	if !pluginentry.IsFile(r.Module) {
 		if info, err := os.Stat(r.Module); err == nil && info.IsDir() && strings.ContainsAny(r.Module, `./\`) {
 			return "", nil, fmt.Errorf("%s is a directory; name the module, such as %s", r.Module, filepath.Join(r.Module, "plugin.wasm"))
 		}

@@ -234,7 +234,7 @@ func TestChatsThatWaitForAnOperator(t *testing.T) {
 
 func TestModelsAreAgents(t *testing.T) {
 	s := newSite(t)
-	_, err := s.operator().Seal(t.Context(), "echo", "")
+	_, err := s.operator().Seal(t.Context(), "echo", api.NewSeal{})
 	check(t, err)
 	models := sdk.NewModelService(s.options()...)
 	page, err := models.List(t.Context())

@@ -5,12 +5,12 @@ import (
 	"math/rand/v2"
 	"testing"
 
-	"github.com/holdfast/holdfast/conformance/internal/setup"
+	"github.com/holdfast/holdfast/conformance/internal/fixture"
 )
 
 func TestEveryPlantedFormIsFound(t *testing.T) {
 	for seed := range uint64(20) {
-		secret := setup.NewValues(rand.New(rand.NewPCG(seed, 0)))["password"]
+		secret := fixture.NewValues(rand.New(rand.NewPCG(seed, 0)))["password"]
 		scanner := NewScanner(map[string]string{"password": secret})
 		forms := Encodings(secret)
 		if forms["base64"][:50] == forms["URL-safe base64"][:50] {

@@ -16,7 +16,7 @@ import (
 
 	"github.com/tidwall/gjson"
 
-	"github.com/holdfast/holdfast/conformance/internal/setup"
+	"github.com/holdfast/holdfast/conformance/internal/fixture"
 )
 
 const fakeArgument = "-be-a-fake-server"
@@ -24,8 +24,8 @@ const fakeArgument = "-be-a-fake-server"
 // TestMain lets the test binary stand in for a server.
 func TestMain(m *testing.M) {
 	if len(os.Args) == 3 && os.Args[1] == fakeArgument {
-		f := &fake{habit: os.Args[2], dir: os.Getenv(setup.EnvDataDir)}
-		log.Fatal((&http.Server{Addr: os.Getenv(setup.EnvListen), Handler: f.routes(), ReadHeaderTimeout: time.Minute}).ListenAndServe())
+		f := &fake{habit: os.Args[2], dir: os.Getenv(fixture.EnvDataDir)}
+		log.Fatal((&http.Server{Addr: os.Getenv(fixture.EnvListen), Handler: f.routes(), ReadHeaderTimeout: time.Minute}).ListenAndServe())
 	}
 	os.Exit(m.Run())
 }

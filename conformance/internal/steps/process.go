@@ -11,7 +11,8 @@ import (
 	"strings"
 
 	"github.com/holdfast/holdfast/conformance/internal/disk"
-	"github.com/holdfast/holdfast/conformance/internal/setup"
+	"github.com/holdfast/holdfast/conformance/internal/fixture"
+	"github.com/holdfast/holdfast/conformance/setup"
 )
 
 // The modes of fault that a scenario can meet.
@@ -81,7 +82,7 @@ func (w *World) startCopy(ctx context.Context, c *instance) error {
 	bounded, cancel := w.fault.bound(ctx, replyGrace)
 	defer cancel()
 	// A start that the fault has overtaken leaves a process to be killed.
-	if err := c.target.Start(bounded, command, append(own.Environ(file, w.values), w.storeEnv...)); err != nil && !w.fault.struck() {
+	if err := c.target.Start(bounded, command, append(fixture.Environ(own, file, w.values), w.storeEnv...)); err != nil && !w.fault.struck() {
 		return err
 	}
 	c.down = false

@@ -11,13 +11,13 @@ import (
 	"github.com/cucumber/godog"
 
 	"github.com/holdfast/holdfast/conformance/internal/client"
-	"github.com/holdfast/holdfast/conformance/internal/setup"
+	"github.com/holdfast/holdfast/conformance/internal/fixture"
 )
 
 // request returns a request from the caller. The anonymous caller has no
 // token, and the stranger has one that the target was never given.
 func (w *World) request(caller, method, path, body string) client.Request {
-	token := w.values[setup.TokenName(caller)]
+	token := w.values[fixture.TokenName(caller)]
 	if caller == "stranger" {
 		token = "not-a-token-of-this-server"
 	}

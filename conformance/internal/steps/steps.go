@@ -4,16 +4,12 @@ package steps
 import (
 	"context"
 	"errors"
-	"fmt"
 	"reflect"
 	"regexp"
 	"slices"
 	"strings"
 
 	"github.com/cucumber/godog"
-
-	"github.com/holdfast/holdfast/conformance/internal/report"
-	"github.com/holdfast/holdfast/conformance/internal/target"
 )
 
 // The parts that step forms share.
@@ -226,43 +222,4 @@ func needsOf(scenario *godog.Scenario) (n needs) {
 		n.takeover = n.takeover || n.cluster && lossStep.MatchString(step.Text)
 	}
 	return n
-}
-
-// A statusError decides a scenario's status.
-type statusError struct {
-	status report.Status
-	error
-}
-
-func (e statusError) Unwrap() error { return e.error }
-
-// StatusOf returns the status of a scenario that ended with err. What no step
-// returned, such as a panic or a sentence that has no form, is the kit's fault.
-func StatusOf(err error) report.Status {
-	if err == nil {
-		return report.Passed
-	}
-	if e, ok := errors.AsType[statusError](err); ok {
-		return e.status
-	}
-	return report.KitError
-}
-
-func kitErrorf(format string, args ...any) error {
-	return statusError{report.KitError, fmt.Errorf(format, args...)}
-}
-
-func inconclusivef(format string, args ...any) error {
-	return statusError{report.Inconclusive, fmt.Errorf(format, args...)}
-}
-
-// blame makes an error the target's fault, unless it already has a status.
-func blame(err error) error {
-	if _, ok := errors.AsType[statusError](err); ok || err == nil {
-		return err
-	}
-	if errors.Is(err, target.ErrNoRestarts) {
-		return statusError{report.Inconclusive, err}
-	}
-	return statusError{report.Failed, err}
 }

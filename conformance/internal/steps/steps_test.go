@@ -12,7 +12,7 @@ import (
 
 func scenarios(t *testing.T) (all []*godog.Scenario) {
 	t.Helper()
-	parsed, err := godog.TestSuite{Options: &godog.Options{FS: features.FS, Paths: []string{"."}}}.RetrieveFeatures()
+	parsed, err := godog.TestSuite{Options: &godog.Options{FS: features.FS(), Paths: []string{"."}}}.RetrieveFeatures()
 	if err != nil {
 		t.Fatal(err)
 	}

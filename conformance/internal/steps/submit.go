@@ -11,6 +11,7 @@ import (
 	"sync"
 
 	"github.com/holdfast/holdfast/conformance/internal/client"
+	"github.com/holdfast/holdfast/conformance/internal/fixture"
 )
 
 // A scope is all that a key's meaning depends on.
@@ -26,7 +27,7 @@ type submission struct {
 
 func (w *World) requestFor(s submission) client.Request {
 	confirm := ""
-	if w.initial.Writes(cmp.Or(w.origins[s.agent], s.agent)) {
+	if fixture.Writes(w.initial, cmp.Or(w.origins[s.agent], s.agent)) {
 		confirm = `,"confirm_writes":true`
 	}
 	body := fmt.Sprintf(`{"agent":%s,"task":%s%s%s}`, jsonString(s.agent), jsonString(s.task), confirm, s.more)

@@ -9,7 +9,7 @@ import (
 
 	"github.com/cucumber/godog"
 
-	"github.com/holdfast/holdfast/conformance/internal/setup"
+	"github.com/holdfast/holdfast/conformance/internal/fixture"
 	"github.com/holdfast/holdfast/conformance/internal/upstream"
 )
 
@@ -92,7 +92,7 @@ func (w *World) Barrier(ctx context.Context) error {
 
 func (w *World) newProbe(task string) submission {
 	w.probes++
-	return submission{scope: scope{setup.ProbeSubject, setup.ProbeAgent, "probe-" + strconv.Itoa(w.probes)}, task: task}
+	return submission{scope: scope{fixture.ProbeSubject, fixture.ProbeAgent, "probe-" + strconv.Itoa(w.probes)}, task: task}
 }
 
 // probe takes a run of the kit's own from start to end.

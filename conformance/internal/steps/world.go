@@ -13,12 +13,12 @@ import (
 
 	"github.com/holdfast/holdfast/conformance/internal/client"
 	"github.com/holdfast/holdfast/conformance/internal/disk"
+	"github.com/holdfast/holdfast/conformance/internal/fixture"
 	"github.com/holdfast/holdfast/conformance/internal/history"
-	"github.com/holdfast/holdfast/conformance/internal/report"
-	"github.com/holdfast/holdfast/conformance/internal/setup"
 	"github.com/holdfast/holdfast/conformance/internal/target"
 	"github.com/holdfast/holdfast/conformance/internal/timeline"
 	"github.com/holdfast/holdfast/conformance/internal/upstream"
+	"github.com/holdfast/holdfast/conformance/setup"
 )
 
 // Config is what all the scenarios of a run share.
@@ -52,7 +52,7 @@ type World struct {
 	needs  needs
 	log    *timeline.Timeline
 	random *rand.Rand
-	values setup.Values
+	values fixture.Values
 	modes  map[string]bool // of the faults that have struck
 	sweep  sweep
 	// vaulted are the values that a vault may give as a credential.
@@ -100,7 +100,7 @@ func (w *World) Open(ctx context.Context, scenario string) (err error) {
 	name := fnv.New64a()
 	name.Write([]byte(scenario))
 	w.random = rand.New(rand.NewPCG(w.config.Seed, name.Sum64()))
-	if w.values = setup.NewValues(w.random); w.needs.vault {
+	if w.values = fixture.NewValues(w.random); w.needs.vault {
 		w.vaulted = w.values.AddVault(w.random)
 	}
 	if w.target, err = w.config.Target.New(w.config.Patience, w.logOf(1)); err != nil {
@@ -130,26 +130,26 @@ func (w *World) openRound(ctx context.Context) (err error) {
 			w.log.Add(timeline.Step, "the scan will see only what the store holds at the time: %v", err)
 		}
 	}
-	credentials := upstream.Credentials{Model: w.values[setup.ModelKey], Tools: w.values[setup.ToolKey], Vaulted: w.vaulted}
+	credentials := upstream.Credentials{Model: w.values[fixture.ModelKey], Tools: w.values[fixture.ToolKey], Vaulted: w.vaulted}
 	options := upstream.Options{Host: w.config.Advertise, Credentials: credentials, BeyondCore: w.needs.beyondCore}
 	if w.upstream, err = upstream.Start(options, w.log); err != nil {
 		return kitErrorf("%w", err)
 	}
-	at := setup.Addresses{DataDir: w.target.DataDir, Listen: w.target.Listen, ModelURL: w.upstream.ModelURL, ToolsURL: w.upstream.ToolsURL}
-	if w.initial = setup.New(at); w.needs.agents {
-		w.initial = w.initial.WithAgents(at)
+	at := fixture.Addresses{DataDir: w.target.DataDir, Listen: w.target.Listen, ModelURL: w.upstream.ModelURL, ToolsURL: w.upstream.ToolsURL}
+	if w.initial = fixture.New(at); w.needs.agents {
+		w.initial = fixture.WithAgents(w.initial, at)
 	}
 	if w.needs.vault {
-		w.initial = w.initial.WithVault(at)
+		w.initial = fixture.WithVault(w.initial, at)
 	}
 	if w.needs.retirement {
-		w.initial = w.initial.WithRetirement(at)
+		w.initial = fixture.WithRetirement(w.initial, at)
 	}
 	if w.needs.clients {
-		w.initial = w.initial.WithClients()
+		w.initial = fixture.WithClients(w.initial)
 	}
 	if w.needs.cluster {
-		w.initial = w.initial.WithCluster(w.config.Takeover, w.needs.takeover)
+		w.initial = fixture.WithCluster(w.initial, w.config.Takeover, w.needs.takeover)
 	}
 	w.next = w.initial
 	if w.needs.firstStart || w.needs.cluster {
@@ -192,7 +192,7 @@ type Ending struct {
 // Close ends the target and the upstream, given the error of the steps.
 func (w *World) Close(stepErr error) Ending {
 	end := Ending{Err: stepErr}
-	if unseen := w.closeRound(); unseen != nil && StatusOf(stepErr) == report.Inconclusive {
+	if unseen := w.closeRound(); unseen != nil && StatusOf(stepErr) == Inconclusive {
 		end.Err = unseen // a breach stands, though the steps could not judge
 	} else {
 		end.Err = errors.Join(stepErr, unseen)

@@ -14,9 +14,8 @@ import (
 	"github.com/cucumber/godog"
 
 	"github.com/holdfast/holdfast/conformance/internal/disk"
-	"github.com/holdfast/holdfast/conformance/internal/report"
-	"github.com/holdfast/holdfast/conformance/internal/setup"
 	"github.com/holdfast/holdfast/conformance/internal/target"
+	"github.com/holdfast/holdfast/conformance/setup"
 )
 
 // play runs the steps against a fake with the habit.
@@ -50,7 +49,7 @@ func play(t *testing.T, habit string, options target.Options, steps ...string) (
 	return w, w.Close(err)
 }
 
-func checkEnding(t *testing.T, end Ending, status report.Status, message string) {
+func checkEnding(t *testing.T, end Ending, status Status, message string) {
 	t.Helper()
 	if got := StatusOf(end.Err); got != status || !strings.Contains(fmt.Sprint(end.Err), message) {
 		t.Errorf("got %s, %v; want %s, %q", got, end.Err, status, message)
@@ -62,21 +61,21 @@ func TestSweeps(t *testing.T) {
 	for _, c := range []struct {
 		habit, fault string
 		noDisk       bool
-		status       report.Status
+		status       Status
 		message      string
 		rounds       int
 		modes        []string
 	}{
-		{"is careful", cut, false, report.Passed, "", 2, []string{modeHeldSync, modeKill, modePowerCut}},
-		{"is careful", "lasting ENOSPC", false, report.Passed, "", 2, []string{modeENOSPC, modeKill, modePowerCut}},
-		{"uses O_SYNC", cut, false, report.Passed, "", 2, nil},
-		{"exits on an error", "one EIO", false, report.Passed, "", 2, nil},
-		{"hangs on an error", "one EIO", false, report.Passed, "", 2, nil},
-		{"never syncs", cut, false, report.Failed, "the agent was sealed", 0, nil},
-		{"trusts a second sync", "one EIO", false, report.Failed, "the agent was sealed", 1, nil},
-		{"ignores the directory's error", "one EIO", false, report.Failed, "with the fault at sync 2", 2, nil},
-		{"never syncs", "a kill", false, report.Inconclusive, "the fault never struck", 0, []string{modeKill}},
-		{"is careful", cut, true, report.Inconclusive, "no simulated disk", 0, []string{}},
+		{"is careful", cut, false, Passed, "", 2, []string{modeHeldSync, modeKill, modePowerCut}},
+		{"is careful", "lasting ENOSPC", false, Passed, "", 2, []string{modeENOSPC, modeKill, modePowerCut}},
+		{"uses O_SYNC", cut, false, Passed, "", 2, nil},
+		{"exits on an error", "one EIO", false, Passed, "", 2, nil},
+		{"hangs on an error", "one EIO", false, Passed, "", 2, nil},
+		{"never syncs", cut, false, Failed, "the agent was sealed", 0, nil},
+		{"trusts a second sync", "one EIO", false, Failed, "the agent was sealed", 1, nil},
+		{"ignores the directory's error", "one EIO", false, Failed, "with the fault at sync 2", 2, nil},
+		{"never syncs", "a kill", false, Inconclusive, "the fault never struck", 0, []string{modeKill}},
+		{"is careful", cut, true, Inconclusive, "no simulated disk", 0, []string{}},
 	} {
 		t.Run(c.habit+", under "+c.fault, func(t *testing.T) {
 			t.Parallel()
@@ -97,22 +96,22 @@ func TestSweeps(t *testing.T) {
 func TestAReplyThatIsCheckedMayBeSlowAfterADiskError(t *testing.T) {
 	_, end := play(t, "is slow to refuse", target.Options{}, "the first directory sync from now on meets one EIO",
 		`the operator seals agent "assistant"`, `the reply is 503 "storage_failed"`, "the work goes on until the fault strikes")
-	checkEnding(t, end, report.Passed, "")
+	checkEnding(t, end, Passed, "")
 }
 
 func TestTheScan(t *testing.T) {
 	for _, c := range []struct {
 		habit   string
 		noDisk  bool
-		status  report.Status
+		status  Status
 		message string
 	}{
-		{"is careful", false, report.Passed, ""},
-		{"is careful", true, report.Passed, ""},
-		{"keeps secrets", true, report.Failed, "model_key, as plain text, in the file 1"},
-		{"names files by task", true, report.Failed, "in the name of the file"},
-		{"scrubs secrets", false, report.Failed, "in what was once written to 1"},
-		{"scrambles its store", true, report.Inconclusive, "cannot read the store"},
+		{"is careful", false, Passed, ""},
+		{"is careful", true, Passed, ""},
+		{"keeps secrets", true, Failed, "model_key, as plain text, in the file 1"},
+		{"names files by task", true, Failed, "in the name of the file"},
+		{"scrubs secrets", false, Failed, "in what was once written to 1"},
+		{"scrambles its store", true, Inconclusive, "cannot read the store"},
 	} {
 		t.Run(c.habit, func(t *testing.T) {
 			t.Parallel()

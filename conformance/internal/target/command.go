@@ -9,7 +9,7 @@ import (
 	"strings"
 	"time"
 
-	"github.com/holdfast/holdfast/conformance/internal/setup"
+	"github.com/holdfast/holdfast/conformance/internal/fixture"
 	"github.com/holdfast/holdfast/conformance/internal/timeline"
 )
 
@@ -25,7 +25,7 @@ const (
 // environ is what every process that the target starts can rely on.
 func (t *Target) environ() []string {
 	_, port, _ := net.SplitHostPort(t.Address)
-	return append(os.Environ(), envPort+"="+port, envStore+"="+t.Store, setup.EnvListen+"="+t.Listen, setup.EnvDataDir+"="+t.DataDir)
+	return append(os.Environ(), envPort+"="+port, envStore+"="+t.Store, fixture.EnvListen+"="+t.Listen, fixture.EnvDataDir+"="+t.DataDir)
 }
 
 // runCommand runs one of the vendor's shell commands, and returns its standard output.

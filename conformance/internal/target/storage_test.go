@@ -19,7 +19,7 @@ import (
 	"github.com/google/go-cmp/cmp"
 
 	"github.com/holdfast/holdfast/conformance/internal/disk"
-	"github.com/holdfast/holdfast/conformance/internal/setup"
+	"github.com/holdfast/holdfast/conformance/internal/fixture"
 	"github.com/holdfast/holdfast/conformance/internal/timeline"
 )
 
@@ -41,16 +41,16 @@ func TestMain(m *testing.M) {
 		signal.Ignore(syscall.SIGTERM)
 	}
 	if slices.Contains(os.Args, mapsAFile) {
-		if err := storeInMapping(filepath.Join(os.Getenv(setup.EnvDataDir), "mapped"), "unsynced"); err != nil {
+		if err := storeInMapping(filepath.Join(os.Getenv(fixture.EnvDataDir), "mapped"), "unsynced"); err != nil {
 			log.Fatal(err)
 		}
 	}
-	f, err := os.OpenFile(filepath.Join(os.Getenv(setup.EnvDataDir), "starts"), os.O_WRONLY|os.O_CREATE|os.O_APPEND, 0o600)
+	f, err := os.OpenFile(filepath.Join(os.Getenv(fixture.EnvDataDir), "starts"), os.O_WRONLY|os.O_CREATE|os.O_APPEND, 0o600)
 	if err != nil {
 		log.Fatal(err)
 	}
 	fmt.Fprint(f, "x")
-	log.Fatal(http.ListenAndServe(os.Getenv(setup.EnvListen), http.HandlerFunc(func(http.ResponseWriter, *http.Request) { f.Name() })))
+	log.Fatal(http.ListenAndServe(os.Getenv(fixture.EnvListen), http.HandlerFunc(func(http.ResponseWriter, *http.Request) { f.Name() })))
 }
 
 // storeInMapping leaves the text in a shared mapping, which it neither syncs nor ends.

@@ -28,9 +28,9 @@ const maxText = 600
 // An Entry is one thing that happened.
 type Entry struct {
 	// Millis counts from the start of the scenario.
-	Millis int64  `json:"ms"`
-	Kind   Kind   `json:"kind"`
-	Text   string `json:"text"`
+	Millis int64
+	Kind   Kind
+	Text   string
 }
 
 // A Timeline is a list of entries, safe for concurrent use.

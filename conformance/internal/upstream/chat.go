@@ -10,7 +10,7 @@ import (
 
 	"github.com/tidwall/gjson"
 
-	"github.com/holdfast/holdfast/conformance/internal/setup"
+	"github.com/holdfast/holdfast/conformance/internal/fixture"
 )
 
 var markerPattern = regexp.MustCompile(`#[a-z][a-z0-9-]*`)
@@ -29,8 +29,8 @@ func readChat(r *http.Request, body []byte, call *Received, beyondCore bool) err
 		return fmt.Errorf("the path is %s, not /v1/chat/completions", r.URL.Path)
 	case !gjson.ValidBytes(body):
 		return errors.New("the body is not JSON")
-	case chat.Get("model").String() != setup.ModelName:
-		return fmt.Errorf(`"model" is not %q`, setup.ModelName)
+	case chat.Get("model").String() != fixture.ModelName:
+		return fmt.Errorf(`"model" is not %q`, fixture.ModelName)
 	case chat.Get("stream").Type != gjson.True:
 		return errors.New(`"stream" is not true`)
 	}

@@ -7,7 +7,7 @@ import (
 	"net/http"
 	"strings"
 
-	"github.com/holdfast/holdfast/conformance/internal/setup"
+	"github.com/holdfast/holdfast/conformance/internal/fixture"
 )
 
 func (u *Upstream) serveModel(w http.ResponseWriter, r *http.Request, body []byte) {
@@ -99,7 +99,7 @@ func (s *stream) event(data string) {
 }
 
 func (s *stream) chunk(c chunk) {
-	c.ID, c.Object, c.Model = "chatcmpl-1", "chat.completion.chunk", setup.ModelName
+	c.ID, c.Object, c.Model = "chatcmpl-1", "chat.completion.chunk", fixture.ModelName
 	data, _ := json.Marshal(c) // strings and integers always encode
 	s.event(string(data))
 }

@@ -6,12 +6,12 @@ import (
 	"net/http"
 	"strings"
 
-	"github.com/holdfast/holdfast/conformance/internal/setup"
+	"github.com/holdfast/holdfast/conformance/internal/fixture"
 )
 
 // serveTool also serves the hooks, which are tools that take any request.
 func (u *Upstream) serveTool(w http.ResponseWriter, r *http.Request, body []byte) {
-	path, isHook := strings.CutPrefix(r.URL.Path, setup.HookPath)
+	path, isHook := strings.CutPrefix(r.URL.Path, fixture.HookPath)
 	bearer := u.credentials.expected(r, u.credentials.Tools)
 	call := &Received{
 		Party:  strings.TrimPrefix(path, "/"),

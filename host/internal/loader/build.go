@@ -18,6 +18,7 @@ import (
 	"github.com/holdfast/holdfast/host/internal/library"
 	"github.com/holdfast/holdfast/host/internal/oauth"
 	"github.com/holdfast/holdfast/host/internal/store"
+	"github.com/holdfast/holdfast/internal/pluginentry"
 )
 
 // A build makes one catalog.
@@ -162,14 +163,14 @@ func (b *build) resolve(e entry, p config.Plugin) (*offer, error) {
 	var matches []*offer
 	var names []string
 	for _, o := range b.offers {
-		if o.info.Kind == string(e.kind) && (o.info.Source == source || o.info.Source == api.SourceLoaded && !p.IsModule()) {
+		if o.info.Kind == string(e.kind) && (o.info.Source == source || o.info.Source == api.SourceLoaded && !pluginentry.IsModule(p.Source)) {
 			if names = append(names, o.info.Name); cmp.Or(name, o.info.Name) == o.info.Name {
 				matches = append(matches, o)
 			}
 		}
 	}
 	switch {
-	case len(matches) == 0 && !p.IsModule():
+	case len(matches) == 0 && !pluginentry.IsModule(p.Source):
 		return nil, fmt.Errorf("no %s plugin is named %q; there are %q, or give the path of a .wasm file", e.kind, name, names)
 	case len(matches) == 0:
 		return nil, fmt.Errorf("%s has no such %s; it has %q", source, e.kind, names)

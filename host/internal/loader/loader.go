@@ -24,6 +24,7 @@ import (
 	"github.com/holdfast/holdfast/host/internal/run"
 	"github.com/holdfast/holdfast/host/internal/sandbox"
 	"github.com/holdfast/holdfast/host/internal/store"
+	"github.com/holdfast/holdfast/internal/pluginentry"
 	"github.com/holdfast/holdfast/plugins"
 )
 
@@ -97,7 +98,7 @@ func New(ctx context.Context, cfg config.Config, secrets *redact.Source, log *sl
 func (l *Loader) Ledger(ctx context.Context) (code *sandbox.Module, name, pluginConfig string, err error) {
 	p := l.state.setup.cfg.Ledger.Plugin
 	module, name := l.stock, p.Source
-	if p.IsModule() {
+	if pluginentry.IsModule(p.Source) {
 		if module, err = l.fetch(ctx, l.state.setup.cfg, p); err != nil {
 			return nil, "", "", err
 		}

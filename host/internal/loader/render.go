@@ -15,6 +15,7 @@ import (
 	"github.com/holdfast/holdfast/host/config"
 	"github.com/holdfast/holdfast/host/internal/library"
 	"github.com/holdfast/holdfast/host/internal/redact"
+	"github.com/holdfast/holdfast/internal/pluginentry"
 	"github.com/holdfast/holdfast/plugins"
 )
 
@@ -36,7 +37,7 @@ func Render(ctx context.Context, cfg config.Config, p config.Plugin, bindings []
 
 	var module *library.Module
 	name := p.Source
-	if p.IsModule() {
+	if pluginentry.IsModule(p.Source) {
 		module, err = l.fetch(ctx, cfg, p)
 		name = p.Name
 	} else {

@@ -18,6 +18,7 @@ import (
 	"github.com/holdfast/holdfast/host/internal/library"
 	"github.com/holdfast/holdfast/host/internal/redact"
 	"github.com/holdfast/holdfast/host/oci"
+	"github.com/holdfast/holdfast/internal/pluginentry"
 )
 
 // A setup is a config with all that it points to read in. Loading a plugin
@@ -68,7 +69,7 @@ func (l *Loader) prepare(ctx context.Context, cfg config.Config) (*setup, error)
 		return nil, err
 	}
 	for e, p := range entries(cfg) {
-		if !p.IsModule() {
+		if !pluginentry.IsModule(p.Source) {
 			continue
 		}
 		module, err := l.fetch(ctx, cfg, p)
@@ -119,7 +120,7 @@ func (l *Loader) fetch(ctx context.Context, cfg config.Config, p config.Plugin) 
 	limit := int64(cfg.Limits.PluginFile)
 	var wasm []byte
 	var err error
-	if p.IsFile() {
+	if pluginentry.IsFile(p.Source) {
 		wasm, err = readAtMost(p.Source, limit+1)
 	} else {
 		wasm, err = oci.Pull(ctx, p.Source, oci.Options{CacheDir: cfg.CacheDir, MaxSize: limit, SHA256: p.SHA256})
@@ -156,7 +157,7 @@ func readAtMost(path string, size int64) ([]byte, error) {
 }
 
 func (l *Loader) configOf(p config.Plugin) (string, error) {
-	text, err := p.JSON()
+	text, err := pluginentry.ConfigJSON(p.Config)
 	if err == nil && l.secrets.Redactor().Contains([]byte(text)) {
 		err = errors.New("its config holds a secret, which a plugin must not see; a provider gets one by secret = NAME")
 	}

@@ -139,7 +139,7 @@ func TestASealDrainsTheBindingsOfItsAgentAndOfItsForks(t *testing.T) {
 	for name, c := range bindings {
 		equal(t, name+" refuses before the seal", c.runKeyed(name).isError, false)
 	}
-	if _, err := s.operator().Seal(t.Context(), "slow", ""); err != nil {
+	if _, err := s.operator().Seal(t.Context(), "slow", api.NewSeal{}); err != nil {
 		t.Fatal(err)
 	}
 	for name, c := range bindings {

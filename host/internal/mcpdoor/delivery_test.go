@@ -103,7 +103,7 @@ func TestASealedAgentsRunsCanStillBeCollected(t *testing.T) {
 	s := open(t)
 	c := s.connect("ann", "/hasty/slow")
 	handle := c.run("doomed").Handle
-	if _, err := s.host.As(api.Caller{Tenant: "acme", Subject: "ops", Role: api.RoleOperator}).Seal(t.Context(), "slow", ""); err != nil {
+	if _, err := s.host.As(api.Caller{Tenant: "acme", Subject: "ops", Role: api.RoleOperator}).Seal(t.Context(), "slow", api.NewSeal{}); err != nil {
 		t.Fatal(err)
 	}
 	equal(t, "a new run", c.run("late").Error.Code, "agent_sealed")

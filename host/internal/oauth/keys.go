@@ -18,8 +18,8 @@ import (
 
 	"github.com/holdfast/holdfast/abi"
 	"github.com/holdfast/holdfast/host/api"
-	"github.com/holdfast/holdfast/host/config"
 	"github.com/holdfast/holdfast/host/internal/egress"
+	"github.com/holdfast/holdfast/internal/netaddr"
 )
 
 const (
@@ -120,7 +120,7 @@ func (k *keyring) fetch(ctx context.Context) (keys []jose.JSONWebKey, err error)
 	if discovery.Issuer != k.issuer {
 		return nil, fmt.Errorf("it calls itself %.200q; oauth.issuer must be exactly that", discovery.Issuer)
 	}
-	if u, err := url.Parse(discovery.KeysURL); err != nil || u.Scheme != "https" && (!strings.HasPrefix(k.issuer, "http:") || !config.IsLoopback(u.Hostname())) {
+	if u, err := url.Parse(discovery.KeysURL); err != nil || u.Scheme != "https" && (!strings.HasPrefix(k.issuer, "http:") || !netaddr.IsLoopback(u.Hostname())) {
 		return nil, errors.New("its jwks_uri is not an https URL")
 	}
 	var set struct {

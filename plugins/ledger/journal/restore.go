@@ -94,12 +94,12 @@ type directory struct {
 }
 
 func survey(call *guest.Call) (dir directory, err error) {
-	files, err := call.ListFiles()
+	listed, err := call.Files(abi.FileOp{Action: abi.FileList})
 	if err != nil {
 		return dir, err
 	}
 	stranger := ""
-	for _, f := range files {
+	for _, f := range listed[0].Files {
 		version, _ := strconv.ParseUint(strings.TrimPrefix(f.Name, markPrefix), 10, 64)
 		switch f.Name {
 		case logName:
@@ -174,8 +174,12 @@ type logReader struct {
 }
 
 func (r *logReader) Read(p []byte) (int, error) {
-	data, err := r.call.ReadFile(logName, r.offset, int64(min(len(p), chunkBytes)))
-	if err == nil && len(data) == 0 {
+	read, err := r.call.Files(abi.FileOp{Action: abi.FileRead, Name: logName, Offset: r.offset, Size: int64(min(len(p), chunkBytes))})
+	if err != nil {
+		return 0, err
+	}
+	data := read[0].Data
+	if len(data) == 0 {
 		err = io.EOF
 	}
 	r.offset += int64(len(data))

@@ -15,6 +15,7 @@ import (
 	"github.com/modelcontextprotocol/go-sdk/oauthex"
 
 	"github.com/holdfast/holdfast/host/config"
+	"github.com/holdfast/holdfast/internal/netaddr"
 )
 
 const (
@@ -26,7 +27,7 @@ const (
 // ping is a request that would start nothing, were it let in.
 const ping = `{"jsonrpc":"2.0","id":1,"method":"ping"}`
 
-// Probe asks an endpoint, which [config.CheckPublicURL] has passed, what a client with no token
+// Probe asks an endpoint, which [netaddr.CheckPublicURL] has passed, what a client with no token
 // would. It makes two requests, both to that origin, and follows no redirect.
 func Probe(ctx context.Context, endpoint string) (Source, error) {
 	ctx, cancel := context.WithTimeoutCause(ctx, probeTime, fmt.Errorf("no whole answer within %v", probeTime))
@@ -112,7 +113,7 @@ func readMetadata(ctx context.Context, endpoint, discovery string) (Source, erro
 		return Source{}, errors.New("it has no authorization_servers")
 	}
 	for _, issuer := range metadata.AuthorizationServers {
-		if err := config.CheckPublicURL(issuer); err != nil {
+		if err := netaddr.CheckPublicURL(issuer); err != nil {
 			return Source{}, fmt.Errorf("authorization_servers: each %w", err)
 		}
 	}

@@ -34,7 +34,7 @@ func (c *Ceremony) announce(ctx context.Context, a agent) *notice {
 	}
 	if err == nil {
 		// An agent shows as sealed before that is durable. Sealing it again returns only once it is.
-		found, err = operator.Seal(ctx, a.Name, "")
+		found, err = operator.Seal(ctx, a.Name, api.NewSeal{})
 	}
 	if err == nil {
 		c.log.Warn("an agent has retired", "tenant", a.Tenant, "agent", a.Name, "reason", found.Seal.Reason, "at", found.Seal.At)

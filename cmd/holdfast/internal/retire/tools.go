@@ -11,7 +11,14 @@ import (
 	"time"
 
 	"github.com/holdfast/holdfast/host"
+	"github.com/holdfast/holdfast/host/api"
 	"github.com/holdfast/holdfast/host/config"
+)
+
+// The tools' names, by which a config's agents list them.
+const (
+	requestTool = "request_retirement"
+	confirmTool = "confirm_retirement"
 )
 
 // maxReason is what a seal takes. A longer one is refused now, and not after the delay.
@@ -31,12 +38,12 @@ type confirmArgs struct {
 func (c *Ceremony) tools() []host.Tool {
 	return []host.Tool{
 		host.NewTool(host.ToolSpec{
-			Name: config.RequestRetirementTool, Effect: "keyed", LiveOnly: true, EndsRun: true,
+			Name: requestTool, Effect: "keyed", LiveOnly: true, EndsRun: true,
 			Description: "Ask to be retired for good. This ends the run, and gives a challenge that a later run can confirm after a delay. " +
 				"Nothing is retired until then. It replaces any earlier request.",
 		}, c.request),
 		host.NewTool(host.ToolSpec{
-			Name: config.ConfirmRetirementTool, Effect: "keyed", LiveOnly: true, EndsRun: true,
+			Name: confirmTool, Effect: "keyed", LiveOnly: true, EndsRun: true,
 			Description: "Confirm the request for retirement that an earlier run made. You and your forks will never run again. There is no undo.",
 		}, c.confirm),
 	}
@@ -118,7 +125,7 @@ func (c *Ceremony) seal(ctx context.Context, call *host.Call, settings *config.R
 	if err := c.file.set(a, r); err != nil {
 		return nil, c.storageError("nothing was sealed, and the challenge may be spent", err)
 	}
-	if err = call.Seal(ctx, r.Reason); err != nil {
+	if err = call.Seal(ctx, api.NewSeal{Reason: r.Reason}); err != nil {
 		c.log.Error("a retirement was confirmed, and its seal failed", "tenant", a.Tenant, "agent", a.Name, "error", err)
 	}
 	return c.announce(ctx, a), err
@@ -126,9 +133,9 @@ func (c *Ceremony) seal(ctx context.Context, call *host.Call, settings *config.R
 
 // allows says why a call, in a run that began at the given time, cannot confirm the request.
 func (r *request) allows(call *host.Call, began time.Time, challenge string, settings *config.Retirement, now time.Time) error {
-	const again = "call " + config.RequestRetirementTool + " for a new one"
+	const again = "call " + requestTool + " for a new one"
 	if r == nil {
-		return errors.New("this agent has no request for retirement; call " + config.RequestRetirementTool + " first")
+		return errors.New("this agent has no request for retirement; call " + requestTool + " first")
 	}
 	switch from, until := r.window(settings); {
 	case hash(challenge) != r.Hash:

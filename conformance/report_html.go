@@ -1,4 +1,4 @@
-package report
+package conformance
 
 import (
 	"cmp"
@@ -8,8 +8,6 @@ import (
 	"maps"
 	"slices"
 	"strings"
-
-	"github.com/holdfast/holdfast/conformance/internal/timeline"
 )
 
 var (
@@ -48,7 +46,7 @@ type (
 	}
 	failure struct {
 		Scenario
-		Earlier, Recent []timeline.Entry
+		Earlier, Recent []TimelineEntry
 	}
 )
 

@@ -1,5 +1,4 @@
-// Package suite reads feature files and runs their scenarios through godog.
-package suite
+package conformance
 
 import (
 	"context"
@@ -14,25 +13,24 @@ import (
 
 	"github.com/cucumber/godog"
 
-	"github.com/holdfast/holdfast/conformance/internal/report"
 	"github.com/holdfast/holdfast/conformance/internal/steps"
 	"github.com/holdfast/holdfast/conformance/internal/timeline"
 )
 
-// A Suite is a set of feature files. A scenario's tags are its profile
+// A suite is a set of feature files. A scenario's tags are its profile
 // (@profile:seal), the claims that it needs (@claim:forks) and its requirements (@SEAL-1).
-type Suite struct {
+type suite struct {
 	files fs.FS
 	paths map[string]string // of each scenario's file, by its name
-	// Digest changes with any of the files.
-	Digest string
-	// Scenarios are all that the files hold, with no status. Their names are distinct.
-	Scenarios []report.Scenario
+	// digest changes with any of the files.
+	digest string
+	// scenarios are all that the files hold, with no status. Their names are distinct.
+	scenarios []Scenario
 }
 
-// Load parses the feature files.
-func Load(files fs.FS) (*Suite, error) {
-	s := &Suite{files: files, paths: map[string]string{}}
+// loadSuite parses the feature files.
+func loadSuite(files fs.FS) (*suite, error) {
+	s := &suite{files: files, paths: map[string]string{}}
 	features, err := godog.TestSuite{Options: s.options()}.RetrieveFeatures()
 	if err != nil {
 		return nil, err
@@ -45,19 +43,19 @@ func Load(files fs.FS) (*Suite, error) {
 				return nil, fmt.Errorf("%s: two scenarios are named %q", feature.Uri, pickle.Name)
 			}
 			s.paths[pickle.Name] = feature.Uri
-			s.Scenarios = append(s.Scenarios, describe(pickle))
+			s.scenarios = append(s.scenarios, describe(pickle))
 		}
 	}
-	s.Digest = fmt.Sprintf("sha256:%x", digest.Sum(nil))
+	s.digest = fmt.Sprintf("sha256:%x", digest.Sum(nil))
 	return s, nil
 }
 
-func (s *Suite) options() *godog.Options {
+func (s *suite) options() *godog.Options {
 	return &godog.Options{FS: s.files, Paths: []string{"."}, Strict: true, Format: "progress", Output: io.Discard}
 }
 
-func describe(pickle *godog.Scenario) report.Scenario {
-	s := report.Scenario{Name: pickle.Name}
+func describe(pickle *godog.Scenario) Scenario {
+	s := Scenario{Name: pickle.Name}
 	for _, tag := range pickle.Tags {
 		switch kind, value, _ := strings.Cut(tag.Name[1:], ":"); kind {
 		case "profile":
@@ -71,14 +69,14 @@ func describe(pickle *godog.Scenario) report.Scenario {
 	return s
 }
 
-// Run runs those of the scenarios that have no status, several at a time, and
+// run runs those of the scenarios that have no status, several at a time, and
 // fills in their results. It calls finished after each, one call at a time.
 // Those that ctx cuts short are left without a status.
-func (s *Suite) Run(ctx context.Context, config steps.Config, parallel int, scenarios []report.Scenario, finished func(report.Scenario)) {
+func (s *suite) run(ctx context.Context, config steps.Config, parallel int, scenarios []Scenario, finished func(Scenario)) {
 	var mu sync.Mutex
 	options := s.options()
 	options.Concurrency, options.DefaultContext = parallel, ctx
-	pending := map[string]*report.Scenario{}
+	pending := map[string]*Scenario{}
 	options.Paths = nil // a scenario costs godog time even when it is skipped
 	for i, scenario := range scenarios {
 		if scenario.Status != "" {
@@ -96,7 +94,7 @@ func (s *Suite) Run(ctx context.Context, config steps.Config, parallel int, scen
 	godog.TestSuite{Options: options, ScenarioInitializer: func(sc *godog.ScenarioContext) {
 		var (
 			world   = steps.NewWorld(config)
-			result  *report.Scenario
+			result  *Scenario
 			started = time.Now()
 			step    string
 			err     error
@@ -127,7 +125,7 @@ func (s *Suite) Run(ctx context.Context, config steps.Config, parallel int, scen
 			end := world.Close(err)
 			if ctx.Err() == nil {
 				record(result, step, end, world.Timeline().Entries())
-				result.Seconds = report.SecondsSince(started)
+				result.Seconds = secondsSince(started)
 				mu.Lock()
 				defer mu.Unlock()
 				finished(*result)

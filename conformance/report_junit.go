@@ -1,4 +1,4 @@
-package report
+package conformance
 
 import (
 	"encoding/xml"

@@ -1,4 +1,4 @@
-package report
+package conformance
 
 import (
 	"encoding/json"
@@ -34,23 +34,23 @@ func TestVerdicts(t *testing.T) {
 		for _, status := range c.seal {
 			r.Scenarios = append(r.Scenarios, Scenario{Profile: "seal", Status: status})
 		}
-		if Judge(&r, []string{"admission", "seal"}); r.Verdict != c.want {
+		if r.judge([]string{"admission", "seal"}); r.Verdict != c.want {
 			t.Errorf("%s: got %s; want %s", name, r.Verdict, c.want)
 		}
 	}
 	filtered := Report{Filter: "x", Scenarios: []Scenario{{Profile: "seal", Status: Passed}}}
-	if Judge(&filtered, []string{"admission", "seal"}); !cmp.Equal(filtered.Profiles, []Profile{{"seal", VerdictPartial}}) {
+	if filtered.judge([]string{"admission", "seal"}); !cmp.Equal(filtered.Profiles, []Profile{{"seal", VerdictPartial}}) {
 		t.Errorf("a filtered run has the profiles %v", filtered.Profiles)
 	}
 	var empty Report
-	if Judge(&empty, nil); empty.Verdict != VerdictPartial {
+	if empty.judge(nil); empty.Verdict != VerdictPartial {
 		t.Errorf("no scenarios gave %s", empty.Verdict)
 	}
 }
 
 func TestNothingJudgedIsNeitherAPassNorAFailure(t *testing.T) {
 	r := Report{Filter: "x", Scenarios: []Scenario{{Profile: "seal", Status: Inconclusive}}}
-	Judge(&r, []string{"seal"})
+	r.judge([]string{"seal"})
 	got := r.Summary()
 	if strings.Contains(got, "failed") || !strings.Contains(got, "Verdict: partial") || !strings.Contains(got, "No scenario was judged") {
 		t.Errorf("the summary is:\n%s", got)
@@ -78,7 +78,7 @@ func TestWhatPassesABuild(t *testing.T) {
 		for _, status := range c.statuses {
 			r.Scenarios = append(r.Scenarios, Scenario{Profile: "seal", Status: status})
 		}
-		Judge(&r, []string{"seal"})
+		r.judge([]string{"seal"})
 		for allowPartial, want := range map[bool]string{false: c.strict, true: c.lenient} {
 			err := r.Check(allowPartial)
 			if (err == nil) != (want == passes) || errors.Is(err, ErrUnjudged) != (want == unjudged) {
@@ -116,7 +116,7 @@ func TestFilesKeepATargetsTextAsText(t *testing.T) {
 		{Name: "two", Profile: "seal", Status: Failed, Message: hostile, Output: hostile},
 		{Name: "three", Profile: "seal", Status: NotClaimed},
 	}}
-	Judge(&r, []string{"seal"})
+	r.judge([]string{"seal"})
 	dir := filepath.Join(t.TempDir(), "new")
 	if err := r.WriteFiles(dir); err != nil {
 		t.Fatal(err)

@@ -1,4 +1,4 @@
-package suite
+package conformance
 
 import (
 	"errors"
@@ -6,7 +6,6 @@ import (
 	"testing"
 	"unicode/utf8"
 
-	"github.com/holdfast/holdfast/conformance/internal/report"
 	"github.com/holdfast/holdfast/conformance/internal/steps"
 	"github.com/holdfast/holdfast/conformance/internal/timeline"
 )
@@ -14,7 +13,7 @@ import (
 func TestAResultIsBounded(t *testing.T) {
 	entries := make([]timeline.Entry, 10_000)
 	entries[0].Text, entries[len(entries)-1].Text = "first", "last"
-	var s report.Scenario
+	var s Scenario
 	record(&s, "a step", steps.Ending{Err: errors.New(strings.Repeat("€", 1<<20))}, entries)
 	if len(s.Message) > maxMessage+40 || !utf8.ValidString(s.Message) || !strings.HasSuffix(s.Message, "more bytes)") {
 		t.Errorf("the message has %d bytes", len(s.Message))

@@ -1,4 +1,4 @@
-package report
+package conformance
 
 import (
 	"context"
@@ -16,8 +16,6 @@ import (
 	"github.com/chromedp/cdproto/emulation"
 	"github.com/chromedp/cdproto/network"
 	"github.com/chromedp/chromedp"
-
-	"github.com/holdfast/holdfast/conformance/internal/timeline"
 )
 
 var picture = flag.String("picture", "", "save the top of the report.html in this `directory` as report.png")
@@ -86,7 +84,7 @@ func TestThePageInABrowser(t *testing.T) {
 		sent   = markup + "\x1b[2J\u202e"
 		shown  = markup + `\x1b[2J\u202e`
 	)
-	entries := slices.Repeat([]timeline.Entry{{Kind: timeline.Reply, Text: strings.Repeat("w", 600)}}, 2*recentEntries)
+	entries := slices.Repeat([]TimelineEntry{{Kind: "reply", Text: strings.Repeat("w", 600)}}, 2*recentEntries)
 	r := Report{
 		Product: sent, Error: sent, Stale: []string{sent}, Filter: sent,
 		Requirements: map[string]string{"SEAL-1": "A `sealed` agent stays so."},
@@ -96,11 +94,11 @@ func TestThePageInABrowser(t *testing.T) {
 			{
 				Name: "three", Profile: "seal", Requirements: []string{"SEAL-1"}, Status: KnownFailure,
 				Step: sent, Message: sent, Reason: sent, Repeat: sent, Output: sent,
-				Timeline: append(entries, timeline.Entry{Kind: timeline.Fault, Text: sent}),
+				Timeline: append(entries, TimelineEntry{Kind: "fault", Text: sent}),
 			},
 		},
 	}
-	Judge(&r, []string{"admission", "seal"})
+	r.judge([]string{"admission", "seal"})
 	dir := t.TempDir()
 	must(t, r.WriteFiles(dir))
 

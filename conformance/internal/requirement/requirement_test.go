@@ -1,4 +1,4 @@
-package suite
+package requirement
 
 import (
 	"flag"
@@ -21,7 +21,7 @@ func TestRequirementsAreThoseOfThePage(t *testing.T) {
 	for _, row := range regexp.MustCompile(`(?m)^\| ([A-Z]+-\d+) \| (.+) \|\r?$`).FindAllStringSubmatch(string(page), -1) {
 		id, text := row[1], strings.ReplaceAll(link.ReplaceAllString(row[2], "$1"), `\|`, "|")
 		fmt.Fprintf(&lines, "%s\t%s\n", id, text)
-		if got := Requirement(id); got != text && !*update {
+		if got := Text(id); got != text && !*update {
 			t.Errorf("%s is %q, but the page says %q", id, got, text)
 		}
 	}

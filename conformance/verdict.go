@@ -1,4 +1,4 @@
-package report
+package conformance
 
 import (
 	"errors"
@@ -11,8 +11,8 @@ var ErrUnjudged = errors.New("the suite could not judge")
 
 var errNothingJudged = fmt.Errorf("%w any scenario of a profile", ErrUnjudged)
 
-// Judge sets the verdicts from the scenarios, for the given profiles.
-func Judge(r *Report, profiles []string) {
+// judge sets the verdicts from the scenarios, for the given profiles.
+func (r *Report) judge(profiles []string) {
 	r.Verdict = r.verdictOn(r.Scenarios)
 	r.Profiles = nil
 	for _, name := range profiles {
@@ -28,8 +28,8 @@ func Judge(r *Report, profiles []string) {
 	}
 }
 
-// FailAll fails every profile, for a server that could not begin the suite.
-func FailAll(r *Report) {
+// failAll fails every profile, for a server that could not begin the suite.
+func (r *Report) failAll() {
 	r.Verdict = VerdictFailed
 	for i := range r.Profiles {
 		r.Profiles[i].Verdict = VerdictFailed

@@ -1,4 +1,5 @@
-package suite
+// Package requirement has the text of the requirements in CONFORMANCE.md.
+package requirement
 
 import (
 	_ "embed"
@@ -13,8 +14,8 @@ import (
 //go:embed requirements.tsv
 var requirementLines string
 
-// Requirement returns the text of a requirement, or "" if there is none with that id.
-func Requirement(id string) string {
+// Text returns the text of a requirement, or "" if there is none with that id.
+func Text(id string) string {
 	for line := range strings.Lines(requirementLines) {
 		if text, ok := strings.CutPrefix(line, id+"\t"); ok {
 			return strings.TrimSpace(text)

@@ -1,6 +1,4 @@
-// Package report holds the outcome of a run of the suite, gives the verdict,
-// and writes it out.
-package report
+package conformance
 
 import (
 	"encoding/json"
@@ -10,8 +8,6 @@ import (
 	"path/filepath"
 	"slices"
 	"time"
-
-	"github.com/holdfast/holdfast/conformance/internal/timeline"
 )
 
 // A Status is the outcome of one scenario.
@@ -27,7 +23,7 @@ const (
 	KitError     Status = "kit-error"     // the kit is at fault
 )
 
-// A Verdict is the outcome of many scenarios.
+// A Verdict is the outcome of a profile, or of all that were asked for.
 type Verdict string
 
 // The verdicts.
@@ -53,11 +49,20 @@ type Scenario struct {
 	// Reason is the vendor's, for a known failure.
 	Reason string `json:"reason,omitempty"`
 	// Repeat says how to run a scenario that did not pass again, alone and with the same seed.
-	Repeat   string           `json:"repeat,omitempty"`
-	Seconds  float64          `json:"seconds"`
-	Timeline []timeline.Entry `json:"timeline,omitempty"`
+	Repeat   string          `json:"repeat,omitempty"`
+	Seconds  float64         `json:"seconds"`
+	Timeline []TimelineEntry `json:"timeline,omitempty"`
 	// Output is the end of what the target printed.
 	Output string `json:"output,omitempty"`
+}
+
+// A TimelineEntry is one thing that happened in a scenario.
+type TimelineEntry struct {
+	// Millis counts from the start of the scenario.
+	Millis int64 `json:"ms"`
+	// Kind is "step", "request", "reply", "process", "fault" or "effect".
+	Kind string `json:"kind"`
+	Text string `json:"text"`
 }
 
 // A Profile is the verdict on one profile's scenarios.
@@ -66,7 +71,7 @@ type Profile struct {
 	Verdict Verdict `json:"verdict"`
 }
 
-// A Report is the content of report.json.
+// A Report is the outcome of [Run], and the content of report.json.
 type Report struct {
 	Product    string `json:"product"`
 	KitVersion string `json:"kit_version"`
@@ -92,8 +97,8 @@ type Report struct {
 	Scenarios    []Scenario        `json:"scenarios"`
 }
 
-// SecondsSince returns the time since start, to the millisecond.
-func SecondsSince(start time.Time) float64 { return float64(time.Since(start).Milliseconds()) / 1000 }
+// secondsSince returns the time since start, to the millisecond.
+func secondsSince(start time.Time) float64 { return float64(time.Since(start).Milliseconds()) / 1000 }
 
 func (r Report) scenariosOf(profile string) []Scenario {
 	return slices.DeleteFunc(slices.Clone(r.Scenarios), func(s Scenario) bool { return s.Profile != profile })
