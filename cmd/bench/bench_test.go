@@ -103,8 +103,9 @@ func TestWrongRepliesAreRefused(t *testing.T) {
 
 func TestAReplayMustNotRunTheStep(t *testing.T) {
 	steps := new(atomic.Int64)
-	forgetful := func(*job) error { steps.Add(1); return nil }
-	d := newDriver(engine{steps: steps, connect: func(context.Context, int) (caller, error) { return forgetful, nil }})
+	d := newDriver(engine{steps: steps, connect: func(context.Context, int) (caller, error) {
+		return func(*job) error { steps.Add(1); return nil }, nil
+	}})
 	if _, err := d.drive(t.Context(), load{callers: 4, jobs: 10}); err != nil || d.done != 10 {
 		t.Fatalf("%d jobs were done: %v", d.done, err)
 	}
