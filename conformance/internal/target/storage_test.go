@@ -177,6 +177,14 @@ func TestACommandThatFails(t *testing.T) {
 	}
 }
 
+func TestAScriptWithWindowsLineEnds(t *testing.T) {
+	script := filepath.Join(t.TempDir(), "run.sh")
+	must(t, os.WriteFile(script, []byte("#!/bin/sh\r\n"), 0o700))
+	if err := open(t, Options{}).Start(t.Context(), []string{script}, nil); err == nil || !strings.Contains(err.Error(), "LF line ends") {
+		t.Errorf("got the error %v", err)
+	}
+}
+
 func TestNoRestarts(t *testing.T) {
 	target := open(t, Options{NoRestarts: true})
 	must(t, start(t, target))

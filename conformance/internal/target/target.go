@@ -161,6 +161,9 @@ func (t *Target) launch(command, env []string) error {
 		close(p.exited)
 	}()
 	if err := <-started; err != nil {
+		if _, absent := os.Stat(p.Path); absent == nil && errors.Is(err, os.ErrNotExist) {
+			return fmt.Errorf("%w; the file is there, so check the interpreter on its first line, and save it with LF line ends", err)
+		}
 		return err
 	}
 	t.process, t.gone = p, false

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"os"
 	"os/exec"
+	"path/filepath"
 	"slices"
 	"strings"
 	"syscall"
@@ -87,5 +88,18 @@ func TestAFrozenChildHoldsNoCallAndIsReplaced(t *testing.T) {
 	r.until("a new child answers", func() bool { return r.call("echo", "{}").Text == "{}" })
 	if alive(frozen) {
 		t.Error("two children ran at once")
+	}
+}
+
+func TestAScriptWithWindowsLineEnds(t *testing.T) {
+	t.Parallel()
+	r := newRig(t, "stdio")
+	r.opts.Command = []string{filepath.Join(t.TempDir(), "run.sh")}
+	if err := os.WriteFile(r.opts.Command[0], []byte("#!/bin/sh\r\n"), 0o700); err != nil {
+		t.Fatal(err)
+	}
+	r.start()
+	if _, err := r.Tools(); err == nil || !strings.Contains(err.Error(), "must end in LF") {
+		t.Errorf("got %v", err)
 	}
 }

@@ -3,6 +3,8 @@
 package toolserver
 
 import (
+	"errors"
+	"fmt"
 	"io"
 	"os"
 	"os/exec"
@@ -42,6 +44,10 @@ func startFamily(cmd *exec.Cmd) (*family, error) {
 	dieWithHost(cmd.SysProcAttr)
 	if err := cmd.Start(); err != nil {
 		f.end()
+		// The system's error names the program, whichever of these is missing.
+		if _, absent := os.Stat(cmd.Path); absent == nil && errors.Is(err, os.ErrNotExist) {
+			err = fmt.Errorf("%w; the program is there, so check dir, or a script's first line, which must end in LF alone", err)
+		}
 		return nil, err
 	}
 	if f.child = cmd.Process; f.group == 0 {
