@@ -7,11 +7,12 @@ import (
 	"errors"
 	"fmt"
 	"net/url"
-	"os"
 	"slices"
 	"time"
 
 	"github.com/jackc/pgx/v5"
+
+	"github.com/holdfast/holdfast/host/config"
 )
 
 const (
@@ -62,8 +63,8 @@ type conformPostgres struct{ url *url.URL }
 
 // conformPostgresAt reads the URL in a variable. Its errors quote neither, since a password may be in either.
 func conformPostgresAt(variable string) (conformPostgres, error) {
-	text := os.Getenv(variable)
-	if text == "" {
+	text, err := config.Secret{Env: variable}.Read()
+	if err != nil {
 		return conformPostgres{}, errNoVariable
 	}
 	u, err := url.Parse(text)

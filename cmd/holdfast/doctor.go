@@ -68,6 +68,9 @@ func (d *diagnosis) examine(ctx context.Context, s *settings) {
 		return
 	}
 	d.note("tokens", checkTokens(cfg), "%d", len(cfg.Tokens))
+	if cfg.TLS != (config.TLS{}) {
+		d.note("tls", new(certificate).load(cfg.TLS, quietLogger()), "%s goes with its key", cfg.TLS.CertFile)
+	}
 	if cfg.Retirement != nil {
 		open, err := retire.Pending(cfg)
 		d.note("retire", err, "open requests %d", open)

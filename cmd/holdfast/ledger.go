@@ -31,8 +31,9 @@ Stop every host first. If the copy is cut short, run the same command again.`,
 		Example: "  holdfast ledger copy --to postgres.toml",
 		Args:    arguments(),
 		RunE: func(cmd *cobra.Command, _ []string) error {
-			if destination.configFile == "" {
-				return errors.New("holdfast ledger copy needs --to FILE, the config of the destination")
+			// The error for a missing file would quote a database's URL, with its password.
+			if destination.configFile == "" || strings.Contains(destination.configFile, "://") {
+				return errors.New(`holdfast ledger copy needs --to FILE, the config of the destination; for PostgreSQL, one whose [ledger] has plugin = "postgres" and url_env`)
 			}
 			from, err := s.load()
 			if err != nil {

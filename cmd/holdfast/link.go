@@ -8,7 +8,6 @@ import (
 	"fmt"
 	"net/http"
 	"net/url"
-	"os"
 	"strings"
 	"sync"
 	"time"
@@ -52,12 +51,12 @@ func (s *settings) connect(standby bool) (*link, error) {
 	}
 
 	u, err := url.Parse(s.url)
-	token := strings.TrimSpace(os.Getenv(tokenEnv))
+	token, tokenErr := config.Secret{Env: tokenEnv}.Read()
 	switch {
 	case err != nil || u.Scheme != "http" && u.Scheme != "https" || u.Host == "" || u.User != nil || u.RawQuery != "":
 		return nil, errors.New("--url must be a server's address, such as http://127.0.0.1:7420")
-	case token == "":
-		return nil, errors.New("--url needs the server's token in HOLDFAST_TOKEN")
+	case tokenErr != nil:
+		return nil, fmt.Errorf("--url needs the server's token: %w", tokenErr)
 	case s.tenant != "":
 		return nil, errors.New("--tenant does not go with --url: the token decides the tenant")
 	}

@@ -9,6 +9,7 @@ import (
 	"maps"
 	"net/http"
 	"net/url"
+	"os"
 	"strings"
 
 	"github.com/modelcontextprotocol/go-sdk/jsonrpc"
@@ -29,7 +30,7 @@ func newMCPCommand(s *settings) *cobra.Command {
 				return err
 			}
 			return s.withLink(false, func(l *link) (err error) {
-				if agent, err = l.chooseAgent(agent); err != nil {
+				if agent, err = l.chooseAgent(cmd.Context(), agent); err != nil {
 					return err
 				}
 				r := &relay{l, "/mcp/" + segment(agent) + "?policy=" + url.QueryEscape(policy)}
@@ -41,7 +42,7 @@ func newMCPCommand(s *settings) *cobra.Command {
 			})
 		},
 	}
-	cmd.Flags().StringVar(&agent, "agent", "", "the `AGENT` to offer (default: the config's only one)")
+	cmd.Flags().StringVar(&agent, "agent", "", "the `AGENT` to offer (default: the host's only one)")
 	cmd.Flags().StringVar(&policy, "policy", "", "start runs only while the agent's policy has this `FINGERPRINT`")
 	s.addHostFlags(cmd)
 	return cmd
@@ -72,7 +73,8 @@ func (r *relay) serve(ctx context.Context) error {
 			return result, err
 		}
 	})
-	if err := server.Run(ctx, &mcp.StdioTransport{}); err != nil && ctx.Err() == nil && !errors.Is(err, io.EOF) {
+	stdio := &mcp.IOTransport{Reader: io.NopCloser(asUTF8(os.Stdin)), Writer: os.Stdout}
+	if err := server.Run(ctx, stdio); err != nil && ctx.Err() == nil && !errors.Is(err, io.EOF) {
 		return exitError{exitFailed, err}
 	}
 	return nil

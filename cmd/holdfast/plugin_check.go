@@ -4,13 +4,13 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"os"
 	"slices"
 	"strings"
 
 	"github.com/spf13/cobra"
 
 	"github.com/holdfast/holdfast/conformance"
+	"github.com/holdfast/holdfast/host/config"
 	"github.com/holdfast/holdfast/host/plugintest"
 )
 
@@ -63,7 +63,7 @@ or cases, and 3 if the suite could not judge.`,
 				return err
 			}
 			c.Limits, c.CacheDir, c.out = cfg.Limits, cfg.CacheDir, cmd.OutOrStdout()
-			if c.DatabaseURL = os.Getenv(c.postgresEnv); c.postgresEnv != "" && c.DatabaseURL == "" {
+			if c.DatabaseURL, err = (config.Secret{Env: c.postgresEnv}).Read(); err != nil && c.postgresEnv != "" {
 				return fmt.Errorf("--postgres-env: %w", errNoVariable)
 			}
 			if len(args) > 0 {

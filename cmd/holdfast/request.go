@@ -115,6 +115,8 @@ func refusal(resp *http.Response) error {
 	switch code, status := problem.Code, resp.StatusCode; {
 	case code == api.CodeShuttingDown:
 		return lostError{err}
+	case code == api.CodeNotFound && strings.Contains(resp.Request.URL.Path, "/v1/v1/"):
+		return errors.New("--url must be the server's address alone: leave out the /v1")
 	case code == api.CodeConfirmationRequired:
 		return fmt.Errorf("%w; here that is --confirm-writes", err)
 	case code == api.CodeKeyConflict && problem.RunID != "":

@@ -43,7 +43,7 @@ there. Otherwise the run waits, and the command that answers it is printed.`,
 					return err
 				}
 				if sub.Context = json.RawMessage(taskContext); taskContext != "" && !json.Valid(sub.Context) {
-					return errors.New(`--context must be a JSON object, such as '{"customer": 7}'`)
+					return errors.New(`--context must be a JSON object, with straight quotes, such as '{"customer": 7}'`)
 				}
 				if sub.Agent, err = l.chooseAgentIn(cmd.Context(), sub.Thread, sub.Agent); err != nil {
 					return err
@@ -60,7 +60,7 @@ there. Otherwise the run waits, and the command that answers it is printed.`,
 		},
 	}
 	flags := cmd.Flags()
-	flags.StringVar(&sub.Agent, "agent", "", "the `AGENT` to run (default: the thread's, or the config's only one)")
+	flags.StringVar(&sub.Agent, "agent", "", "the `AGENT` to run (default: the thread's, or the host's only one)")
 	flags.StringVar(&sub.Key, "key", "", "the idempotency `KEY` (default: a new one)")
 	flags.StringVar(&taskContext, "context", "", "a `JSON` object that the model sees beside the task")
 	flags.BoolVar(&sub.ConfirmWrites, "confirm-writes", false, "let an agent start that can change things")
@@ -92,17 +92,17 @@ func checkRunFlags(cmd *cobra.Command, sub *api.Submission) error {
 // readText returns a task or an answer: the argument, or standard input if that is "-".
 func (l *link) readText(stdin io.Reader, what, arg string) (string, error) {
 	if limit := int64(l.cfg.Limits.RequestBody); arg == "-" {
-		text, err := io.ReadAll(io.LimitReader(stdin, limit+1))
+		text, err := io.ReadAll(io.LimitReader(asUTF8(stdin), limit+1))
 		if err != nil {
 			return "", err
 		}
 		if int64(len(text)) > limit {
 			return "", fmt.Errorf("the %s is larger than a request may be (limits.request_body)", what)
 		}
-		arg = strings.TrimPrefix(string(text), "\ufeff")
+		arg = string(text)
 	}
-	// JSON encoding would quietly change such text.
-	if !utf8.ValidString(arg) {
+	// JSON encoding would quietly change such text. UTF-16 with no byte-order mark shows by its zeros.
+	if !utf8.ValidString(arg) || strings.Contains(arg, "\x00") {
 		return "", fmt.Errorf("the %s is not UTF-8 text; convert it first", what)
 	}
 	return arg, nil
@@ -116,15 +116,28 @@ func (l *link) chooseAgentIn(ctx context.Context, thread, flag string) (string, 
 			return t.Agent, err
 		}
 	}
-	return l.chooseAgent(flag)
+	return l.chooseAgent(ctx, flag)
 }
 
-// chooseAgent lets --agent be left out if the config has only one.
-func (l *link) chooseAgent(flag string) (string, error) {
-	names := slices.Sorted(maps.Keys(l.cfg.Agents))
-	switch {
-	case flag != "":
+// chooseAgent lets --agent be left out if the config, or the server at --url, has only one that is no fork.
+func (l *link) chooseAgent(ctx context.Context, flag string) (string, error) {
+	if flag != "" {
 		return flag, nil
+	}
+	names := slices.Sorted(maps.Keys(l.cfg.Agents))
+	if l.remote != nil {
+		var list api.AgentList
+		if err := l.call(ctx, get("/v1/agents"), &list); err != nil {
+			return "", err
+		}
+		names = nil
+		for _, agent := range list.Agents {
+			if len(agent.Lineage) == 0 {
+				names = append(names, agent.Name)
+			}
+		}
+	}
+	switch {
 	case len(names) == 0:
 		return "", errors.New("the config has no agents; add one under [agents]")
 	case len(names) > 1:

@@ -46,6 +46,8 @@ func TestATaskMustBeUTF8(t *testing.T) {
 		return p.start()
 	}
 	pipe("caf\xe9").exits(exitUsage, "not UTF-8")
+	pipe("a\x00b\x00").exits(exitUsage, "not UTF-8")
+	equal(t, "from UTF-16", pipe("\xff\xfe\xe9\x00\n\x00").exits(0, ""), "é\n")
 	pipe(strings.Repeat("a", 5<<20)).exits(exitUsage, "limits.request_body")
 	equal(t, "the answer", pipe("\ufeffcafé\r\n").exits(0, ""), "café\r\n")
 }
@@ -135,4 +137,18 @@ func TestSealEndsARunThatIsStreaming(t *testing.T) {
 	w.start("seal", "cashier", "--yes").exits(exitFailed, "not_sealable")
 	w.run("seal", "helper", "--yes")
 	client.exits(exitFailed, "agent_sealed")
+}
+
+func TestAServerAtAURLAsPeopleGiveIt(t *testing.T) {
+	t.Parallel()
+	w := newWorkspace(t, "providers.echo.plugin = 'echo'\nagents.parrot.provider = 'echo'\n")
+	_, url := w.serve()
+	w.run("fork", "parrot", "chick")
+	far := newWorkspace(t, "").withToken("\ufeff" + w.token() + "\r")
+	equal(t, "the agent", decode[api.Run](t, far.run("run", "--url", url+"/", "--json", "hello")).Agent, "parrot")
+	far.start("run", "--url", url+"/v1", "hello").exits(exitUsage, "leave out the /v1")
+
+	relay := far.command("mcp", "--url", url)
+	relay.cmd.Stdin = strings.NewReader("\ufeff" + `{"jsonrpc": "2.0", "method": "notifications/initialized"}` + "\r\n")
+	relay.start().exits(0, "")
 }

@@ -13,8 +13,6 @@ import (
 
 	"github.com/go-json-experiment/json"
 	"golang.org/x/term"
-	"golang.org/x/text/encoding/unicode"
-	"golang.org/x/text/transform"
 
 	"github.com/holdfast/holdfast/host/api"
 )
@@ -34,7 +32,7 @@ func readSecret(ctx context.Context, in io.Reader, prompt io.Writer, fields bool
 	if file, ok := in.(*os.File); ok && term.IsTerminal(int(file.Fd())) {
 		text, err = readHidden(ctx, file, prompt)
 	} else {
-		text, err = io.ReadAll(io.LimitReader(transform.NewReader(in, unicode.BOMOverride(transform.Nop)), maxSecretInput+1))
+		text, err = io.ReadAll(io.LimitReader(asUTF8(in), maxSecretInput+1))
 	}
 	switch value.Value = strings.TrimSpace(string(text)); {
 	case err != nil:

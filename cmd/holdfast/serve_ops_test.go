@@ -50,10 +50,11 @@ func TestServeTLS(t *testing.T) {
 	issue := func(name string) {
 		cert, key := selfSigned(t, name, time.Now().Add(time.Hour))
 		w.write("cert.pem", cert)
-		w.write("key.pem", key)
+		w.write("key.pem", "\ufeff"+strings.ReplaceAll(key, "\n", "\r\n"))
 		roots.AppendCertsFromPEM([]byte(cert))
 	}
 	w.start("serve", "--listen", "127.0.0.1:0").exits(exitUsage, "cannot read tls.cert_file")
+	w.start("doctor").exits(exitUsage, "cannot read tls.cert_file")
 	issue("first")
 	// The setting would let old versions in, if the server left the minimum to Go.
 	w.env = []string{"GODEBUG=tls10server=1"}

@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"log/slog"
 	"net"
-	"os"
 	"sync/atomic"
 	"time"
 
@@ -21,15 +20,15 @@ type certificate struct {
 
 // load keeps the pair that it has, unless the files hold a good one.
 func (c *certificate) load(files config.TLS, log *slog.Logger) error {
-	chain, err := os.ReadFile(files.CertFile)
+	chain, err := config.Secret{File: files.CertFile}.Read()
 	if err != nil {
 		return fmt.Errorf("cannot read tls.cert_file: %w", err)
 	}
-	key, err := os.ReadFile(files.KeyFile)
+	key, err := config.Secret{File: files.KeyFile}.Read()
 	if err != nil {
 		return fmt.Errorf("cannot read tls.key_file: %w", err)
 	}
-	pair, err := tls.X509KeyPair(chain, key)
+	pair, err := tls.X509KeyPair([]byte(chain), []byte(key))
 	if err != nil {
 		return fmt.Errorf("tls.cert_file %s and tls.key_file %s must be a certificate and its unencrypted private key, both in PEM: %w", files.CertFile, files.KeyFile, err)
 	}

@@ -60,7 +60,7 @@ func newThreadNewCommand(s *settings) *cobra.Command {
 				body.Name = args[0]
 			}
 			return reportFrom(cmd, s, func(l *link) (t api.Thread, err error) {
-				if body.Agent, err = l.chooseAgent(body.Agent); err == nil {
+				if body.Agent, err = l.chooseAgent(cmd.Context(), body.Agent); err == nil {
 					err = l.call(cmd.Context(), post("/v1/threads", body), &t)
 				}
 				return t, err
@@ -70,7 +70,7 @@ func newThreadNewCommand(s *settings) *cobra.Command {
 			})
 		},
 	}
-	cmd.Flags().StringVar(&body.Agent, "agent", "", "the thread's `AGENT` (default: the config's only one)")
+	cmd.Flags().StringVar(&body.Agent, "agent", "", "the thread's `AGENT` (default: the host's only one)")
 	cmd.Flags().StringVar(&body.Title, "title", "", "a `TITLE` to show in lists")
 	return cmd
 }

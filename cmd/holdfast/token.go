@@ -9,6 +9,7 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
+	"strings"
 
 	"github.com/holdfast/holdfast/cmd/holdfast/internal/private"
 	"github.com/holdfast/holdfast/host/api"
@@ -64,7 +65,10 @@ func carryToken(from, to config.Config) error {
 func checkTokens(cfg config.Config) error {
 	var errs []error
 	for _, name := range slices.Sorted(maps.Keys(cfg.Tokens)) {
-		if _, err := cfg.Tokens[name].Read(); err != nil && (name != defaultToken || !usesDefaultToken(cfg)) {
+		value, err := cfg.Tokens[name].Read()
+		if strings.ContainsAny(value, "\r\n") {
+			errs = append(errs, fmt.Errorf("tokens.%s has several lines, which no header can carry: leave only the token", name))
+		} else if err != nil && (name != defaultToken || !usesDefaultToken(cfg)) {
 			errs = append(errs, fmt.Errorf("tokens.%s: %w", name, err))
 		}
 	}
