@@ -9,6 +9,7 @@ import (
 	"reflect"
 	"slices"
 	"strings"
+	"unicode"
 	"unicode/utf8"
 
 	"github.com/pelletier/go-toml/v2"
@@ -82,9 +83,17 @@ func syntaxError(path string, text []byte, err error) error {
 // resolvePaths makes each relative path start from dir.
 func (c *Config) resolvePaths(dir string) (found problems) {
 	resolve := func(path *string, k ...string) {
-		if *path == "~" || strings.HasPrefix(filepath.ToSlash(*path), "~/") {
+		// Each of these would name a file all the same, and for data_dir begin a new, empty store.
+		switch {
+		case *path == "~" || strings.HasPrefix(filepath.ToSlash(*path), "~/"):
 			found.add(k, "~ is not expanded: write the full path")
-		} else if *path != "" && !filepath.IsAbs(*path) {
+		case strings.HasPrefix(*path, "$") || strings.HasPrefix(*path, "%"):
+			found.add(k, "a variable is not expanded: write the full path")
+		case strings.ContainsFunc(*path, unicode.IsControl):
+			found.add(k, `has a tab or a line break, as \t or \n gives: put a path that has backslashes in single quotes`)
+		case strings.TrimSpace(*path) != *path:
+			found.add(k, "begins or ends with white space: remove it")
+		case *path != "" && !filepath.IsAbs(*path):
 			*path = filepath.Join(dir, *path)
 		}
 	}

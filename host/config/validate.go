@@ -9,6 +9,7 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"unicode"
 
 	"github.com/holdfast/holdfast/host/api"
 	"github.com/holdfast/holdfast/host/internal/name"
@@ -168,6 +169,8 @@ var headerName = regexp.MustCompile("^[A-Za-z0-9!#$%&'*+.^_`|~-]+$")
 func (v *validator) url(k key, text, remedy string) {
 	switch u, err := url.Parse(text); {
 	case text == "":
+	case strings.ContainsFunc(text, unicode.IsSpace):
+		v.add(k, "has white space: remove it, or write a space as %%20")
 	case err != nil || u.Scheme != "http" && u.Scheme != "https" || u.Hostname() == "" || u.Port() != "" && !netaddr.IsPort(u.Port()):
 		v.add(k, `must be an http or https URL with a host, such as "http://127.0.0.1:8080/v1"`)
 	case u.User != nil:

@@ -45,6 +45,7 @@ func TestEachRule(t *testing.T) {
 		`tools.t.url = "http://:80/x"`:             "must be an http or https URL",
 		`tools.t.url = "http://h:99999"`:           "must be an http or https URL",
 		`tools.t.url = "http://u@h"`:               "must not hold a user",
+		`tools.t.url = "http://h/v1 "`:             "has white space",
 		`tools.t.url = "http://h/#"`:               "must not have a fragment",
 		`tools.auto_t.url = "http://h"`:            "tools.auto_t: names that start with auto_ are reserved",
 		`tools.charge.secret = "kye"`:              `the nearest valid name is "key"`,

@@ -67,7 +67,7 @@ func (s section) checkTOML(body, whole string) error {
 		err = fmt.Errorf("line %d: %s", line, strings.TrimPrefix(at.Error(), "toml: "))
 	}
 	if err != nil {
-		return fmt.Errorf("is not valid TOML: %w; mend it", err)
+		return fmt.Errorf("is not valid TOML: %w; mend it, and save it as UTF-8", err)
 	}
 	old, oldErr := settingsOf(s.body)
 	ours, oursErr := settingsOf(body)
