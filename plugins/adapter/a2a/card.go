@@ -24,15 +24,15 @@ func card(agent *abi.Agent, url string) string {
 		use += "\nIt can change things, and starts only if the message's metadata has \"" + confirmKey + `": true.`
 	}
 	// A skill must have a tag.
-	name := quote(agent.Name)
+	name := member.Quote(agent.Name)
 	tags := []string{name}
 	for _, capability := range agent.Capabilities {
-		tags = append(tags, quote(capability))
+		tags = append(tags, member.Quote(capability))
 	}
-	return `{"name":` + name + `,"description":` + quote(description) + `,"version":"` + cardVersion + `",` +
-		`"supportedInterfaces":[{"url":` + quote(url) + `,"protocolBinding":"JSONRPC","protocolVersion":"` + protocolVersion + `"}],` +
+	return `{"name":` + name + `,"description":` + member.Quote(description) + `,"version":"` + cardVersion + `",` +
+		`"supportedInterfaces":[{"url":` + member.Quote(url) + `,"protocolBinding":"JSONRPC","protocolVersion":"` + protocolVersion + `"}],` +
 		`"capabilities":{"streaming":true,"pushNotifications":false},` +
 		`"securitySchemes":{"bearer":{"httpAuthSecurityScheme":{"scheme":"Bearer"}}},"securityRequirements":[{"schemes":{"bearer":{"list":[]}}}],` +
 		`"defaultInputModes":["text/plain","application/json"],"defaultOutputModes":["text/plain"],` +
-		`"skills":[{"id":` + name + `,"name":` + name + `,"description":` + quote(use) + `,"tags":` + member.Array(tags) + `}]}`
+		`"skills":[{"id":` + name + `,"name":` + name + `,"description":` + member.Quote(use) + `,"tags":` + member.Array(tags) + `}]}`
 }

@@ -39,9 +39,9 @@ func (x *exchange) streams() bool {
 
 func (x *exchange) pack() []byte {
 	return []byte(member.Array([]string{
-		x.id, quote(x.method), quote(x.url),
-		quote(x.state), strconv.FormatInt(x.since, 10), strconv.Itoa(x.size), strconv.FormatBool(x.artifacts),
-		quote(x.task), quote(x.context), strconv.FormatBool(x.working), strconv.FormatBool(x.hasText),
+		x.id, member.Quote(x.method), member.Quote(x.url),
+		member.Quote(x.state), strconv.FormatInt(x.since, 10), strconv.Itoa(x.size), strconv.FormatBool(x.artifacts),
+		member.Quote(x.task), member.Quote(x.context), strconv.FormatBool(x.working), strconv.FormatBool(x.hasText),
 	}))
 }
 
@@ -62,5 +62,3 @@ func (x *exchange) envelope(name, value string) string {
 func (x *exchange) result(value, output string) *abi.ClientReply {
 	return &abi.ClientReply{HTTP: &abi.ClientResponse{Body: member.Fill(x.envelope("result", value), output)}}
 }
-
-func quote(text string) string { return member.Quote(text) }

@@ -4,6 +4,7 @@ import (
 	"strings"
 
 	"github.com/holdfast/holdfast/abi"
+	"github.com/holdfast/holdfast/plugins/adapter/internal/member"
 )
 
 // A kind is an error's JSON-RPC code, a space, and A2A's name for it.
@@ -75,12 +76,12 @@ func (x *exchange) refuse(f *failure) *abi.ClientReply {
 	code, reason, _ := strings.Cut(string(f.kind), " ")
 	info := `"@type":"type.googleapis.com/google.rpc.ErrorInfo","domain":"a2a-protocol.org","reason":"` + reason + `"`
 	if p := f.problem; p != nil {
-		if info += `,"metadata":{"` + codeKey + `":` + quote(p.Code); p.RunID != "" {
-			info += `,"taskId":` + quote(p.RunID)
+		if info += `,"metadata":{"` + codeKey + `":` + member.Quote(p.Code); p.RunID != "" {
+			info += `,"taskId":` + member.Quote(p.RunID)
 		}
 		info += `}`
 	}
-	body := x.envelope("error", `{"code":`+code+`,"message":`+quote(f.message)+`,"data":[{`+info+`}]}`)
+	body := x.envelope("error", `{"code":`+code+`,"message":`+member.Quote(f.message)+`,"data":[{`+info+`}]}`)
 	if x.task != "" {
 		return &abi.ClientReply{HTTP: &abi.ClientResponse{Events: []abi.Frame{{Data: []byte(body)}}}}
 	}

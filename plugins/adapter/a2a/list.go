@@ -58,6 +58,6 @@ func (f *filter) page(e *abi.Encode) string {
 			tasks = append(tasks, member.Fill(task(run, f.artifacts), run.Output))
 		}
 	}
-	return `{"tasks":` + member.Array(tasks) + `,"nextPageToken":` + quote(e.Cursor) +
+	return `{"tasks":` + member.Array(tasks) + `,"nextPageToken":` + member.Quote(e.Cursor) +
 		`,"pageSize":` + strconv.Itoa(f.size) + `,"totalSize":` + strconv.Itoa(len(tasks)) + `}`
 }

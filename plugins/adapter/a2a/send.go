@@ -78,7 +78,7 @@ func readMetadata(read *member.Reader, of gjson.Result, c *abi.Command) {
 		case questionKey:
 			c.Question = read.Text(metadata, questionKey)
 		default:
-			read.Need(!strings.HasPrefix(key.Str, "holdfast/"), "the metadata has "+quote(key.Str)+`; the keys are "`+confirmKey+`" and "`+questionKey+`"`)
+			read.Need(!strings.HasPrefix(key.Str, "holdfast/"), "the metadata has "+member.Quote(key.Str)+`; the keys are "`+confirmKey+`" and "`+questionKey+`"`)
 		}
 	}
 }

@@ -30,7 +30,7 @@ func stateOf(run *abi.Run) string {
 
 // task has a hole for the output, if it shows any.
 func task(run *abi.Run, withOutput bool) string {
-	members := `"id":` + quote(run.ID) + `,"contextId":` + quote(run.Thread) + `,` + standing(run)
+	members := `"id":` + member.Quote(run.ID) + `,"contextId":` + member.Quote(run.Thread) + `,` + standing(run)
 	if withOutput && run.Output != "" {
 		members += `,"artifacts":[` + artifact + `]`
 	}
@@ -43,14 +43,14 @@ const artifact = `{"artifactId":"output","parts":[{"text":` + member.Hole + `}]}
 func standing(run *abi.Run) string {
 	status := `"state":"` + stateOf(run) + `"`
 	if run.UpdatedAt != "" {
-		status += `,"timestamp":` + quote(run.UpdatedAt)
+		status += `,"timestamp":` + member.Quote(run.UpdatedAt)
 	}
 	if id, text := remark(run); text != "" {
-		status += `,"message":{"messageId":` + quote(id) + `,"role":"ROLE_AGENT",` + ids(run.ID, run.Thread) + `,"parts":[{"text":` + quote(text) + `}]}`
+		status += `,"message":{"messageId":` + member.Quote(id) + `,"role":"ROLE_AGENT",` + ids(run.ID, run.Thread) + `,"parts":[{"text":` + member.Quote(text) + `}]}`
 	}
-	metadata := `"` + stateKey + `":` + quote(run.State)
+	metadata := `"` + stateKey + `":` + member.Quote(run.State)
 	if run.Error != nil {
-		metadata += `,"` + codeKey + `":` + quote(run.Error.Code)
+		metadata += `,"` + codeKey + `":` + member.Quote(run.Error.Code)
 	}
 	if run.Truncated {
 		metadata += `,"` + truncatedKey + `":true`
@@ -75,5 +75,5 @@ func remark(run *abi.Run) (id, text string) {
 }
 
 func ids(task, context string) string {
-	return `"taskId":` + quote(task) + `,"contextId":` + quote(context)
+	return `"taskId":` + member.Quote(task) + `,"contextId":` + member.Quote(context)
 }

@@ -6,6 +6,7 @@ import (
 
 	"github.com/holdfast/holdfast/abi"
 	"github.com/holdfast/holdfast/abi/guest"
+	"github.com/holdfast/holdfast/plugins/adapter/internal/member"
 )
 
 func (adapter) Encode(_ *guest.Call, e *abi.Encode) (*abi.ClientReply, error) {
@@ -22,14 +23,14 @@ func refusal(p *abi.Problem) *abi.ClientReply {
 	text, members := p.Message+" ("+p.Code+")", `"error":`+problemJSON(p)
 	if p.Code == "storage_failed" {
 		const next = "A run may have begun. Call " + recoverTool + " before you call " + runTool + " again."
-		text, members = text+"\n"+next, members+`,"next":`+quote(next)
+		text, members = text+"\n"+next, members+`,"next":`+member.Quote(next)
 	}
 	return &abi.ClientReply{IsError: true, Text: text, Structured: "{" + members + "}"}
 }
 
 // result gives a successful run's text with nothing added, so that a relay can pass it on as it is.
 func result(run *abi.Run) *abi.ClientReply {
-	reply, members := new(abi.ClientReply), `"output":`+quote(run.Output)
+	reply, members := new(abi.ClientReply), `"output":`+member.Quote(run.Output)
 	resume := "call " + resumeTool + ` with the handle "` + run.ID + `". Do not call ` + runTool + " again."
 	switch {
 	case run.State == "succeeded":
@@ -52,7 +53,7 @@ func result(run *abi.Run) *abi.ClientReply {
 	}
 	// Some clients show their model only the structured content.
 	if run.State != "succeeded" && run.Error == nil {
-		members += `,"next":` + quote(reply.Text)
+		members += `,"next":` + member.Quote(reply.Text)
 	}
 	reply.Structured = runJSON(run, members)
 	return reply
@@ -67,28 +68,28 @@ func listing(runs []abi.Run, omitted int) *abi.ClientReply {
 	items := make([]string, len(runs))
 	for i := range runs {
 		run := &runs[i]
-		items[i] = runJSON(run, `"task":`+quote(run.Task))
-		lines = append(lines, run.ID+" ("+run.State+", begun "+run.CreatedAt+"): "+quote(run.Task))
+		items[i] = runJSON(run, `"task":`+member.Quote(run.Task))
+		lines = append(lines, run.ID+" ("+run.State+", begun "+run.CreatedAt+"): "+member.Quote(run.Task))
 	}
 	if omitted > 0 {
 		lines = append(lines, strconv.Itoa(omitted)+" older ones are left out.")
 	}
 	return &abi.ClientReply{
 		Text:       strings.Join(lines, "\n"),
-		Structured: `{"runs":[` + strings.Join(items, ",") + `],"omitted":` + strconv.Itoa(omitted) + `}`,
+		Structured: `{"runs":` + member.Array(items) + `,"omitted":` + strconv.Itoa(omitted) + `}`,
 	}
 }
 
-func runJSON(run *abi.Run, member string) string {
+func runJSON(run *abi.Run, members string) string {
 	if run.Error != nil {
-		member += `,"error":` + problemJSON(run.Error)
+		members += `,"error":` + problemJSON(run.Error)
 	}
 	if q := run.Question; q != nil {
-		member += `,"question":{"id":` + quote(q.ID) + `,"text":` + quote(q.Text) + `}`
+		members += `,"question":{"id":` + member.Quote(q.ID) + `,"text":` + member.Quote(q.Text) + `}`
 	}
-	return `{"handle":` + quote(run.ID) + `,"state":` + quote(run.State) + `,"created_at":` + quote(run.CreatedAt) + `,` + member + `}`
+	return `{"handle":` + member.Quote(run.ID) + `,"state":` + member.Quote(run.State) + `,"created_at":` + member.Quote(run.CreatedAt) + `,` + members + `}`
 }
 
 func problemJSON(p *abi.Problem) string {
-	return `{"code":` + quote(p.Code) + `,"message":` + quote(p.Message) + `}`
+	return `{"code":` + member.Quote(p.Code) + `,"message":` + member.Quote(p.Message) + `}`
 }

@@ -3,9 +3,8 @@ package mcp
 import (
 	"strings"
 
-	"github.com/tidwall/gjson"
-
 	"github.com/holdfast/holdfast/abi"
+	"github.com/holdfast/holdfast/plugins/adapter/internal/member"
 )
 
 const (
@@ -60,10 +59,10 @@ func runSchema(agent abi.Agent) string {
 	if len(agent.RequiredContext) > 0 {
 		keys := make([]string, len(agent.RequiredContext))
 		for i, key := range agent.RequiredContext {
-			keys[i] = quote(key)
+			keys[i] = member.Quote(key)
 		}
 		required += `,"context"`
-		context += `,"required":[` + strings.Join(keys, ",") + `]`
+		context += `,"required":` + member.Array(keys)
 	}
 	properties := `"task":{"type":"string","description":"What the agent is to do."},"context":{` + context + `}`
 	if agent.NeedsConfirmation {
@@ -72,5 +71,3 @@ func runSchema(agent abi.Agent) string {
 	}
 	return `{"type":"object","additionalProperties":false,"required":[` + required + `],"properties":{` + properties + `}}`
 }
-
-func quote(s string) string { return string(gjson.AppendJSONString(nil, s)) }

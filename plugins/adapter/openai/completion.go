@@ -24,7 +24,7 @@ func (x *exchange) completion(run *abi.Run) *abi.ClientReply {
 // head writes the members that a completion and all its chunks have.
 func head(run *abi.Run) string {
 	created, _ := time.Parse(time.RFC3339, run.CreatedAt) // the host wrote it
-	return `"id":` + quote(run.ID) + `,"model":` + quote(run.Agent) + `,"created":` + strconv.FormatInt(created.Unix(), 10)
+	return `"id":` + member.Quote(run.ID) + `,"model":` + member.Quote(run.Agent) + `,"created":` + strconv.FormatInt(created.Unix(), 10)
 }
 
 func finishReason(run *abi.Run) string {

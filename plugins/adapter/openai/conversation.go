@@ -34,12 +34,12 @@ func readConversation(read *member.Reader, body gjson.Result) (c conversation) {
 		case "user", "assistant":
 			turn := `{"role":"` + role + `"`
 			if name := read.Text(message, "name"); name != "" {
-				turn += `,"name":` + quote(name)
+				turn += `,"name":` + member.Quote(name)
 			}
 			if c.reply = ""; lastRole == "assistant" {
 				c.reply = c.last
 			}
-			c.turns, c.last, lastRole = append(c.turns, turn+`,"content":`+quote(text)+`}`), text, role
+			c.turns, c.last, lastRole = append(c.turns, turn+`,"content":`+member.Quote(text)+`}`), text, role
 		default:
 			read.Need(false, `a message's "role" must be "system", "developer", "user" or "assistant"`)
 		}
@@ -55,7 +55,7 @@ func textOf(read *member.Reader, message gjson.Result) string {
 	var lines []string
 	for _, part := range read.List(message, "content") {
 		kind := read.Text(part, "type")
-		read.Need(kind == "text", "only text can reach an agent, and a message has a part of the type "+quote(kind))
+		read.Need(kind == "text", "only text can reach an agent, and a message has a part of the type "+member.Quote(kind))
 		lines = append(lines, read.Text(part, "text"))
 	}
 	return strings.Join(lines, "\n")

@@ -73,11 +73,11 @@ func (x *exchange) refuse(f *failure) *abi.ClientReply {
 		kind = "server_error"
 	}
 	if f.param != "" {
-		param = quote(f.param)
+		param = member.Quote(f.param)
 	}
-	members := `"message":` + quote(f.message) + `,"type":"` + kind + `","param":` + param + `,"code":` + quote(f.code)
+	members := `"message":` + member.Quote(f.message) + `,"type":"` + kind + `","param":` + param + `,"code":` + member.Quote(f.code)
 	if f.run != "" {
-		members += `,"run_id":` + quote(f.run)
+		members += `,"run_id":` + member.Quote(f.run)
 	}
 	if f.output != "" {
 		members += `,"output":` + member.Hole

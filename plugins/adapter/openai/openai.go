@@ -47,7 +47,7 @@ func (x *exchange) pack() []byte {
 	flag := strconv.FormatBool
 	return []byte(member.Array([]string{
 		flag(x.listsModels), flag(x.keyed), flag(x.stream), flag(x.wantsUsage),
-		quote(x.head), quote(x.run), flag(x.holding), flag(x.stale), strconv.Itoa(x.sent), strconv.FormatInt(int64(x.sum), 10),
+		member.Quote(x.head), member.Quote(x.run), flag(x.holding), flag(x.stale), strconv.Itoa(x.sent), strconv.FormatInt(int64(x.sum), 10),
 	}))
 }
 
@@ -110,7 +110,7 @@ func (adapter) Encode(_ *guest.Call, e *abi.Encode) (*abi.ClientReply, error) {
 	}
 	models := make([]string, len(e.Agents))
 	for i, agent := range e.Agents {
-		models[i] = `{"id":` + quote(agent.Name) + `,"object":"model","created":0,"owned_by":"holdfast","description":` + quote(agent.Description) + `}`
+		models[i] = `{"id":` + member.Quote(agent.Name) + `,"object":"model","created":0,"owned_by":"holdfast","description":` + member.Quote(agent.Description) + `}`
 	}
 	body := `{"object":"list","data":` + member.Array(models) + `}`
 	if !x.listsModels && len(models) == 1 {
@@ -118,5 +118,3 @@ func (adapter) Encode(_ *guest.Call, e *abi.Encode) (*abi.ClientReply, error) {
 	}
 	return &abi.ClientReply{HTTP: &abi.ClientResponse{Body: body}}, nil
 }
-
-func quote(text string) string { return member.Quote(text) }

@@ -17,7 +17,7 @@ func (x *exchange) chat(r *abi.ClientRequest, waitMillis int64) (*abi.Command, *
 	body := gjson.ParseBytes(r.Body)
 	for name, value := range body.ForEach {
 		if why := objection(name.Str, value); why != "" && member.Given(value) {
-			return nil, &failure{status: 400, code: "unsupported_parameter", param: name.Str, message: quote(name.Str) + " is not supported, as " + why + "; leave it out"}
+			return nil, &failure{status: 400, code: "unsupported_parameter", param: name.Str, message: member.Quote(name.Str) + " is not supported, as " + why + "; leave it out"}
 		}
 	}
 

@@ -12,8 +12,8 @@ import (
 	"github.com/holdfast/holdfast/plugins/provider/internal/wire"
 )
 
-// IdentityHeader is how another Holdfast says who it is, and is held to that.
-const IdentityHeader = "holdfast-identity"
+// identityHeader is how another Holdfast says who it is, and is held to that.
+const identityHeader = "holdfast-identity"
 
 // A Step is the work on one event.
 type Step struct {
@@ -59,7 +59,7 @@ func Run(p Protocol, config string, in *abi.Step) (*abi.StepResult, error) {
 	case kind == abi.EventIdentify, kind == abi.EventTimer, (kind == abi.EventStart || kind == abi.EventRecover) && s.Turn != nil:
 		p.Begin(s)
 	case kind == abi.EventResponse && s.Response != nil:
-		s.Status, s.Identity = int64(s.Response.Status), s.Response.Header(IdentityHeader)
+		s.Status, s.Identity = int64(s.Response.Status), s.Response.Header(identityHeader)
 	case kind == abi.EventFrames && len(s.Frames) > 0:
 		p.Read(s, string(s.Frames[0].Data))
 	case kind == abi.EventEnd && s.Error != nil:
@@ -80,8 +80,8 @@ func (s *Step) Send(asked int64, r abi.HTTPRequest) {
 	if len(r.Body) > 0 {
 		r.Headers = append(r.Headers, abi.Header{Name: "Content-Type", Value: "application/json"})
 	}
-	if identity, ok := strings.CutPrefix(s.Remote.Identity, IdentityHeader+" "); ok {
-		r.Headers = append(r.Headers, abi.Header{Name: IdentityHeader, Value: identity})
+	if identity, ok := strings.CutPrefix(s.Remote.Identity, identityHeader+" "); ok {
+		r.Headers = append(r.Headers, abi.Header{Name: identityHeader, Value: identity})
 	}
 	s.Asked, s.Status = asked, 0
 	s.Do(abi.Action{Kind: abi.ActionRequest, Request: &r})
@@ -90,7 +90,7 @@ func (s *Step) Send(asked int64, r abi.HTTPRequest) {
 // Identify ends an identify. The header counts if it came, and otherwise the fallback does.
 func (s *Step) Identify(fallback string, agent abi.Agent) {
 	if s.Identity != "" {
-		fallback = IdentityHeader + " " + s.Identity
+		fallback = identityHeader + " " + s.Identity
 	}
 	s.Do(abi.Action{Kind: abi.ActionIdentify, Remote: &abi.Remote{Identity: fallback, Agent: agent}})
 }
