@@ -13,7 +13,6 @@ import (
 	"strings"
 	"time"
 
-	"github.com/holdfast/holdfast/conformance/internal/steps"
 	"github.com/holdfast/holdfast/conformance/internal/target"
 	"github.com/holdfast/holdfast/conformance/setup"
 )
@@ -84,26 +83,6 @@ type Options struct {
 	// Repeat, if set, returns the command line that runs the suite as now, but
 	// with the given Seed and Filter. Without it, the report names the two fields.
 	Repeat func(seed uint64, filter string) []string
-}
-
-// profileCluster is the profile in which several copies of the server share one store.
-const profileCluster = "cluster"
-
-// CoreProfiles returns the names of the core profiles, one for each promise.
-func CoreProfiles() []string { return []string{"admission", "recovery", "seal", "redaction"} }
-
-// allProfiles adds the profiles that run only when asked for.
-func allProfiles() []string {
-	return append(CoreProfiles(), "agents", "threads", "clients", "vault", "retention", profileCluster, "holdfast")
-}
-
-// Claims returns the names of the optional features. Those that are also the
-// names of profiles matter only in the profile "cluster".
-func Claims() []string {
-	return []string{
-		"argument-checks", steps.ClaimEvents, "forks", "keyed-tools", "resolve", "retries", "shape-masking", "write-confirmation",
-		"agents", "threads", "vault",
-	}
 }
 
 // complete checks the options and fills in their defaults.
@@ -200,26 +179,4 @@ func (o Options) target() target.Options {
 		ListenHost: o.Listen, Kill: o.KillCommand, Reset: o.ResetCommand, Dump: o.DumpCommand,
 		NoDisk: o.NoDisk, NoRestarts: o.NoRestarts,
 	}
-}
-
-// repeat says how to run one scenario again.
-func (o Options) repeat(scenario string) string {
-	filter := "^" + regexp.QuoteMeta(scenario) + "$"
-	if o.Repeat == nil {
-		return fmt.Sprintf("Seed: %d, Filter: %#q", o.Seed, filter)
-	}
-	return shellLine(o.Repeat(o.Seed, filter))
-}
-
-// shellLine quotes words for a POSIX shell.
-func shellLine(words []string) string {
-	plain := regexp.MustCompile(`^[\w@%+:,./-][\w@%+=:,./-]*$`)
-	quoted := slices.Clone(words)
-	for i, word := range words {
-		// As the first word, a=b would set a variable.
-		if !plain.MatchString(word) || i == 0 && strings.Contains(word, "=") {
-			quoted[i] = "'" + strings.ReplaceAll(word, "'", `'\''`) + "'"
-		}
-	}
-	return strings.Join(quoted, " ")
 }

@@ -2,18 +2,11 @@ package plugintest
 
 import (
 	"embed"
-	"errors"
 	"fmt"
-	"os"
-	"path/filepath"
 	"regexp"
-	"slices"
 	"strings"
 
 	"github.com/holdfast/holdfast/abi"
-	"github.com/holdfast/holdfast/host/internal/jsonin"
-	"github.com/holdfast/holdfast/host/internal/postgres"
-	"github.com/holdfast/holdfast/host/internal/schema"
 	"github.com/holdfast/holdfast/host/plugintest/internal/adapter"
 	"github.com/holdfast/holdfast/host/plugintest/internal/kv"
 	"github.com/holdfast/holdfast/host/plugintest/internal/provider"
@@ -152,126 +145,4 @@ func ownersOf(s *script.Scenario, candidates []abi.PluginInfo) (owners []abi.Plu
 		return nil, fmt.Errorf("%s: the module holds several plugins, so tag the scenario or its feature, as in @plugin:%s", s.Source, candidates[0].Name)
 	}
 	return candidates, nil
-}
-
-// choosePlugins returns the plugins that cases may be for, and those to test.
-func (r *runner) choosePlugins() (candidates, chosen []abi.PluginInfo, err error) {
-	all := r.module.Plugins()
-	candidates = slices.DeleteFunc(slices.Clone(all), func(p abi.PluginInfo) bool { return worlds[p.Kind] == nil })
-	if r.file == "" {
-		if candidates = pick(all, r.Module); candidates == nil {
-			return nil, nil, fmt.Errorf("%q is neither a .wasm file nor a stock plugin; those are %s", r.Module, list(all))
-		}
-	}
-	switch chosen = pick(candidates, r.Plugin); {
-	case len(candidates) == 0:
-		return nil, nil, fmt.Errorf("the module holds no adapter, provider or ledger, only %s", list(all))
-	case len(chosen) == 0:
-		return nil, nil, fmt.Errorf("there is no plugin %q to test; choose from %s", r.Plugin, list(candidates))
-	case len(chosen) > 1 && r.Config != "":
-		return nil, nil, fmt.Errorf("a config is for one plugin; choose from %s", list(chosen))
-	}
-	return candidates, chosen, nil
-}
-
-// pick returns the plugins that NAME or KIND/NAME stands for, or all for "".
-func pick(plugins []abi.PluginInfo, name string) (picked []abi.PluginInfo) {
-	for _, p := range plugins {
-		if name == "" || name == p.Name || name == nameOf(p) {
-			picked = append(picked, p)
-		}
-	}
-	return picked
-}
-
-func nameOf(p abi.PluginInfo) string { return string(p.Kind) + "/" + p.Name }
-
-func list(plugins []abi.PluginInfo) string {
-	names := make([]string, len(plugins))
-	for i, p := range plugins {
-		names[i] = nameOf(p)
-	}
-	return strings.Join(names, ", ")
-}
-
-func (r *runner) databaseOf(s *subject.Subject) (*postgres.Target, error) {
-	switch {
-	case s.Info.Kind != abi.KindLedger || !s.Has(abi.FeaturePostgres):
-		return nil, nil
-	case r.DatabaseURL == "":
-		return nil, errors.New("it needs a PostgreSQL database to make scratch schemas in; put the URL in a variable, and name that with --postgres-env")
-	}
-	return postgres.Parse(r.DatabaseURL)
-}
-
-func (r *runner) configOf(info abi.PluginInfo) (string, error) {
-	config := r.Config
-	if config == "" {
-		config = subject.Example(info.ConfigSchema)
-	} else if err := jsonin.Check("the config", []byte(config), r.Limits.JSONDepth); err != nil {
-		return "", err
-	}
-	empty := strings.Join(strings.Fields(config), "") == "{}"
-	if info.ConfigSchema == "" && !empty {
-		return "", errors.New("it takes no config")
-	}
-	// A broken schema is for the contract to report.
-	if compiled, err := schema.Compile(info.ConfigSchema); err == nil {
-		if err := compiled.Check(config); err != nil && r.Config != "" {
-			return "", fmt.Errorf("the config does not fit its schema: %w", err)
-		} else if err != nil {
-			return "", fmt.Errorf("the config %s, made from its schema, does not fit (%w); "+
-				`give one with --plugin-config, or put one in the schema's "examples"`, config, err)
-		}
-	}
-	if empty {
-		return "", nil // as from a host
-	}
-	return config, nil
-}
-
-func (r *runner) readCases() (features []*script.Feature, err error) {
-	paths := r.Cases
-	if len(paths) == 0 && r.file != "" {
-		paths = []string{filepath.Dir(r.file)}
-	}
-	for _, path := range paths {
-		files, err := featureFiles(path)
-		if err != nil {
-			return nil, fmt.Errorf("cannot read the cases: %w", err)
-		}
-		if len(files) == 0 && len(r.Cases) > 0 {
-			return nil, fmt.Errorf("there is no .feature file in %s", path)
-		}
-		for _, file := range files {
-			feature, err := parse(os.ReadFile, file)
-			if err != nil {
-				return nil, err
-			}
-			features = append(features, feature)
-		}
-	}
-	return features, nil
-}
-
-func featureFiles(path string) (files []string, err error) {
-	if info, err := os.Stat(path); err != nil || !info.IsDir() {
-		return []string{path}, err
-	}
-	entries, err := os.ReadDir(path)
-	for _, entry := range entries {
-		// Editors and archivers leave hidden files with the same ending.
-		if name := entry.Name(); !entry.IsDir() && strings.EqualFold(filepath.Ext(name), ".feature") && name[0] != '.' {
-			files = append(files, filepath.Join(path, name))
-		}
-	}
-	return files, err
-}
-
-func parse(read func(string) ([]byte, error), name string) (*script.Feature, error) {
-	text, err := read(name)
-	if err != nil {
-		return nil, err
-	}
-	return script.Parse(name, text)
 }

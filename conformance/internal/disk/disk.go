@@ -26,9 +26,6 @@ const (
 	KeepTorn   = model.KeepTorn   // changes in the order made, up to a seeded byte
 )
 
-// NamesKey is the key under which Written lists names.
-const NamesKey = model.NamesKey
-
 // Disk is one mounted disk. Its methods are safe for concurrent use.
 type Disk struct {
 	dir string
@@ -191,7 +188,7 @@ func (d *Disk) Files() map[string][]byte {
 
 // Written returns every byte ever written, by the last path of its file, even
 // if it has since been overwritten, deleted or lost. Adjacent writes are joined.
-// Under NamesKey it lists every path and link target there has been. The
+// Under [model.NamesKey] it lists every path and link target there has been. The
 // pieces must not be modified.
 func (d *Disk) Written() map[string][][]byte {
 	d.mu.Lock()

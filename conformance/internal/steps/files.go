@@ -1,7 +1,7 @@
 package steps
 
 import (
-	"context"
+	"bytes"
 	"fmt"
 	"os"
 	"path/filepath"
@@ -51,23 +51,28 @@ func (w *World) changeFile(name, change string) error {
 	return os.WriteFile(path, content, 0o600)
 }
 
-func (w *World) refusesToStart(ctx context.Context, words string) error {
-	before, err := os.ReadFile(w.target.OutputFile())
-	if err != nil {
-		return kitErrorf("%w", err)
-	}
-	switch err := w.start(ctx); {
-	case err == nil:
-		return fmt.Errorf("the server started; want it to exit and say %q", words)
-	case w.target.Exited() == nil:
+// storedAtMost counts filler by the piece, since a store cuts a long text into pages.
+func (w *World) storedAtMost(text string, most int) error {
+	if err := w.expand(&text); err != nil {
 		return err
 	}
-	after, err := os.ReadFile(w.target.OutputFile())
-	if err != nil {
-		return kitErrorf("%w", err)
+	perCopy := strings.Count(text, filler)
+	if perCopy == 0 {
+		return kitErrorf("only filler can be counted")
 	}
-	if said := strings.TrimPrefix(string(after), string(before)); !strings.Contains(said, words) {
-		return fmt.Errorf("the server exited without saying %q; it said %q", words, said)
+	files, err := w.target.Stored()
+	if err != nil {
+		return inconclusivef("the kit could not read the store: %w", err)
+	}
+	pieces := 0
+	for _, content := range files {
+		pieces += bytes.Count(content, []byte(filler))
+	}
+	switch copies := (pieces + perCopy/2) / perCopy; {
+	case copies == 0:
+		return inconclusivef("the text is nowhere in the store. If that is compressed, encrypted or elsewhere, give a command that dumps it")
+	case copies > most:
+		return fmt.Errorf("the store holds %d copies of the text; want at most %d", copies, most)
 	}
 	return nil
 }

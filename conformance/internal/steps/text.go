@@ -59,8 +59,7 @@ func (w *World) placeholder(name string) string {
 		return manyFindings(number(m[1], 0), m[2])
 	}
 	if m := fillerPattern.FindStringSubmatch(name); m != nil {
-		kib, _ := strconv.Atoi(m[1]) // digits
-		return strings.Repeat(filler, kib<<10/len(filler))
+		return strings.Repeat(filler, number(m[1], 0)<<10/len(filler))
 	}
 	if name == "private_key" {
 		return "-----BEGIN PRIVATE KEY-----\n" + w.values["key_material"] + "\n-----END PRIVATE KEY-----"

@@ -15,8 +15,8 @@ import (
 var credentialName = regexp.MustCompile(`((api|access|private|secret|subscription)key|secret|password|passphrase|credentials?|authorization|cookie|` +
 	`(^|access|api|auth|bearer|private|refresh|security|session)token)$`)
 
-// IsCredential reports whether the name of a header or a setting is that of a credential.
-func IsCredential(name string) bool {
+// isCredential reports whether the name of a header or a setting is that of a credential.
+func isCredential(name string) bool {
 	return credentialName.MatchString(strings.NewReplacer("-", "", "_", "").Replace(strings.ToLower(name)))
 }
 
@@ -27,7 +27,7 @@ func CredentialIn(schema string) string { return credentialIn(gjson.Parse(schema
 func credentialIn(schema gjson.Result) (found string) {
 	for name, property := range schema.Get("properties").ForEach {
 		forbidden := property.Type == gjson.False
-		if !forbidden && (IsCredential(name.Str) || property.Get("format").Str == "password") {
+		if !forbidden && (isCredential(name.Str) || property.Get("format").Str == "password") {
 			return name.Str
 		}
 	}

@@ -64,14 +64,14 @@ func CheckRequest(r *abi.HTTPRequest) error {
 	}
 	const remedy = "leave it out; the host adds the operator's secret, in the header that secret_header names"
 	for _, h := range r.Headers {
-		if IsCredential(h.Name) {
+		if isCredential(h.Name) {
 			return fmt.Errorf("its request has a credential in the header %q: %s", h.Name, remedy)
 		}
 	}
 	_, rawQuery, _ := strings.Cut(r.Path, "?")
 	query, _ := url.ParseQuery(rawQuery) // the host refuses a malformed one
 	for name := range query {
-		if name == "key" || IsCredential(name) {
+		if name == "key" || isCredential(name) {
 			return errors.New("its request has a credential in the query parameter " + name + ": " + remedy)
 		}
 	}

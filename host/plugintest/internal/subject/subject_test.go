@@ -16,8 +16,8 @@ func TestIsCredential(t *testing.T) {
 		false: "max_tokens page_token stop_token Idempotency-Key key cache_key anthropic-version secretary",
 	} {
 		for name := range strings.FieldsSeq(names) {
-			if IsCredential(name) != want {
-				t.Errorf("IsCredential(%q) is %t", name, !want)
+			if isCredential(name) != want {
+				t.Errorf("isCredential(%q) is %t", name, !want)
 			}
 		}
 	}
