@@ -4,6 +4,7 @@ import (
 	"context"
 
 	"github.com/holdfast/holdfast/host/config"
+	"github.com/holdfast/holdfast/host/internal/datadir"
 	"github.com/holdfast/holdfast/host/internal/keyring"
 	"github.com/holdfast/holdfast/host/internal/store"
 )
@@ -24,6 +25,10 @@ type Keys interface {
 func (h *Host) findRoot(cfg config.Config, keys Keys) (store.Root, error) {
 	if keys != nil {
 		return keys, nil
+	}
+	// Or a newer form of the key's file would be reported as damage.
+	if err := datadir.CheckLayout(cfg.DataDir); err != nil {
+		return nil, err
 	}
 	ring, err := keyring.Find(cfg.DataDir)
 	if err != nil {

@@ -103,7 +103,9 @@ func (l *link) locate(ctx context.Context) (address, error) {
 	case err != nil:
 		return address{}, err
 	case own == nil:
-		if addr, ok := readServerFile(l.cfg.DataDir); ok {
+		if addr, ok := readServerFile(l.cfg.DataDir); addr.Format > serverFormat {
+			return address{}, fmt.Errorf("a newer Holdfast is serving the data directory %s; upgrade Holdfast, or give that server's --url", l.cfg.DataDir)
+		} else if ok {
 			return addr, nil
 		}
 		return address{}, lostError{fmt.Errorf("another process has the data directory %s, and does not serve it", l.cfg.DataDir)}

@@ -32,6 +32,7 @@ import (
 const (
 	serverLockFile = "server.lock"
 	serverFile     = "server.json"
+	serverFormat   = 1
 	tenantHeader   = "Holdfast-Tenant"
 	// localSubject is the subject of all who come in by the data directory. It is
 	// not a valid name, so no token's runs and keys can be taken for theirs.
@@ -49,7 +50,7 @@ type address struct {
 // readServerFile reports false while the lock's holder has published nothing.
 func readServerFile(dataDir string) (addr address, ok bool) {
 	text, err := os.ReadFile(filepath.Join(dataDir, serverFile))
-	return addr, err == nil && json.Unmarshal(text, &addr) == nil && addr.Format == 1
+	return addr, err == nil && json.Unmarshal(text, &addr) == nil && addr.Format == serverFormat
 }
 
 // A localHost is a host open in this process.
@@ -98,7 +99,7 @@ func (l *localHost) open(ctx context.Context, opts host.Options) error {
 	if err != nil {
 		return err
 	}
-	l.address = address{Format: 1, URL: "http://" + listener.Addr().String(), Token: rand.Text(), PID: os.Getpid()}
+	l.address = address{Format: serverFormat, URL: "http://" + listener.Addr().String(), Token: rand.Text(), PID: os.Getpid()}
 
 	if l.host, l.ceremony, err = retire.Open(ctx, l.withToken(l.cfg), opts); err != nil {
 		return errors.Join(err, listener.Close())

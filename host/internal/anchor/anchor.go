@@ -16,6 +16,8 @@ import (
 // Format is the version of every line.
 const Format = 1
 
+var errNewer = errors.New("from a newer Holdfast")
+
 // A Dir is where the files live.
 type Dir interface {
 	Path(name string) string
@@ -57,6 +59,9 @@ func Read[L Line](dir Dir, name, what string) (lines []L, _ error) {
 	for text := range bytes.Lines(bytes.TrimPrefix(file, []byte("\ufeff"))) {
 		var l L
 		id, err := parse(text, what, &l)
+		if errors.Is(err, errNewer) {
+			return nil, fmt.Errorf("%s:%d: %w; upgrade Holdfast", path, len(lines)+1, err)
+		}
 		if err == nil && seen[id] > 0 {
 			err = fmt.Errorf("it repeats the %s on line %d", what, seen[id])
 		}
@@ -80,7 +85,7 @@ func parse[L Line](text []byte, what string, l *L) (id string, _ error) {
 	case len(bytes.TrimSpace(text)) == 0:
 		return "", errors.New("the line is empty")
 	case common.Format > Format:
-		return "", fmt.Errorf("the line has format %d, from a newer Holdfast", common.Format)
+		return "", fmt.Errorf("the line has format %d, %w", common.Format, errNewer)
 	case err != nil:
 		return "", fmt.Errorf("the line is not a %s: %w", what, err)
 	case common.Format != Format || common.At.IsZero():

@@ -40,7 +40,7 @@ func Open(path string) (*Dir, error) {
 	if !locked {
 		return nil, fmt.Errorf("%s: %w; stop that one, or set another data_dir", path, ErrLocked)
 	}
-	if err := d.syncPath(); err != nil {
+	if err := errors.Join(CheckLayout(path), d.syncPath()); err != nil {
 		return nil, errors.Join(err, d.Close())
 	}
 	return d, nil

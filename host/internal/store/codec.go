@@ -7,7 +7,6 @@ import (
 	"crypto/rand"
 	"encoding/binary"
 	"errors"
-	"fmt"
 	"slices"
 
 	"github.com/tinylib/msgp/msgp"
@@ -151,7 +150,8 @@ func (s *Store) decode(ctx context.Context, e abi.Entry, record msgp.Unmarshaler
 
 func (s *Store) verify(key, value []byte) (form byte, body []byte, err error) {
 	if len(value) > 0 && value[0] > format {
-		return 0, nil, errDamaged(key, fmt.Sprintf("has format %d, from a newer Holdfast", value[0]))
+		return 0, nil, api.Errorf(api.CodeRecordDamaged, "the stored record %q has format %d, and is not used; "+
+			"if a newer Holdfast wrote it, upgrade Holdfast, or else restore the ledger from a backup", key, value[0])
 	}
 	end := len(value) - tagSize
 	if end < headerSize || !hmac.Equal(value[end:], s.records.sum(key, value[:end])[:tagSize]) {
