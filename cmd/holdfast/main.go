@@ -95,6 +95,7 @@ crash, a sealed agent never runs again, and no secret is left behind.`,
 		newPluginCommand(&s),
 		newConformCommand(),
 	)
+	s.addCompletion(root)
 	return root
 }
 
