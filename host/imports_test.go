@@ -29,7 +29,7 @@ func TestImportsPointOneWay(t *testing.T) {
 
 		"host/internal/run":    {"abi", "host/api", "host/internal/name"},
 		"host/internal/query":  {"host/api", "host/internal/run", "host/internal/store"},
-		"host/internal/effect": {"abi", "host/api", "host/internal/backoff", "host/internal/egress", "host/internal/redact", "host/internal/schema", "host/internal/stack"},
+		"host/internal/effect": {"abi", "host/api", "host/internal/backoff", "host/internal/egress", "host/internal/redact", "host/internal/schema"},
 	}
 	within := func(path, prefix string) bool { return path == prefix || strings.HasPrefix(path, prefix+"/") }
 

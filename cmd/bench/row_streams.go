@@ -26,11 +26,17 @@ const (
 	spareFiles      = 300
 )
 
-func streamsAtOnce(n int) string { return number(float64(n)) + " streams" }
+func streamsAtOnce(n int) string   { return number(float64(n)) + " streams" }
+func streamsFollowed(n int) string { return streamsAtOnce(n) + ", and live clients" }
 
-func (b *bench) streamTrials() []trial { return []trial{{streamsAtOnce(b.streams), measureStreams}} }
+func (b *bench) streamTrials() []trial {
+	return []trial{
+		{streamsAtOnce(b.streams), func(ctx context.Context, r *rig) ([]sample, error) { return measureStreams(ctx, r, 0) }},
+		{streamsFollowed(b.streams), measureFollowedStreams},
+	}
+}
 
-func measureStreams(ctx context.Context, r *rig) ([]sample, error) {
+func measureFollowedStreams(ctx context.Context, r *rig) ([]sample, error) {
 	// A run takes a socket to the model, and another if a client follows it.
 	var files syscall.Rlimit
 	if err := syscall.Getrlimit(syscall.RLIMIT_NOFILE, &files); err != nil {
@@ -40,6 +46,11 @@ func measureStreams(ctx context.Context, r *rig) ([]sample, error) {
 	if followed < 1 {
 		return nil, fmt.Errorf("%d open files are too few; raise ulimit -Hn to %d, or lower -streams", files.Cur, 2*r.streams+spareFiles)
 	}
+	return measureStreams(ctx, r, followed)
+}
+
+// measureStreams reads the runs that are not followed when they have ended.
+func measureStreams(ctx context.Context, r *rig, followed int) ([]sample, error) {
 	c := newChorus(r.streams, followed)
 	url, err := r.serve(&http.Server{Handler: c})
 	if err != nil {

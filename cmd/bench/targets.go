@@ -59,6 +59,7 @@ func (b *bench) judge() (verdicts []verdict) {
 	compare(holdfastOnSQLite, replaysPerSecond, restateOnOne, atLeast(1.5))
 
 	add(streamsAtOnce(b.streams), peakMemory, "The bound", 1024, under)
+	add(streamsFollowed(b.streams), peakMemory, "The bound", 1024, under)
 	add(warmCache, startTime, "The bound", 500, under)
 	add(warmCache, idleMemory, "The bound", 100, under)
 

@@ -102,6 +102,7 @@ func serve(ctx context.Context, l *localHost, cert *certificate, load func() (co
 	lobby.end(l.host.Handler())
 	log = l.host.Logger()
 	log.Info("serving", "url", url, "data_dir", l.cfg.DataDir)
+	tendMemory()
 	for {
 		select {
 		case err := <-stopped:

@@ -8,7 +8,6 @@ import (
 	"github.com/holdfast/holdfast/abi"
 	"github.com/holdfast/holdfast/host/api"
 	"github.com/holdfast/holdfast/host/internal/egress"
-	"github.com/holdfast/holdfast/host/internal/stack"
 )
 
 // The run's budget bounds requests. These bound the sleeps between two of them.
@@ -106,7 +105,6 @@ func (s *session) ask(ctx context.Context, event abi.Event) ([]abi.Action, error
 	)
 	// A plugin that hangs stops only at its time limit, and a cancel must not wait for that.
 	go func() {
-		stack.Reserve()
 		defer close(answered)
 		reply, err = s.Plugin.Call(ctx, s.Tenant, req)
 	}()

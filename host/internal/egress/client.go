@@ -66,6 +66,9 @@ func newTransport() *http.Transport {
 		IdleConnTimeout:        90 * time.Second,
 		MaxResponseHeaderBytes: 256 << 10,
 		Protocols:              new(http.Protocols),
+		// A stream holds both for as long as it lasts. What is larger goes past them.
+		ReadBufferSize:  1 << 10,
+		WriteBufferSize: 1 << 10,
 	}
 	t.Protocols.SetHTTP1(true)
 	return t

@@ -186,7 +186,7 @@ func TestReadAheadIsBoundedAndIsNotSilence(t *testing.T) {
 		go fmt.Fprint(w, strings.Repeat("data: x\n\n", maxBacklog))
 		time.Sleep(time.Hour)
 		batch, err := resp.Next()
-		if err != nil || batch.Bytes < maxBacklog || batch.Bytes > maxBacklog+readSize || len(batch.Frames) != int(batch.Bytes/9) {
+		if err != nil || batch.Bytes < maxBacklog || batch.Bytes > maxBacklog+maxReadSize || len(batch.Frames) != int(batch.Bytes/9) {
 			t.Errorf("%d frames in %d bytes, %v", len(batch.Frames), batch.Bytes, err)
 		}
 		if _, err := resp.Next(); err != nil {

@@ -16,7 +16,8 @@ import (
 )
 
 const (
-	readSize = 4 << 10
+	// A model's chunks are small, and thousands may be awaited at once, so a read starts small.
+	minReadSize, maxReadSize = 512, 16 << 10
 	// Reading pauses while this much of a body waits for Next.
 	maxBacklog = 256 << 10
 	// What Release spends on saving a connection.
@@ -122,7 +123,7 @@ func (r *Response) abandon() (ended bool) {
 func (r *Response) readAhead(body io.ReadCloser, cut framer) {
 	defer r.flight.end()
 	defer body.Close()
-	buf := make([]byte, readSize)
+	buf := make([]byte, minReadSize)
 	for {
 		r.quiet.Reset(r.silence)
 		n, readErr := body.Read(buf)
@@ -135,6 +136,9 @@ func (r *Response) readAhead(body io.ReadCloser, cut framer) {
 			frames, err = append(frames, cut.end()...), io.EOF
 		case readErr != nil:
 			err = r.flight.explain(readErr)
+		}
+		if n == len(buf) && n < maxReadSize {
+			buf = make([]byte, 2*n)
 		}
 		wanted := r.deliver(frames, n, err)
 		if err != nil {

@@ -55,6 +55,8 @@ type Engine struct {
 	slots            slots
 	tally            tally
 	threads          threads
+	// streaming has a token for each piece of text that is being committed.
+	streaming chan struct{}
 	// claiming is held, for a root, from before its takeover is committed until its tree is adopted.
 	claiming  keylock.Locks
 	takenOver atomic.Int64
@@ -70,7 +72,7 @@ type Engine struct {
 
 // New returns an engine that owns no runs. Call [Engine.Recover] next, or on a shared ledger [Engine.Reconcile].
 func New(opts Options) *Engine {
-	e := &Engine{Options: opts, trees: map[string]*tree{}, unfinished: map[string]int{}}
+	e := &Engine{Options: opts, trees: map[string]*tree{}, unfinished: map[string]int{}, streaming: make(chan struct{}, maxStreaming)}
 	e.slots.init(opts.Limits.RunningRuns)
 	e.ctx, e.stop = context.WithCancel(context.Background())
 	e.closing, e.beginClose = context.WithCancel(e.ctx)

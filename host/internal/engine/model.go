@@ -13,6 +13,10 @@ import (
 	"github.com/holdfast/holdfast/host/internal/stack"
 )
 
+// maxStreaming pieces of text fill a commit. The rest wait their turn outside the
+// ledger's queue, where they hold less memory and do not stand before a cancel.
+const maxStreaming = 512
+
 // callModel starts a model call on the run's present history. The tools are
 // described by the catalog whose fingerprints the step recorded.
 func (e *Engine) callModel(t *tree, m *member, planned *catalog.Catalog) {
@@ -130,7 +134,11 @@ func (p modelProgress) Text(text string, masked int) error {
 	if p.watch.hold(text, masked) {
 		return nil
 	}
-	return p.proceed(run.ModelText{Attempt: p.attempt, Text: text, Masked: masked})
+	p.tree.mu.Lock()
+	defer p.tree.mu.Unlock()
+	p.engine.streaming <- struct{}{}
+	defer func() { <-p.engine.streaming }()
+	return p.proceedLocked(run.ModelText{Attempt: p.attempt, Text: text, Masked: masked})
 }
 
 func (p modelProgress) Resend() error {
@@ -163,6 +171,10 @@ func (p modelProgress) stillGranted() bool {
 func (p modelProgress) proceed(in run.Input) error {
 	p.tree.mu.Lock()
 	defer p.tree.mu.Unlock()
+	return p.proceedLocked(in)
+}
+
+func (p modelProgress) proceedLocked(in run.Input) error {
 	if _, err := p.engine.step(p.tree, p.run.origin.ID, in); err != nil || !p.run.state.CallingModel() {
 		return run.ErrStale
 	}

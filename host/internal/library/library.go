@@ -11,6 +11,7 @@ import (
 	"github.com/holdfast/holdfast/host/api"
 	"github.com/holdfast/holdfast/host/internal/sandbox"
 	"github.com/holdfast/holdfast/host/internal/store"
+	"github.com/holdfast/holdfast/plugins"
 )
 
 // A Library is safe for concurrent use.
@@ -35,6 +36,8 @@ type Module struct {
 	broken error
 	// unsaved is the file, until it is known to be in the ledger.
 	unsaved *store.Module
+	// onlyStock: there is no file to save, unless an operator adds one with the same bytes.
+	onlyStock bool
 }
 
 // New returns an empty library.
@@ -46,6 +49,15 @@ func (l *Library) UseStore(st *store.Store) { l.store = st }
 
 // Add compiles a file, and holds its module.
 func (l *Library) Add(ctx context.Context, label string, wasm []byte) (*Module, error) {
+	return l.add(ctx, label, wasm, &store.Module{Label: label, Wasm: wasm})
+}
+
+// AddStock is [Library.Add] for the module in the binary, whose file is not kept for the ledger.
+func (l *Library) AddStock(ctx context.Context) (*Module, error) {
+	return l.add(ctx, "stock", plugins.Stock(), nil)
+}
+
+func (l *Library) add(ctx context.Context, label string, wasm []byte, file *store.Module) (*Module, error) {
 	code, err := l.sandbox.Load(ctx, label, wasm)
 	if err != nil {
 		return nil, err
@@ -53,8 +65,11 @@ func (l *Library) Add(ctx context.Context, label string, wasm []byte) (*Module, 
 	m := l.Hold(code.Digest())
 	m.mu.Lock()
 	defer m.mu.Unlock()
+	if m.code == nil || m.onlyStock {
+		m.unsaved, m.onlyStock = file, file == nil
+	}
 	if m.code == nil {
-		m.code, m.broken, m.unsaved = code, nil, &store.Module{Label: label, Wasm: wasm}
+		m.code, m.broken = code, nil
 	} else {
 		code.Close()
 	}

@@ -25,7 +25,6 @@ import (
 	"github.com/holdfast/holdfast/host/internal/sandbox"
 	"github.com/holdfast/holdfast/host/internal/store"
 	"github.com/holdfast/holdfast/internal/pluginentry"
-	"github.com/holdfast/holdfast/plugins"
 )
 
 // A Loader is safe for concurrent use once it has started.
@@ -86,7 +85,7 @@ func New(ctx context.Context, cfg config.Config, secrets *redact.Source, log *sl
 	l.library = library.New(l.sandbox)
 	if l.state.setup, err = l.prepare(ctx, cfg); err == nil {
 		l.state.held = l.state.setup.holds()
-		l.stock, err = l.library.Add(ctx, "stock", plugins.Stock())
+		l.stock, err = l.library.AddStock(ctx)
 	}
 	if err != nil {
 		return nil, errors.Join(err, l.Close(ctx))

@@ -16,7 +16,6 @@ import (
 	"github.com/holdfast/holdfast/host/internal/library"
 	"github.com/holdfast/holdfast/host/internal/redact"
 	"github.com/holdfast/holdfast/internal/pluginentry"
-	"github.com/holdfast/holdfast/plugins"
 )
 
 // Render loads one adapter, and no other part of the config, to have it write files.
@@ -41,7 +40,7 @@ func Render(ctx context.Context, cfg config.Config, p config.Plugin, bindings []
 		module, err = l.fetch(ctx, cfg, p)
 		name = p.Name
 	} else {
-		module, err = l.library.Add(ctx, "stock", plugins.Stock())
+		module, err = l.library.AddStock(ctx)
 	}
 	if err != nil {
 		return nil, err

@@ -6,6 +6,7 @@ import (
 	"log/slog"
 
 	"github.com/holdfast/holdfast/abi"
+	"github.com/holdfast/holdfast/host/internal/stack"
 )
 
 // A Plugin is one of a module's plugins, bound to its config and grant.
@@ -62,6 +63,7 @@ func (p *Plugin) call(ctx context.Context, tenant string, req *abi.Request) (*ab
 		return nil, err
 	}
 	defer p.pool.release(slot)
+	stack.Reserve()
 
 	if slot.instance == nil {
 		logger := p.logger

@@ -3,7 +3,7 @@ package stack
 
 import "runtime"
 
-// Reserve gives a new goroutine the 16 KiB that a step or a plugin call needs. Left
+// Reserve gives a goroutine the 16 KiB that a step or a plugin call needs. Left
 // to itself the stack doubles three times, and each time every frame on it is rewritten.
 //
 //go:noinline
