@@ -178,14 +178,6 @@ func (d *Disk) Writes() int {
 	return d.writes
 }
 
-// Files returns the live contents of every regular file, by its slash-separated
-// path from the top of the disk.
-func (d *Disk) Files() map[string][]byte {
-	d.mu.Lock()
-	defer d.mu.Unlock()
-	return d.fs.Files()
-}
-
 // Written returns every byte ever written, by the last path of its file, even
 // if it has since been overwritten, deleted or lost. Adjacent writes are joined.
 // Under [model.NamesKey] it lists every path and link target there has been. The

@@ -18,7 +18,9 @@ import (
 // wantFiles checks the model, and that the mount shows the same.
 func wantFiles(t *testing.T, d *Disk, want string) {
 	t.Helper()
-	files := d.Files()
+	d.mu.Lock()
+	files := d.fs.Files()
+	d.mu.Unlock()
 	if got := strings.ReplaceAll(fmt.Sprintf("%s", files), "\x00", "_"); got != "map["+want+"]" {
 		t.Errorf("files: got %s, want map[%s]", got, want)
 	}
