@@ -28,14 +28,18 @@ func TestConform(t *testing.T) {
 		t.Skip("starts the binary some hundred times")
 	}
 	binary := builtBinary(t)
-	t.Run("Holdfast conforms", func(t *testing.T) { testHoldfastConforms(t, binary) })
-	t.Run("a weakened Holdfast does not", func(t *testing.T) { testWeakenedHoldfastFails(t, binary) })
-	t.Run("exit statuses", func(t *testing.T) { testConformExitStatuses(t, binary) })
-	t.Run("a vendor's failure", func(t *testing.T) { testConformVendorFailure(t, binary) })
-	t.Run("signals", func(t *testing.T) { testConformSignals(t, binary) })
+	// These two run alone: one sets the environment, and the other has leases to keep.
 	t.Run("outside storage", func(t *testing.T) { testConformOutside(t, binary) })
 	t.Run("the core on PostgreSQL", func(t *testing.T) { testConformOnPostgres(t, binary) })
 	t.Run("copies on PostgreSQL", func(t *testing.T) { testConformCluster(t, binary) })
+	sideBySide := func(name string, test func(*testing.T, string)) {
+		t.Run(name, func(t *testing.T) { t.Parallel(); test(t, binary) })
+	}
+	sideBySide("Holdfast conforms", testHoldfastConforms)
+	sideBySide("a weakened Holdfast does not", testWeakenedHoldfastFails)
+	sideBySide("exit statuses", testConformExitStatuses)
+	sideBySide("a vendor's failure", testConformVendorFailure)
+	sideBySide("signals", testConformSignals)
 }
 
 func runConformBinary(t *testing.T, binary string, args ...string) (status int, output string) {

@@ -90,10 +90,13 @@ func TestPluginBuildSaysWhatIsWrong(t *testing.T) {
 	w.start("plugin", "build", "gopher").exits(exitUsage, "both go.mod and Cargo.toml")
 }
 
-// newAuthor returns an empty folder. Its Rust builds share their dependencies with the others'.
+// newAuthor returns an empty folder. Its builds share their dependencies with the others'.
 func newAuthor(t *testing.T) *workspace {
 	w := newWorkspace(t, "")
-	w.env = []string{"CARGO_TARGET_DIR=" + cmp.Or(os.Getenv("CARGO_TARGET_DIR"), filepath.Join(buildDir, "cargo"))}
+	w.env = []string{
+		"CARGO_TARGET_DIR=" + cmp.Or(os.Getenv("CARGO_TARGET_DIR"), filepath.Join(buildDir, "cargo")),
+		"GOFLAGS=" + os.Getenv("GOFLAGS") + " -trimpath", // or each folder's copy of the SDK is compiled anew
+	}
 	return w
 }
 
