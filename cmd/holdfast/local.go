@@ -204,7 +204,7 @@ func withDataDirs(configs []config.Config, f func() error) (err error) {
 		if own == nil {
 			return exitError{exitFailed, fmt.Errorf("%s: %w; stop that one first", cfg.DataDir, host.ErrLocked)}
 		}
-		defer own.close() //nolint:errcheck // it has only the lock, which ends with the process anyway
+		defer own.close() // it has only the lock, which ends with the process anyway
 		held, _ = os.Stat(cfg.DataDir)
 	}
 	if err = f(); err != nil && !errors.Is(err, host.ErrCopyRefused) {

@@ -180,7 +180,7 @@ func TestALateCommitOfAnEarlierAttemptCannotLand(t *testing.T) {
 	p := newPair(t)
 	var want map[string]string
 	// A second attempt runs to its end while the first holds a page that is out of date.
-	p.adjust = func(j *mover) {
+	p.adjust = func(*mover) {
 		p.adjust = func(*mover) {}
 		p.to.AfterRead = func([]abi.Entry) {
 			if p.to.Commits() > 0 {
