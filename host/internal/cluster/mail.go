@@ -80,7 +80,10 @@ func (p *Peers) ask(ctx context.Context, to string, req request) (api.Leases, er
 
 // drop keeps trying, since a letter holds a caller's text. If this host goes, another drops it.
 func (p *Peers) drop(key []byte) {
-	for p.Store.DropLetter(p.life, key) != nil && sleep(p.life, p.Lease/beatsPerLease, nil) {
+	for p.Store.DropLetter(p.life, key) != nil {
+		if !sleep(p.life, p.Lease/beatsPerLease, nil) {
+			return
+		}
 	}
 }
 

@@ -38,7 +38,7 @@ func TestAHostThatMissedASecretCatchesUpBeforeItMasks(t *testing.T) {
 			onFleet(t, func(t *testing.T, f *fleet) {
 				id := must(f.on(1).submitTo("a", "chat", "task")).ID
 				f.forbid(tenantValue)
-				equal(t, "an eviction", f.hosts[1].store.Leave(f.name(0)), nil)
+				equal(t, "an eviction", f.hosts[1].store.Leave(f.firstHost()), nil)
 				must(f.hosts[1].opts.Vault.Set(t.Context(), operator, keyRef, api.SecretValue{Value: tenantValue}))
 				// By the time that an order is passed on, the host has a new term.
 				f.hosts[0].opts.Authorize = func(_ context.Context, access api.Access) error {
@@ -56,7 +56,7 @@ func TestAHostThatMissedASecretCatchesUpBeforeItMasks(t *testing.T) {
 // One host refuses such an order before anything is stored, but a letter is stored first.
 func TestNoPartOfAnOrderTakesASecretIntoALetter(t *testing.T) {
 	onFleet(t, func(t *testing.T, f *fleet) {
-		ctx, id, other := t.Context(), f.calling(0, "ask_user"), f.hosts[1]
+		ctx, id, other := t.Context(), f.calling("ask_user"), f.hosts[1]
 		f.forbid(simSecret)
 		_, err := other.Answer(ctx, operator, id, api.Answer{Question: simSecret, Text: "ask_user"})
 		equal(t, "the answer", api.CodeOf(err), api.CodeWrongState)
@@ -93,7 +93,7 @@ func TestAHostOnStandbyLeavesAnOrphanToOneThatCanRunIt(t *testing.T) {
 		f.shutDown(2)
 		f.standby = true
 		f.bringUp(2, nil)
-		id := f.calling(0, "ask_user")
+		id := f.calling("ask_user")
 		f.shutDown(0)
 		equal(t, "answered", must(f.hosts[2].Answer(t.Context(), operator, id, api.Answer{Text: "ask_user"})).State, api.Running)
 		f.shutDown(1)

@@ -34,11 +34,11 @@ func (f *fleet) head(id string) (h run.Head) {
 	return h
 }
 
-func (f *fleet) name(i int) string { return must(f.hosts[i].peers.Term()).Host }
+func (f *fleet) firstHost() string { return must(f.hosts[0].peers.Term()).Host }
 
-// calling begins a run on a host, and brings it to a call of a tool.
-func (f *fleet) calling(i int, tool string) string {
-	id := f.on(i).mustBegin(tool).ID
+// calling begins a run on the first host, and brings it to a call of a tool.
+func (f *fleet) calling(tool string) string {
+	id := f.on(0).mustBegin(tool).ID
 	f.play(answer{kind: "tools", calls: []abi.Part{toolCall(tool, tool, "")}})
 	return id
 }
@@ -51,8 +51,8 @@ func (f *fleet) outlast(i int) {
 
 func TestADeadHostsRunsGoOnAfterItsLease(t *testing.T) {
 	onFleet(t, func(t *testing.T, f *fleet) {
-		once := f.calling(0, "once")
-		thinking, dead := f.mustBegin("thinking").ID, f.name(0)
+		once := f.calling("once")
+		thinking, dead := f.mustBegin("thinking").ID, f.firstHost()
 		f.kill(0)
 		f.pass(simLease - time.Second)
 		equal(t, "the owner within the lease", f.head(thinking).Owner, dead)
@@ -79,7 +79,7 @@ func TestAStopOrARestartHandsOverWithNoLease(t *testing.T) {
 
 func TestAnOutageOfTheLedgerEvictsNobody(t *testing.T) {
 	onFleet(t, func(t *testing.T, f *fleet) {
-		id := f.calling(0, "once")
+		id := f.calling("once")
 		for _, away := range []bool{true, false} {
 			for _, h := range f.hosts {
 				h.ledger.SetAway(away)
@@ -97,7 +97,7 @@ func TestAnOutageOfTheLedgerEvictsNobody(t *testing.T) {
 // The store is the last line: it refuses the commit whatever the host believes.
 func TestTheLedgerRefusesATermThatHasEnded(t *testing.T) {
 	onFleet(t, func(t *testing.T, f *fleet) {
-		id, victim := f.on(0).mustBegin("task").ID, f.name(0)
+		id, victim := f.on(0).mustBegin("task").ID, f.firstHost()
 		if err := f.hosts[1].store.Leave(victim); err != nil {
 			t.Fatal(err)
 		}
@@ -105,7 +105,7 @@ func TestTheLedgerRefusesATermThatHasEnded(t *testing.T) {
 		equal(t, "an admission", api.CodeOf(err), api.CodeStorageFailed)
 		f.pass(3 * simPoll)
 		equal(t, "the attempt under the next owner", f.head(id).Attempt, 2)
-		equal(t, "the host has a new name", f.name(0) != victim, true)
+		equal(t, "the host has a new name", f.firstHost() != victim, true)
 		f.on(0).mustBegin("late")
 	})
 }
@@ -151,7 +151,7 @@ func TestAHostThatWakesSendsNothingThatItHadCommitted(t *testing.T) {
 
 func TestAHostThatWasCutOffTakesNoRunForDamaged(t *testing.T) {
 	onFleet(t, func(t *testing.T, f *fleet) {
-		id := f.calling(0, "ask_user")
+		id := f.calling("ask_user")
 		// The host is cut off once the order is let in, and before it has replayed the run.
 		var reads atomic.Int64
 		f.disk.AfterRead = func([]abi.Entry) {
@@ -171,7 +171,7 @@ func TestAHostThatWasCutOffTakesNoRunForDamaged(t *testing.T) {
 
 func TestAnyHostGivesOrders(t *testing.T) {
 	onFleet(t, func(t *testing.T, f *fleet) {
-		ctx, id, other := t.Context(), f.calling(0, "ask_user"), f.hosts[1]
+		ctx, id, other := t.Context(), f.calling("ask_user"), f.hosts[1]
 		equal(t, "paused", must(other.Pause(ctx, operator, id)).State, api.Paused)
 		equal(t, "resumed", must(other.Resume(ctx, operator, id)).State, api.Waiting)
 		_, err := other.Resolve(ctx, operator, id, api.Resolution{Decision: api.DecideFail})
@@ -187,7 +187,7 @@ func TestAnyHostGivesOrders(t *testing.T) {
 
 func TestALongOrderLeavesNothingInTheMail(t *testing.T) {
 	onFleet(t, func(t *testing.T, f *fleet) {
-		id := f.calling(0, "ask_user")
+		id := f.calling("ask_user")
 		f.disk.Observe, f.judge.away = nil, true
 		must(f.hosts[1].Answer(t.Context(), operator, id, api.Answer{Text: strings.Repeat("long ", 50_000)}))
 		f.pass(simPoll)
@@ -197,7 +197,7 @@ func TestALongOrderLeavesNothingInTheMail(t *testing.T) {
 
 func TestAnOrderToADeadOwnerWaitsForTheTakeover(t *testing.T) {
 	onFleet(t, func(t *testing.T, f *fleet) {
-		id := f.calling(0, "ask_user")
+		id := f.calling("ask_user")
 		f.kill(0)
 		equal(t, "answered", must(f.hosts[1].Answer(t.Context(), operator, id, api.Answer{Text: "ask_user"})).State, api.Running)
 	})
@@ -206,7 +206,7 @@ func TestAnOrderToADeadOwnerWaitsForTheTakeover(t *testing.T) {
 // Were it passed on again, it could answer the run's next question.
 func TestAnOrderThatMayHaveBeenCarriedOutIsNotRepeated(t *testing.T) {
 	onFleet(t, func(t *testing.T, f *fleet) {
-		id := f.calling(0, "ask_user")
+		id := f.calling("ask_user")
 		observe := f.disk.Observe
 		f.disk.Observe = func(txn abi.Txn) {
 			if observe(txn); len(txn.Puts) > 0 && strings.HasPrefix(string(txn.Puts[0].Key), "e/") {
@@ -383,7 +383,7 @@ func TestAnAddedAgentComesAndGoesOnEveryHost(t *testing.T) {
 
 func TestARunWithACallInFlightOnAnotherHostIsKept(t *testing.T) {
 	onFleet(t, func(t *testing.T, f *fleet) {
-		id := f.calling(0, "once")
+		id := f.calling("once")
 		must(f.hosts[1].Cancel(t.Context(), operator, id))
 		f.on(1).wantKept(id, "still in flight")
 		f.shutDown(0)

@@ -71,7 +71,7 @@ func TestAChangeOfTheVaultWaitsForASilentHostsEviction(t *testing.T) {
 
 func TestAHostThatMissedASecretCatchesUpBeforeItAdmits(t *testing.T) {
 	onFleet(t, func(t *testing.T, f *fleet) {
-		equal(t, "an eviction", f.hosts[1].store.Leave(f.name(0)), nil)
+		equal(t, "an eviction", f.hosts[1].store.Leave(f.firstHost()), nil)
 		must(f.hosts[1].opts.Vault.Set(t.Context(), operator, keyRef, api.SecretValue{Value: tenantValue}))
 		// The host learns of its eviction from the first, and has joined again by the second.
 		for range 2 {
