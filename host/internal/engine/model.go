@@ -134,10 +134,13 @@ func (p modelProgress) Text(text string, masked int) error {
 	if p.watch.hold(text, masked) {
 		return nil
 	}
-	p.tree.mu.Lock()
-	defer p.tree.mu.Unlock()
+	// The tree is locked last, or a cancel would wait with the text.
+	p.tree.streaming.Lock()
+	defer p.tree.streaming.Unlock()
 	p.engine.streaming <- struct{}{}
 	defer func() { <-p.engine.streaming }()
+	p.tree.mu.Lock()
+	defer p.tree.mu.Unlock()
 	return p.proceedLocked(run.ModelText{Attempt: p.attempt, Text: text, Masked: masked})
 }
 

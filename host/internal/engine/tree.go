@@ -17,6 +17,8 @@ import (
 type tree struct {
 	root *member
 
+	// streaming lets one of the tree's runs at a time take a place among [maxStreaming].
+	streaming turn
 	// mu is held from the start of a step until its effects are on their way.
 	mu turn
 	// members are the root and the runs below it that are not settled, each after its parent.
@@ -59,7 +61,7 @@ func (t turn) Lock()   { t <- struct{}{} }
 func (t turn) Unlock() { <-t }
 
 func newTree(root *member) *tree {
-	return &tree{root: root, mu: make(turn, 1), members: []*member{root}}
+	return &tree{root: root, streaming: make(turn, 1), mu: make(turn, 1), members: []*member{root}}
 }
 
 func newMember(head run.Head, plan *catalog.Plan, version uint64, term store.Term) *member {
