@@ -131,9 +131,6 @@ func (p modelProgress) lose() error {
 }
 
 func (p modelProgress) Text(text string, masked int) error {
-	if p.watch.hold(text, masked) {
-		return nil
-	}
 	// The tree is locked last, or a cancel would wait with the text.
 	p.tree.streaming.Lock()
 	defer p.tree.streaming.Unlock()
@@ -141,6 +138,10 @@ func (p modelProgress) Text(text string, masked int) error {
 	defer func() { <-p.engine.streaming }()
 	p.tree.mu.Lock()
 	defer p.tree.mu.Unlock()
+	// Only now, since a secret may have been set during the wait.
+	if p.watch.hold(text, masked) {
+		return nil
+	}
 	return p.proceedLocked(run.ModelText{Attempt: p.attempt, Text: text, Masked: masked})
 }
 

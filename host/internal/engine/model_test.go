@@ -49,3 +49,18 @@ func TestSiblingsTakeOnePlaceAmongTheStreams(t *testing.T) {
 		}
 	})
 }
+
+func TestTextThatWaitsMeetsASecretSetMeanwhile(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		const secret = "correct-horse-battery"
+		e, makeRoom := crowdedEngine()
+		call := streamingCall(e)
+		go func() { _ = call.Text(secret, 0) }()
+		synctest.Wait()
+		call.watch.secrets.Add(secret)
+		makeRoom()
+		if call.watch.held.String() != secret {
+			t.Error("the text went to its step as it was masked before the secret was known")
+		}
+	})
+}
