@@ -2,6 +2,7 @@ package main
 
 import (
 	"fmt"
+	"log/slog"
 	"net/http"
 	"net/http/httptest"
 	"os"
@@ -11,6 +12,7 @@ import (
 	"testing"
 
 	"github.com/holdfast/holdfast/host/api"
+	"github.com/holdfast/holdfast/host/config"
 )
 
 func TestServe(t *testing.T) {
@@ -45,6 +47,21 @@ func TestServe(t *testing.T) {
 	}
 	w.serve()
 	equal(t, "the token after a restart", w.token(), token)
+}
+
+func TestServeReplacesOnlyABlankToken(t *testing.T) {
+	t.Parallel()
+	cfg := withDefaultToken(config.Config{DataDir: t.TempDir()})
+	w, quiet := &workspace{t: t, dir: cfg.DataDir}, slog.New(slog.DiscardHandler)
+	const inUTF16 = "m\x00i\x00n\x00e\x00"
+	w.write("token", inUTF16)
+	mentions(t, fmt.Sprint(provideToken(cfg, quiet)), "save it as UTF-8")
+	equal(t, "the token", w.read("token"), inUTF16)
+
+	w.write("token", "\r\n")
+	if err := provideToken(cfg, quiet); err != nil || strings.TrimSpace(w.read("token")) == "" {
+		t.Errorf("a blank token was not replaced: %v", err)
+	}
 }
 
 func TestThePortForOtherCommandsNeedsItsToken(t *testing.T) {

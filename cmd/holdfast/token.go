@@ -1,6 +1,7 @@
 package main
 
 import (
+	"bytes"
 	"crypto/rand"
 	"errors"
 	"fmt"
@@ -38,10 +39,13 @@ func provideToken(cfg config.Config, log *slog.Logger) error {
 	if !usesDefaultToken(cfg) {
 		return nil
 	}
-	if _, err := cfg.Tokens[defaultToken].Read(); err != nil {
+	if text, err := os.ReadFile(defaultTokenFile(cfg)); errors.Is(err, os.ErrNotExist) || err == nil && len(bytes.TrimSpace(text)) == 0 {
 		if err := private.Keep(defaultTokenFile(cfg), []byte(rand.Text()+"\n")); err != nil {
 			return fmt.Errorf("cannot save the access token: %w", err)
 		}
+	} else if _, err := cfg.Tokens[defaultToken].Read(); err != nil {
+		// To replace it would lock out all who have it.
+		return fmt.Errorf("cannot read the access token: %w; or delete the file, and a new token is made", err)
 	}
 	log.Info("the config has no tokens, so one is kept in a file", "file", defaultTokenFile(cfg))
 	return nil
