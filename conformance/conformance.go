@@ -12,7 +12,6 @@ import (
 	"errors"
 	"fmt"
 	"runtime"
-	"runtime/debug"
 	"slices"
 	"strings"
 	"time"
@@ -20,6 +19,7 @@ import (
 	"github.com/holdfast/holdfast/conformance/internal/requirement"
 	"github.com/holdfast/holdfast/conformance/internal/steps"
 	"github.com/holdfast/holdfast/features"
+	"github.com/holdfast/holdfast/internal/buildinfo"
 )
 
 // Run runs the suite. A server that breaks a requirement is not an error: see
@@ -40,7 +40,7 @@ func Run(ctx context.Context, opts Options) (Report, error) {
 		return Report{}, err
 	}
 	r := Report{
-		Product: opts.Product, KitVersion: kitVersion(), SuiteDigest: all.digest, Seed: opts.Seed,
+		Product: opts.Product, KitVersion: buildinfo.Version(), SuiteDigest: all.digest, Seed: opts.Seed,
 		Platform: runtime.GOOS + "/" + runtime.GOARCH, Claims: opts.Claims, FaultModes: []string{},
 		Filter: opts.Filter, StartedAt: time.Now().UTC(), Requirements: map[string]string{},
 	}
@@ -113,16 +113,4 @@ func tryOneRun(ctx context.Context, config steps.Config) error {
 	default:
 		return errors.Join(end.Err, fmt.Errorf("it printed:\n%s", output))
 	}
-}
-
-// kitVersion returns this module's version, also when it is another's dependency.
-func kitVersion() string {
-	if info, ok := debug.ReadBuildInfo(); ok {
-		for _, m := range slices.Concat(info.Deps, []*debug.Module{&info.Main}) {
-			if m.Path == "github.com/holdfast/holdfast" && m.Version != "" {
-				return m.Version
-			}
-		}
-	}
-	return "(devel)"
 }

@@ -18,7 +18,7 @@ func TestImportsPointOneWay(t *testing.T) {
 		"plugins/ledger":   {"abi"},
 		"plugins/provider": {"abi", "plugins/provider/internal"},
 		"features":         {},
-		"conformance":      {"conformance", "features"},
+		"conformance":      {"conformance", "features", "internal/buildinfo"},
 		"cmd":              {"abi", "cmd", "conformance", "host", "internal"},
 		"host":             {"abi", "host", "internal", "plugins"},
 		"host/api":         {},

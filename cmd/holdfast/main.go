@@ -8,10 +8,11 @@ import (
 	"fmt"
 	"os"
 	"os/signal"
-	"runtime/debug"
 	"syscall"
 
 	"github.com/spf13/cobra"
+
+	"github.com/holdfast/holdfast/internal/buildinfo"
 )
 
 // The exit statuses, besides 0.
@@ -64,7 +65,7 @@ crash, a sealed agent never runs again, and no secret is left behind.`,
 		Example: `  holdfast run "hello"     answer with the built-in echo agent
   holdfast init            write a config to start from
   holdfast conform         check the four promises`,
-		Version:       version(),
+		Version:       buildinfo.Version(),
 		SilenceErrors: true,
 		SilenceUsage:  true,
 		// These say which host a command acts on.
@@ -97,11 +98,4 @@ crash, a sealed agent never runs again, and no secret is left behind.`,
 	)
 	s.addCompletion(root)
 	return root
-}
-
-func version() string {
-	if info, ok := debug.ReadBuildInfo(); ok && info.Main.Version != "" {
-		return info.Main.Version
-	}
-	return "(devel)"
 }

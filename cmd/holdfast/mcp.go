@@ -17,6 +17,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/holdfast/holdfast/host/api"
+	"github.com/holdfast/holdfast/internal/buildinfo"
 )
 
 func newMCPCommand(s *settings) *cobra.Command {
@@ -56,7 +57,7 @@ type relay struct {
 }
 
 func (r *relay) serve(ctx context.Context) error {
-	server := mcp.NewServer(&mcp.Implementation{Name: "holdfast", Version: version()}, &mcp.ServerOptions{
+	server := mcp.NewServer(&mcp.Implementation{Name: "holdfast", Version: buildinfo.Version()}, &mcp.ServerOptions{
 		Capabilities: &mcp.ServerCapabilities{Tools: &mcp.ToolCapabilities{}},
 		SetCacheable: func(_ context.Context, _ mcp.Request, c *mcp.Cacheable) { c.CacheScope = "private" },
 	})

@@ -163,6 +163,14 @@ func TestMCPClientRecoversALostCall(t *testing.T) {
 	}
 }
 
+func TestMCPServerGivesHoldfastsVersion(t *testing.T) {
+	t.Parallel()
+	_, w := newUpstream(t)
+	_, url := w.serve()
+	server := w.mcpOverHTTP(mcpGenerations[0], url+"/mcp/helper").session.InitializeResult().ServerInfo
+	equal(t, "the version", w.run("--version"), server.Name+" version "+server.Version+"\n")
+}
+
 func TestMCPResultOutlastsAKillOfTheHost(t *testing.T) {
 	t.Parallel()
 	u, w := newUpstream(t)

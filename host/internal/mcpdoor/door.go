@@ -20,6 +20,7 @@ import (
 	"github.com/holdfast/holdfast/host/internal/catalog"
 	"github.com/holdfast/holdfast/host/internal/jsonin"
 	"github.com/holdfast/holdfast/host/internal/server"
+	"github.com/holdfast/holdfast/internal/buildinfo"
 )
 
 type door struct {
@@ -31,7 +32,7 @@ type door struct {
 // New returns the door, which serves /{adapter}/{agent}.
 func New(opts adapt.Options) server.Door {
 	d := &door{opts: opts}
-	sdk := mcp.NewServer(&mcp.Implementation{Name: "holdfast", Version: "1"}, &mcp.ServerOptions{
+	sdk := mcp.NewServer(&mcp.Implementation{Name: "holdfast", Version: buildinfo.Version()}, &mcp.ServerOptions{
 		Capabilities: &mcp.ServerCapabilities{Tools: &mcp.ToolCapabilities{}},
 		SetCacheable: func(_ context.Context, _ mcp.Request, c *mcp.Cacheable) { c.CacheScope = "private" },
 	})

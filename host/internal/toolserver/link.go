@@ -9,6 +9,8 @@ import (
 	"time"
 
 	"github.com/modelcontextprotocol/go-sdk/mcp"
+
+	"github.com/holdfast/holdfast/internal/buildinfo"
 )
 
 // A wire is a transport that keeps the [exchange] of each request up to date.
@@ -61,7 +63,7 @@ func (l *link) connect(grace context.Context) (tools []Tool, err error) {
 	if err != nil {
 		return nil, err
 	}
-	client := mcp.NewClient(&mcp.Implementation{Name: "holdfast", Version: "1"}, &mcp.ClientOptions{
+	client := mcp.NewClient(&mcp.Implementation{Name: "holdfast", Version: buildinfo.Version()}, &mcp.ClientOptions{
 		Capabilities: &mcp.ClientCapabilities{}, // the default offers roots
 		// Left on, it sends a call again whenever the server asks.
 		MultiRoundTrip: &mcp.MultiRoundTripOptions{Disabled: true},
