@@ -224,7 +224,10 @@ func (t pgTest) cutOff() {
 	for _, unsent := range []int{1, syncSize, syncSize + 1, syncSize + executeSize, 40} {
 		proxy := pgtest.NewProxy(t, url)
 		l, key := t.open(proxy.URL), fmt.Sprint("cut-", unsent)
-		proxy.Stall(key, func(request []byte) int { return len(request) - unsent })
+		proxy.Stall(key, func(request []byte) int {
+			proxy.BlackHole() // or pgx's request to cancel, on a new connection, would race with the commit
+			return len(request) - unsent
+		})
 		_, err := t.start(l, abi.Txn{Puts: puts(key, "cut")})()
 		wantError(t, err, "commit")
 
