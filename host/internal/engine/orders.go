@@ -81,7 +81,7 @@ func (e *Engine) pass(ctx context.Context, head *run.Head, order run.Order) erro
 	case head.Owner == term.Host:
 		// Its takeover may be between commit and adoption.
 		var unlock func()
-		if unlock, err = e.claiming.Lock(ctx, head.RootID()); err == nil {
+		if unlock, err = e.Store.Lock(ctx, &e.claiming, head.RootID()); err == nil {
 			unlock()
 		}
 	case keeper != "":

@@ -15,12 +15,19 @@ type Locks struct {
 
 // Lock waits for a key's lock, or until ctx ends.
 func (l *Locks) Lock(ctx context.Context, key string) (unlock func(), err error) {
+	return l.LockUntil(ctx, key, nil)
+}
+
+// LockUntil is Lock, except that it returns neither value once giveUp is closed while another holds the key.
+func (l *Locks) LockUntil(ctx context.Context, key string, giveUp <-chan struct{}) (unlock func(), err error) {
 	l.mu.Lock()
 	for l.held[key] != nil {
 		released := l.held[key]
 		l.mu.Unlock()
 		select {
 		case <-released:
+		case <-giveUp:
+			return nil, nil
 		case <-ctx.Done():
 			return nil, ctx.Err()
 		}

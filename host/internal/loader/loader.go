@@ -19,6 +19,7 @@ import (
 	"github.com/holdfast/holdfast/host/config"
 	"github.com/holdfast/holdfast/host/internal/catalog"
 	"github.com/holdfast/holdfast/host/internal/egress"
+	"github.com/holdfast/holdfast/host/internal/keylock"
 	"github.com/holdfast/holdfast/host/internal/library"
 	"github.com/holdfast/holdfast/host/internal/redact"
 	"github.com/holdfast/holdfast/host/internal/run"
@@ -50,8 +51,8 @@ type Loader struct {
 	// stopping waits for every tool server that was started to stop.
 	stopping sync.WaitGroup
 
-	// changing is a lock that a context can give up on. It guards state.
-	changing chan struct{}
+	// changing has one key, the empty one, which guards state.
+	changing keylock.Locks
 	state    state
 }
 
@@ -75,7 +76,7 @@ func NewSandbox(ctx context.Context, cfg config.Config, secrets *redact.Source, 
 // New reads a valid config's secrets and compiles its plugins. It needs no
 // storage, so most mistakes are found before any is touched.
 func New(ctx context.Context, cfg config.Config, secrets *redact.Source, log *slog.Logger) (_ *Loader, err error) {
-	l := &Loader{secrets: secrets, log: log, egress: egress.NewClient(), changing: make(chan struct{}, 1)}
+	l := &Loader{secrets: secrets, log: log, egress: egress.NewClient()}
 	l.Live.Pin = l.pin
 	l.closing, l.beginClose = context.WithCancel(context.Background())
 	l.closed, l.endClose = context.WithCancel(context.Background())
@@ -163,20 +164,18 @@ func (l *Loader) Close(ctx context.Context) error {
 // that an error means that nothing changed, unless it is a storage failure: a
 // write may then land later, and f goes on to its swap.
 func (l *Loader) exclusively(ctx context.Context, f func() error) error {
-	locked := func() error {
-		select {
-		case l.changing <- struct{}{}:
-			defer func() { <-l.changing }()
-			return f()
-		case <-ctx.Done():
-			return ctx.Err()
+	holding := func(unlock func(), err error) error {
+		if err != nil {
+			return err
 		}
+		defer unlock()
+		return f()
 	}
 	// Failing storage refuses f's writes at once. Revoking a token needs none, and must work on a full disk.
 	if api.CodeOf(l.store.Err()) == api.CodeStorageFailed {
-		return locked()
+		return holding(l.store.Lock(ctx, &l.changing, ""))
 	}
-	return l.store.Do(context.WithoutCancel(ctx), locked)
+	return l.store.Do(context.WithoutCancel(ctx), func() error { return holding(l.changing.Lock(ctx, "")) })
 }
 
 // update makes a change to a running host, and then tidies up after it.

@@ -97,11 +97,9 @@ func (l *Loader) stopServers(ctx context.Context) {
 		defer time.AfterFunc(time.Until(deadline)/2, l.endClose).Stop()
 	}
 	// A change that is under way may yet start one.
-	select {
-	case l.changing <- struct{}{}:
+	if unlock, err := l.changing.Lock(ctx, ""); err == nil {
 		l.stopping.Wait()
-		<-l.changing
-	case <-ctx.Done():
+		unlock()
 	}
 }
 

@@ -13,7 +13,7 @@ import (
 // history, or returns "". If the thread was deleted before the call, no later
 // fork will have it: see [Roster.checkHistory].
 func (r *Roster) ForkWith(ctx context.Context, tenant, thread string, seq int) (fork string, _ error) {
-	unlock, err := r.naming.Lock(ctx, tenant)
+	unlock, err := r.store.Lock(ctx, &r.naming, tenant)
 	if err != nil {
 		return "", err
 	}

@@ -50,7 +50,7 @@ func Load(ctx context.Context, c *catalog.Live, seals *seal.Set, st *store.Store
 
 // Refresh reads a tenant's seals, forks and added agents anew, since another host may have changed them.
 func (r *Roster) Refresh(ctx context.Context, tenant string) error {
-	unlock, err := r.naming.Lock(ctx, tenant)
+	unlock, err := r.store.Lock(ctx, &r.naming, tenant)
 	if err != nil {
 		return err
 	}

@@ -11,6 +11,7 @@ import (
 	"github.com/holdfast/holdfast/host/api"
 	"github.com/holdfast/holdfast/host/config"
 	"github.com/holdfast/holdfast/host/internal/ledgertest"
+	"github.com/holdfast/holdfast/host/internal/run"
 )
 
 // forbid fails the test if a text is ever committed.
@@ -122,4 +123,43 @@ func TestAWaitHearsOfAChildThatEndedJustBeforeATakeover(t *testing.T) {
 		must(f.hosts[1].Pause(t.Context(), operator, root))
 		equal(t, "the wait", (<-waited).State, api.Succeeded)
 	})
+}
+
+// A change holds its lock until its write has been settled, which is after the outage.
+func TestNoRequestWaitsBehindAChangeThatAnOutageHoldsUp(t *testing.T) {
+	fork := func(ctx context.Context, h *simHost, name string) error {
+		_, err := h.roster.Fork(ctx, operator, "a", name, run.Span{})
+		return err
+	}
+	set := func(ctx context.Context, h *simHost, name string) error {
+		_, err := h.opts.Vault.Set(ctx, operator, api.SecretRef{Name: name}, api.SecretValue{Value: tenantValue})
+		return err
+	}
+	catchUp := func(ctx context.Context, h *simHost) error { return h.peers.CatchUp(ctx) }
+	for name, test := range map[string]struct {
+		change  func(ctx context.Context, h *simHost, name string) error
+		request func(ctx context.Context, h *simHost) error
+	}{
+		"catching up with agents":    {fork, catchUp},
+		"catching up with the vault": {set, catchUp},
+		"a deletion's look for forks": {fork, func(ctx context.Context, h *simHost) error {
+			_, err := h.roster.ForkWith(ctx, operator.Tenant, "thread", 1)
+			return err
+		}},
+	} {
+		t.Run(name, func(t *testing.T) {
+			onFleet(t, func(t *testing.T, f *fleet) {
+				ctx, cancel := context.WithTimeout(t.Context(), time.Minute)
+				defer cancel()
+				equal(t, "another host's change", test.change(ctx, f.hosts[1], "one"), nil)
+				f.disk.SetFull(true)
+				equal(t, "this host's change", api.CodeOf(test.change(ctx, f.hosts[0], "two")), api.CodeStorageFailed)
+				equal(t, "the request", api.CodeOf(test.request(ctx, f.hosts[0])), api.CodeStorageFailed)
+
+				f.disk.SetFull(false)
+				f.pass(simLease)
+				equal(t, "the request after the outage", test.request(t.Context(), f.hosts[0]), nil)
+			})
+		})
+	}
 }

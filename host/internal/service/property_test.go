@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"maps"
 	"slices"
-	"sync"
 	"testing"
 	"testing/synctest"
 	"time"
@@ -76,12 +75,7 @@ func (s *sim) step() {
 		for range 1 + s.rand.IntN(3) {
 			moves = append(moves, s.move())
 		}
-		s.logf("--")
-		var wg sync.WaitGroup
-		for _, move := range moves {
-			wg.Go(move)
-		}
-		wg.Wait()
+		s.together(moves)
 	}
 	synctest.Wait()
 	for s.host == nil || s.host.ledger.Dead() {
@@ -90,6 +84,25 @@ func (s *sim) step() {
 		synctest.Wait()
 	}
 	s.checkSlots()
+}
+
+// together makes moves at once. Whatever the faults, each must be answered.
+func (s *sim) together(moves []func()) {
+	s.logf("--")
+	done := make(chan struct{}, len(moves))
+	for _, move := range moves {
+		go func() {
+			move()
+			done <- struct{}{}
+		}()
+	}
+	for range moves {
+		select {
+		case <-done:
+		case <-time.After(10 * time.Minute):
+			s.t.Fatal("a request has had no answer for ten minutes")
+		}
+	}
 }
 
 func (s *sim) move() func() {

@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"fmt"
 	"slices"
-	"sync"
 	"testing"
 	"testing/synctest"
 	"time"
@@ -124,12 +123,7 @@ func (f *fleet) step() {
 			f.logf("on host %d:", i)
 			moves = append(moves, f.on(i).move())
 		}
-		f.logf("--")
-		var wg sync.WaitGroup
-		for _, move := range moves {
-			wg.Go(move)
-		}
-		wg.Wait()
+		f.together(moves)
 	}
 	f.revive()
 }

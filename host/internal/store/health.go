@@ -3,6 +3,8 @@ package store
 import (
 	"context"
 	"sync"
+
+	"github.com/holdfast/holdfast/host/internal/keylock"
 )
 
 // health is what is known about the ledger's condition.
@@ -121,4 +123,16 @@ func Await[T any](ctx context.Context, s *Store, f func() (T, error)) (T, error)
 func (s *Store) Do(ctx context.Context, f func() error) error {
 	_, err := Await(ctx, s, func() (struct{}, error) { return struct{}{}, f() })
 	return err
+}
+
+// Lock takes a lock that others hold across their writes, for a caller who cannot wait out a
+// storage failure. A free lock is taken even while storage is failing.
+func (s *Store) Lock(ctx context.Context, locks *keylock.Locks, key string) (unlock func(), err error) {
+	for unlock == nil && err == nil {
+		failing, _ := s.health.writeState()
+		if unlock, err = locks.LockUntil(ctx, key, failing); unlock == nil && err == nil {
+			err = s.Err()
+		}
+	}
+	return unlock, err
 }

@@ -15,6 +15,7 @@ import (
 	"github.com/holdfast/holdfast/abi"
 	"github.com/holdfast/holdfast/host/api"
 	"github.com/holdfast/holdfast/host/internal/keyring"
+	"github.com/holdfast/holdfast/host/internal/keylock"
 	"github.com/holdfast/holdfast/host/internal/ledgertest"
 	"github.com/holdfast/holdfast/host/internal/run"
 )
@@ -161,6 +162,33 @@ func TestFullDiskRefusesWritesAndServesReads(t *testing.T) {
 		time.Sleep(2 * maxSettlePause)
 		if got := offset(); got != before+1 || s.Err() != nil {
 			t.Errorf("the offset went from %d to %d, and the store's error is %v", before, got, s.Err())
+		}
+	})
+}
+
+func TestAWaitForALockEndsWhenStorageFails(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		disk := ledgertest.New()
+		s, locks := open(t, disk.Connect()), new(keylock.Locks)
+		r := newRun(s, "k").must(t, admit)
+		outcomes := make(chan error, 1)
+		lock := func(key string) {
+			_, err := s.Lock(t.Context(), locks, key)
+			outcomes <- err
+		}
+		lock("held")
+		go lock("held")
+		if synctest.Wait(); <-outcomes != nil || len(outcomes) > 0 {
+			t.Fatal("with working storage, the first must get the lock and the second wait")
+		}
+
+		disk.SetFull(true)
+		_ = s.Do(t.Context(), func() error { return r.step(text) })
+		if synctest.Wait(); len(outcomes) == 0 || api.CodeOf(<-outcomes) != api.CodeStorageFailed {
+			t.Fatal("the wait did not end with the failure")
+		}
+		if lock("free"); <-outcomes != nil {
+			t.Error("a free lock was refused")
 		}
 	})
 }

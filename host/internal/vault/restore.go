@@ -14,7 +14,7 @@ import (
 
 // BetweenRotations calls f while the root key is not being rotated, so that what f copies needs only one.
 func (v *Vault) BetweenRotations(ctx context.Context, f func() error) error {
-	unlock, err := v.writing.Lock(ctx, "")
+	unlock, err := v.Store.Lock(ctx, &v.writing, "")
 	if err != nil {
 		return err
 	}

@@ -12,7 +12,7 @@ import (
 
 // Refresh reads a tenant's vault anew, since another host may have changed it.
 func (v *Vault) Refresh(ctx context.Context, tenant string) error {
-	unlock, err := v.writing.Lock(ctx, tenant)
+	unlock, err := v.Store.Lock(ctx, &v.writing, tenant)
 	if err != nil {
 		return err
 	}
