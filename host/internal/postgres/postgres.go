@@ -10,14 +10,19 @@ import (
 	"fmt"
 	"math/rand/v2"
 	"sync"
+	"time"
 
 	"github.com/jackc/pgx/v5"
 	"github.com/jackc/pgx/v5/pgconn"
 	"golang.org/x/sync/semaphore"
 )
 
-// readerCount is how many reads can run at once.
-const readerCount = 8
+const (
+	// readerCount is how many reads can run at once.
+	readerCount = 8
+	// fullPause is how long one fewer can, after the server has had no room for a connection.
+	fullPause = time.Minute
+)
 
 // ErrNoSchema is the error of [Client.Open] for a schema that it may not create.
 var ErrNoSchema = errors.New("the database has no schema")
@@ -49,8 +54,9 @@ type DB struct {
 	writing *semaphore.Weighted
 	reading *semaphore.Weighted
 
-	mu   sync.Mutex
-	idle []*conn // readers, with the last used on top
+	mu       sync.Mutex
+	idle     []*conn // readers, with the last used on top
+	withheld int     // turns of reading
 }
 
 // Open connects, and with create makes the schema if there is none. When it returns,
@@ -123,6 +129,24 @@ func (db *DB) reader(ctx context.Context) (c *conn, used bool, err error) {
 	}
 	c, err = db.target.connect(ctx, true)
 	return c, false, err
+}
+
+// withholdTurn keeps the caller's turn of reading out of use for a while, so that reads wait
+// for the connections that there are. It reports false if that would leave no turn.
+func (db *DB) withholdTurn() bool {
+	db.mu.Lock()
+	defer db.mu.Unlock()
+	if db.withheld == readerCount-1 {
+		return false
+	}
+	db.withheld++
+	time.AfterFunc(fullPause, func() {
+		db.mu.Lock()
+		defer db.mu.Unlock()
+		db.withheld--
+		db.reading.Release(1)
+	})
+	return true
 }
 
 func (db *DB) putBack(c *conn) {

@@ -5,6 +5,7 @@ import (
 	"net/url"
 	"slices"
 	"strings"
+	"sync"
 	"testing"
 
 	"github.com/google/go-cmp/cmp"
@@ -210,4 +211,25 @@ func TestParse(t *testing.T) {
 			t.Errorf("%s: its password was not found (%v)", given, err)
 		}
 	}
+}
+
+func TestReadsShareTheConnectionsThatAFullServerAllows(t *testing.T) {
+	f := newFixture(t, pgtest.URL(t))
+	f.want(f.read(`SELECT 1`), number(1))
+	pgtest.Exec(t, pgtest.Shared(t).AdminURL("postgres"), `ALTER ROLE `+f.db.target.config.User+` CONNECTION LIMIT 2`)
+
+	replies := make([]*abi.HostReply, 2*readerCount)
+	var reads sync.WaitGroup
+	for i := range replies {
+		reads.Go(func() { replies[i] = f.read(`SELECT 1 FROM pg_sleep(0.05)`) })
+	}
+	reads.Wait()
+	for _, reply := range replies {
+		f.want(reply, number(1))
+	}
+	f.want(f.once(abi.SQL{Begin: true, Statements: say(`INSERT INTO t VALUES (1)`), Commit: true}))
+
+	f.db.dropIdle()
+	pgtest.Exec(t, pgtest.Shared(t).AdminURL("postgres"), `ALTER ROLE `+f.db.target.config.User+` CONNECTION LIMIT 1`)
+	f.wantError(f.read(`SELECT 1`), abi.Unavailable, "too many connections")
 }

@@ -86,10 +86,17 @@ func (s *Session) batch(batch *abi.SQL) ([]abi.Rows, error) {
 }
 
 func (s *Session) read(batch *abi.SQL) ([]abi.Rows, error) {
-	if s.db.reading.Acquire(s.ctx, 1) != nil {
-		return nil, context.Cause(s.ctx)
+	for s.db.reading.Acquire(s.ctx, 1) == nil {
+		results, err := s.readInTurn(batch)
+		if sqlState(err) != tooManyConnections || !s.db.withholdTurn() {
+			s.db.reading.Release(1)
+			return results, err
+		}
 	}
-	defer s.db.reading.Release(1)
+	return nil, context.Cause(s.ctx)
+}
+
+func (s *Session) readInTurn(batch *abi.SQL) ([]abi.Rows, error) {
 	for again := false; ; again = true {
 		var results []abi.Rows
 		c, used, err := s.db.reader(s.ctx)
@@ -103,8 +110,8 @@ func (s *Session) read(batch *abi.SQL) ([]abi.Rows, error) {
 		switch {
 		case s.ctx.Err() != nil:
 			return nil, context.Cause(s.ctx)
-		case err == nil:
-			return results, nil
+		case err == nil, sqlState(err) == tooManyConnections:
+			return results, err
 		case !used || again || errors.Is(err, errSilent):
 			s.db.lose(err)
 			return nil, err
