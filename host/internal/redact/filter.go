@@ -3,6 +3,7 @@ package redact
 import (
 	"encoding/binary"
 	"math/bits"
+	"strings"
 )
 
 const (
@@ -71,7 +72,8 @@ func (f *filter) mayGoOn(d *decoder, p piece, i, forks int) bool {
 	if i < len(d.text) && !startsEscape[d.text[i]] {
 		plain := plainAt(d.text, i)
 		if p, i = p.then(plain), i+plain.length; !f.prefixes.has(p.bytes) {
-			return false
+			// nextWrap sees to a start that has no escape before its line ends.
+			return forks < maxForks && strings.ContainsFunc(d.text[i-plain.length:i], isLineBreak)
 		}
 	}
 	if p.length >= MinLength || i == len(d.text) || forks == 0 {
@@ -80,6 +82,9 @@ func (f *filter) mayGoOn(d *decoder, p piece, i, forks int) bool {
 	for _, c := range d.readings(i, make([]char, 0, 1+maxLayers)) {
 		// A pattern could start at any byte of a wide character.
 		if d.short || c.wide {
+			return true
+		}
+		if p.length > 0 && isLineBreak(c.value) && endsWrapped(d.text[:i]) {
 			return true
 		}
 		if longer := p.then(piece{uint64(c.value), 1}); f.prefixes.has(longer.bytes) && f.mayGoOn(d, longer, c.end, forks-1) {

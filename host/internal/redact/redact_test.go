@@ -63,6 +63,22 @@ func TestWrappedBase64(t *testing.T) {
 	}
 }
 
+// In an encoded file, a line may end anywhere in a secret.
+func TestWrappedNearTheStart(t *testing.T) {
+	const secret = "ab>cd?" + canary // its base64 has a + early on
+	r := New([]string{secret})
+	line := body(wrappedLine)
+	for _, form := range []string{base64.StdEncoding.EncodeToString([]byte(secret))[:len(secret)*8/6], hex.EncodeToString([]byte(secret))} {
+		for _, lineBreak := range []string{"\n", "\r\n", `\n`, `\r\n`, "%0A"} {
+			for n := 1; n < MinLength; n++ {
+				wrapped := form[:n] + lineBreak + form[n:]
+				check(t, r, "$ "+line[n:]+wrapped+"==", "$ "+line[n:]+Mask+"==")
+				check(t, r, "$ "+wrapped, "$ "+wrapped)
+			}
+		}
+	}
+}
+
 func TestKnownSecrets(t *testing.T) {
 	for _, c := range []struct {
 		name     string

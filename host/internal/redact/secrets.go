@@ -52,10 +52,14 @@ func (f *secretFinder) scan(s string, final bool, found []span) ([]span, int) {
 		s = s[:partialAtEnd(s, Mask)]
 	}
 	d := decoder{text: s}
-	for next := -1; f.pos < len(s); f.pos++ {
-		if next < f.pos {
-			next = f.filter.next(s, f.pos)
+	for hit, wrap := -1, -1; f.pos < len(s); f.pos++ {
+		if hit < f.pos {
+			hit = f.filter.next(s, f.pos)
 		}
+		if wrap < f.pos {
+			wrap = nextWrap(s, f.pos)
+		}
+		next := min(hit, wrap)
 		if len(f.threads) == 0 {
 			if f.pos = next; next == len(s) {
 				break
@@ -137,8 +141,8 @@ func (f *secretFinder) fork(s string, t thread, readings []char, found []span) [
 			m.state = n.retry
 		}
 		moves = append(moves, m)
-		// Tools wrap long base64 and hex, so pass over a line break well inside a pattern.
-		if (c.value == '\n' || c.value == '\r') && f.depth(t.state) >= MinLength {
+		// Tools wrap long base64 and hex, so pass over a line break well inside a pattern, or after a full line.
+		if isLineBreak(c.value) && (f.depth(t.state) >= MinLength || t.state != root && endsWrapped(s[:f.pos])) {
 			moves = append(moves, move{state: t.state, pos: c.end})
 			f.candidate = f.pos
 		}
