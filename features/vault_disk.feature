@@ -110,7 +110,7 @@ Feature: A vault outlasts rotations and power cuts, and a shred outlasts the vau
     And the operator sends GET /v1/secrets
     Then the reply has:
       | field        | value          |
-      | secrets      | []             |
+      | secrets.#    | 0              |
       | shred.reason | we are leaving |
     When the client has started run "A" of task "#mail" on agent "courier"
     Then run "A" becomes paused
