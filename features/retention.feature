@@ -17,7 +17,6 @@ Feature: A deleted run is gone, and its key never runs again
     And run "B" becomes succeeded
     When the client sends DELETE /v1/runs/{run A}
     Then the reply is 200
-    And the reply lacks "Periwinkle"
     When the client sends GET /v1/runs/{run A}
     Then the reply is 410 "run_expired"
     When the client sends GET /v1/runs/{run A}/events
@@ -26,6 +25,7 @@ Feature: A deleted run is gone, and its key never runs again
     Then the reply is 410 "run_expired"
     When the client sends DELETE /v1/runs/{run A}
     Then the reply is 200
+    And the reply lacks "Periwinkle"
     And the client sees 1 run
     And the operator sees 1 run
     And run "B" is still succeeded
@@ -55,6 +55,10 @@ Feature: A deleted run is gone, and its key never runs again
     And run "A" is still succeeded with output "Periwinkle 42."
     When the operator sends DELETE /v1/runs/{run A}
     Then the reply is 200
+    When the client sends GET /v1/runs/{run A}
+    Then the reply is 410 "run_expired"
+    When the colleague sends DELETE /v1/runs/{run A}
+    Then the reply is 404 "run_not_found"
     When the colleague sends GET /v1/runs/{run A}
     Then the reply is 404 "run_not_found"
     When the outsider sends GET /v1/runs/{run A}
@@ -84,6 +88,8 @@ Feature: A deleted run is gone, and its key never runs again
     When the client sends DELETE /v1/runs/{run B}
     Then the reply is 200 or 409
     When held calls are released
+    # Counting takes the server through another run, which gives the result time to arrive.
+    And tool "charge" has received 1 call
     And run "B" is deleted as soon as it may be
     And the server is stopped with SIGTERM
     And the server is started
