@@ -151,7 +151,9 @@ Feature: An MCP client runs an agent, resumes the run, and recovers it
     When the client calls run_agent of agent "assistant" with {"task": "#slow"} under key "k"
     And the work goes on until the fault strikes
     And the server is started
-    And the client calls run_agent of agent "assistant" with {"task": "#slow"} under key "k"
+    # Before the repeat, which could mend the list. A call with no key has no repeat.
+    Then the client recovers "A" from agent "assistant" if it sees a run
+    When the client calls run_agent of agent "assistant" with {"task": "#slow"} under key "k"
     Then the call returns run "A" as unfinished
     When the server loses power and keeps only what was synced
     And the server is started

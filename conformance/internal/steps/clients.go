@@ -120,6 +120,18 @@ func (w *World) recovers(ctx context.Context, caller, list, agent, policy string
 	return nil
 }
 
+// recoversIfAdmitted holds the list to the HTTP API, after a call that may or may not have been admitted.
+func (w *World) recoversIfAdmitted(ctx context.Context, caller, name, agent string) error {
+	runs, err := w.listRuns(ctx, caller)
+	if err != nil {
+		return err
+	}
+	if len(runs) == 0 {
+		name = ""
+	}
+	return w.recovers(ctx, caller, name, agent, "")
+}
+
 func (w *World) isOffered(ctx context.Context, caller, list, agent, policy string) error {
 	r, err := w.mcpRequest(binding{caller, agent, policy}, "tools/list", mcpParams{})
 	if err == nil {

@@ -119,6 +119,7 @@ func (w *World) forms() []form {
 		{`the call returns run ` + quoted + `(?: as (\w+))?`, w.callReturns},
 		{`the call is refused with ` + quoted, w.callIsRefused},
 		{caller + ` recovers (?:nothing|` + quoted + `) from ` + bound, w.recovers},
+		{caller + ` recovers ` + quoted + ` from agent ` + quoted + ` if it sees a run`, w.recoversIfAdmitted},
 		{caller + ` is offered ` + quoted + ` by ` + bound, w.isOffered},
 		{`agent ` + quoted + ` has policy ` + quoted, w.hasPolicy},
 	}
