@@ -14,8 +14,8 @@ import (
 
 	"github.com/holdfast/holdfast/abi"
 	"github.com/holdfast/holdfast/host/api"
-	"github.com/holdfast/holdfast/host/internal/keyring"
 	"github.com/holdfast/holdfast/host/internal/keylock"
+	"github.com/holdfast/holdfast/host/internal/keyring"
 	"github.com/holdfast/holdfast/host/internal/ledgertest"
 	"github.com/holdfast/holdfast/host/internal/run"
 )
