@@ -137,6 +137,8 @@ func BenchmarkWorst(b *testing.B) {
 		{name: "every-reading", secret: "+" + random(seeded(), "+ ", 30) + "b", unit: "+"},
 		{name: "too-many-readings", secret: "+" + random(seeded(), "+ ", 16000) + "b", unit: "+"},
 		{name: "line-breaks", start: canary[:10], unit: "\n"},
+		{name: "escaped-line-breaks", unit: `\n`},
+		{name: "wrapped-heads", unit: body(wrappedLine) + canary[:4] + "\n"},
 		{name: "open-block", start: header + "\n", unit: body(64) + "\n"},
 		{name: "headers", unit: header},
 		{name: "key-prefixes", unit: "/sk-"},
