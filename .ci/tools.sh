@@ -1,5 +1,5 @@
 # shellcheck shell=bash
-# Installs tools on first use, outside the checkout. Sourced by the scripts here.
+# Puts tools, on first use, and copies outside the checkout. Sourced by the scripts here.
 
 cache=${HOLDFAST_CI_CACHE:-${XDG_CACHE_HOME:-$HOME/.cache}/holdfast-ci}
 mkdir -p "$cache"
@@ -51,3 +51,11 @@ unpack_from_debian() (
 	dpkg-deb --extract "$2"_*.deb .
 	rm "$2"_*.deb
 )
+
+# copy_checkout DIR makes DIR a new repository with the working tree's tracked files, staged.
+copy_checkout() {
+	mkdir -p "$1"
+	git ls-files -z | tar --null --files-from - --create --file - | tar --extract --file - --directory "$1"
+	git -C "$1" init --quiet
+	git -C "$1" add --all --force
+}
