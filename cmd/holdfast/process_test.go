@@ -105,11 +105,7 @@ func (w *workspace) write(name, text string) {
 
 func (w *workspace) read(name string) string {
 	w.t.Helper()
-	text, err := os.ReadFile(filepath.Join(w.dir, name))
-	if err != nil {
-		w.t.Fatal(err)
-	}
-	return string(text)
+	return fileText(w.t, w.dir, name)
 }
 
 // withToken is the same directory, with HOLDFAST_TOKEN set.
@@ -279,5 +275,19 @@ func skipWithout(t *testing.T, what string, err error) {
 		t.Fatalf("CI must have %s: %v", what, err)
 	} else if err != nil {
 		t.Skipf("this needs %s: %v", what, err)
+	}
+}
+
+func fileText(t *testing.T, path ...string) string {
+	t.Helper()
+	text, err := os.ReadFile(filepath.Join(path...))
+	must(t, err)
+	return string(text)
+}
+
+func must(t *testing.T, err error) {
+	t.Helper()
+	if err != nil {
+		t.Fatal(err)
 	}
 }

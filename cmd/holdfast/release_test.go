@@ -32,17 +32,3 @@ func recording(t *testing.T) string {
 	}
 	return *recordIn
 }
-
-func fileText(t *testing.T, path ...string) string {
-	t.Helper()
-	text, err := os.ReadFile(filepath.Join(path...))
-	must(t, err)
-	return string(text)
-}
-
-func must(t *testing.T, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
-}
