@@ -15,17 +15,21 @@ func (w *World) hasDelegated(ctx context.Context, parentName, name, to string) e
 		return err
 	}
 	return w.eventually(ctx, func() error {
+		// The parent is read first, since a list is no snapshot: it may show the parent's end, and yet be from before its child.
+		reply, err := w.get(ctx, parent.owner, parent.path())
+		if err != nil {
+			return err
+		}
 		runs, err := w.listRuns(ctx, parent.owner)
 		if err != nil {
 			return err
 		}
-		mayYet := slices.ContainsFunc(runs, func(r listed) bool { return r.id == parent.id && active(r.state) })
 		children := slices.DeleteFunc(runs, func(r listed) bool { return r.parent != parent.id || r.agent != to && r.role != to })
 		if len(children) == 1 {
 			return w.nameRun(name, children[0].id, parent.owner)
 		}
 		err = fmt.Errorf("the %s's list has %d children of run %q that are %q's; want 1", parent.owner, len(children), parentName, to)
-		if len(children) == 0 && mayYet {
+		if len(children) == 0 && active(field(reply, "state")) {
 			return notYet{err}
 		}
 		return err
